@@ -1,0 +1,5 @@
+"""Errors that the command line shows as one message, without a traceback."""
+
+
+class P4vsError(Exception):
+    """A fault that the user can mend. The message names its cause and what would be right."""
