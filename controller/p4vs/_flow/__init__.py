@@ -1,0 +1,1 @@
+"""A flow is one integer: its fields, their text forms, and how a frame fills them."""

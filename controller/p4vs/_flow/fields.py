@@ -1,0 +1,255 @@
+"""The field table.
+
+A flow is one integer, so a masked lookup is one `&` and one dict probe. A *slot* is a run of
+its bits. A *field* is a name that rules use for some bits of a slot: `arp_spa` and `ip_src`
+are two fields in one slot, told apart by their prerequisites.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+
+from p4vs._flow import forms
+from p4vs._flow import protocols as p
+from p4vs._flow.forms import Form, ones
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    name: str
+    offset: int
+    width: int
+    mask: int  # in flow position
+
+    def get(self, flow: int) -> int:
+        return (flow & self.mask) >> self.offset
+
+
+def _lay_out(start: int, **widths: int) -> dict[str, Slot]:
+    slots = {}
+    for name, width in widths.items():
+        slots[name] = Slot(name, start, width, ones(width) << start)
+        start += width
+    return slots
+
+
+# Lowest bits first. What rules match most lies lowest, since `&` costs by the length of the
+# shorter integer; neighbours on the wire are neighbours here, so that one read fills several.
+_PACKET = _lay_out(
+    0,
+    tp_dst=16,
+    tp_src=16,
+    nw_dst=32,
+    nw_src=32,
+    nw_proto=8,
+    nw_ttl=8,
+    nw_tos=8,
+    tcp_flags=12,
+    nw_frag=3,
+    in_port=16,
+    eth_type=16,
+    eth_src=48,
+    eth_dst=48,
+    vlan_tci=16,
+    vlan_tpid=16,
+    recirc_id=32,
+    arp_tha=48,
+    arp_sha=48,
+    ipv6_label=20,
+    ipv6_dst=128,
+    ipv6_src=128,
+)
+_PACKET_WIDTH = sum(slot.width for slot in _PACKET.values())
+# reg0 lies highest, because it is the top half of xreg0.
+SLOTS = _PACKET | _lay_out(_PACKET_WIDTH, metadata=64, **{f"reg{n}": 32 for n in reversed(range(16))})
+
+_KEY_ORDER = """in_port recirc_id eth_dst eth_src eth_type vlan_tpid vlan_tci nw_src nw_dst ipv6_src ipv6_dst
+    ipv6_label nw_proto nw_tos nw_ttl nw_frag arp_sha arp_tha tp_src tp_dst tcp_flags"""
+PACKET_SLOTS = tuple(SLOTS[name] for name in _KEY_ORDER.split())
+
+
+def bits_of(*names: str) -> int:
+    return sum(SLOTS[name].mask for name in names)
+
+
+PACKET_BITS = ones(_PACKET_WIDTH)
+PIPELINE_BITS = bits_of(*SLOTS) ^ PACKET_BITS
+
+IN_PORT, ETH_TYPE, NW_PROTO = SLOTS["in_port"], SLOTS["eth_type"], SLOTS["nw_proto"]
+VLAN_TCI, VLAN_TPID = SLOTS["vlan_tci"], SLOTS["vlan_tpid"]
+VLAN_BITS = bits_of("vlan_tci", "vlan_tpid")
+VLAN_PRESENT = p.TCI_PRESENT << VLAN_TCI.offset
+FRAG_ANY = 1 << SLOTS["nw_frag"].offset
+FRAG_LATER = 2 << SLOTS["nw_frag"].offset
+TP_BITS = bits_of("tp_src", "tp_dst")
+ICMP_BITS = 0xFF << SLOTS["tp_src"].offset | 0xFF << SLOTS["tp_dst"].offset
+L4_BITS = TP_BITS | bits_of("tcp_flags")
+
+# The packet slots that a frame can fill, by its Ethernet type. The others are always zero.
+L2_BITS = bits_of("in_port", "recirc_id", "eth_dst", "eth_src", "eth_type") | VLAN_BITS
+_IP_BITS = L2_BITS | bits_of("nw_proto", "nw_tos", "nw_ttl", "nw_frag") | L4_BITS
+_ARP_BITS = L2_BITS | bits_of("nw_src", "nw_dst", "nw_proto", "arp_sha", "arp_tha")
+BITS_BY_ETH_TYPE = {
+    p.ETH_IPV4: _IP_BITS | bits_of("nw_src", "nw_dst"),
+    p.ETH_IPV6: _IP_BITS | bits_of("ipv6_src", "ipv6_dst", "ipv6_label"),
+    p.ETH_ARP: _ARP_BITS,
+    p.ETH_RARP: _ARP_BITS,
+}
+# The L4 bits that rules can read, by Ethernet type and IP protocol.
+L4_BITS_BY_PROTOCOL = {
+    (eth_type, protocol): bits
+    for eth_type, icmp in ((p.ETH_IPV4, p.ICMP), (p.ETH_IPV6, p.ICMPV6))
+    for protocol, bits in ((p.TCP, L4_BITS), (p.UDP, TP_BITS), (p.SCTP, TP_BITS), (icmp, ICMP_BITS))
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Prerequisite:
+    """What a flow must be for a field to exist in it."""
+
+    advice: str  # what a match says to meet it
+    mask: int  # the bits that decide
+    values: frozenset[int]
+
+    def holds(self, flow: int) -> bool:
+        return flow & self.mask in self.values
+
+
+def _needs(advice: str, *eth_types: int, protocol: int | None = None, also_clear: int = 0) -> Prerequisite:
+    mask = ETH_TYPE.mask | also_clear | (0 if protocol is None else NW_PROTO.mask)
+    values = (eth_type << ETH_TYPE.offset | (protocol or 0) << NW_PROTO.offset for eth_type in eth_types)
+    return Prerequisite(advice, mask, frozenset(values))
+
+
+ALWAYS = Prerequisite("", 0, frozenset({0}))
+IS_TAGGED = Prerequisite("vlan_tci=0x1000/0x1000", VLAN_PRESENT, frozenset({VLAN_PRESENT}))
+IS_IPV4 = _needs("ip", p.ETH_IPV4)
+IS_IPV6 = _needs("ipv6", p.ETH_IPV6)
+IS_IP = _needs("ip or ipv6", p.ETH_IPV4, p.ETH_IPV6)
+IS_ARP = _needs("arp", p.ETH_ARP, p.ETH_RARP)
+IS_TCP = _needs("tcp or tcp6", p.ETH_IPV4, p.ETH_IPV6, protocol=p.TCP, also_clear=FRAG_LATER)
+IS_UDP = _needs("udp or udp6", p.ETH_IPV4, p.ETH_IPV6, protocol=p.UDP, also_clear=FRAG_LATER)
+IS_SCTP = _needs("sctp or sctp6", p.ETH_IPV4, p.ETH_IPV6, protocol=p.SCTP, also_clear=FRAG_LATER)
+IS_ICMP = _needs("icmp", p.ETH_IPV4, protocol=p.ICMP)
+IS_ICMPV6 = _needs("icmp6", p.ETH_IPV6, protocol=p.ICMPV6)
+HAS_PORTS = Prerequisite("tcp, udp or sctp", IS_TCP.mask, IS_TCP.values | IS_UDP.values | IS_SCTP.values)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Field:
+    name: str
+    aliases: tuple[str, ...]
+    wire_names: tuple[str, ...]  # NXM and OXM
+    offset: int  # of the field's bit 0 in a flow
+    width: int  # as a subfield counts it
+    form: Form
+    prerequisite: Prerequisite
+    _: KW_ONLY
+    maskable: bool
+    writable: bool
+    stored: int  # the bits of a value that the flow keeps
+    implied_mask: int  # flow bits that any match on the field, or write to it, sets as well
+    implied_value: int
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def text_width(self) -> int:
+        """Values are written in whole bytes, even where fewer bits count."""
+        return 32 if self.width == 20 else -(-self.width // 8) * 8
+
+    def get(self, flow: int) -> int:
+        return flow >> self.offset & self.stored
+
+    def place(self, value: int, mask: int) -> tuple[int, int]:
+        """Some bits of the field, as a value and a mask in flow position."""
+        mask &= self.stored
+        return (value & mask) << self.offset | self.implied_value, mask << self.offset | self.implied_mask
+
+
+def _field(
+    names: str,
+    slot: str,
+    form: Form,
+    prerequisite: Prerequisite = ALWAYS,
+    access: str = "mw",  # m: maskable, w: writable
+    *,
+    shift: int = 0,
+    width: int = 0,
+    stored: int = 0,
+    implies: tuple[int, int] = (0, 0),  # value and mask, within the slot
+) -> Field:
+    name, *others = names.split()
+    home = SLOTS[slot]
+    width = width or home.width
+    return Field(
+        name,
+        tuple(other for other in others if other.islower()),
+        tuple(other for other in others if other.isupper()),
+        home.offset + shift,
+        width,
+        form,
+        prerequisite,
+        maskable="m" in access,
+        writable="w" in access,
+        stored=stored or ones(width),
+        implied_value=implies[0] << home.offset,
+        implied_mask=implies[1] << home.offset,
+    )
+
+
+_TAG = (p.TCI_PRESENT, p.TCI_PRESENT)
+_ONE_BYTE = (0, 0xFF00)
+_DEC, _HEX = forms.DECIMAL, forms.HEX
+
+FIELDS = (
+    _field("in_port NXM_OF_IN_PORT", "in_port", forms.PORT, access="w"),
+    _field("in_port_oxm OXM_OF_IN_PORT", "in_port", forms.PORT, access="w", width=32, stored=0xFFFF),
+    _field("metadata OXM_OF_METADATA", "metadata", _HEX),
+    *(_field(f"reg{n} NXM_NX_REG{n}", f"reg{n}", _HEX) for n in range(16)),
+    *(_field(f"xreg{n} OXM_OF_PKT_REG{n}", f"reg{2 * n + 1}", _HEX, width=64) for n in range(8)),
+    *(_field(f"xxreg{n} NXM_NX_XXREG{n}", f"reg{4 * n + 3}", _HEX, width=128) for n in range(4)),
+    _field("eth_src dl_src NXM_OF_ETH_SRC OXM_OF_ETH_SRC", "eth_src", forms.MAC),
+    _field("eth_dst dl_dst NXM_OF_ETH_DST OXM_OF_ETH_DST", "eth_dst", forms.MAC),
+    _field("eth_type dl_type NXM_OF_ETH_TYPE OXM_OF_ETH_TYPE", "eth_type", forms.HEX4, access=""),
+    _field("vlan_tci NXM_OF_VLAN_TCI", "vlan_tci", forms.HEX4),
+    _field("dl_vlan", "vlan_tci", _DEC, access="", width=12, implies=_TAG),
+    _field("vlan_vid OXM_OF_VLAN_VID", "vlan_tci", _DEC, width=12, stored=0x1FFF),
+    _field("dl_vlan_pcp", "vlan_tci", _DEC, access="", shift=13, width=3, implies=_TAG),
+    _field("vlan_pcp OXM_OF_VLAN_PCP", "vlan_tci", _DEC, IS_TAGGED, "w", shift=13, width=3, implies=_TAG),
+    _field("ip_src nw_src NXM_OF_IP_SRC OXM_OF_IPV4_SRC", "nw_src", forms.IPV4, IS_IPV4),
+    _field("ip_dst nw_dst NXM_OF_IP_DST OXM_OF_IPV4_DST", "nw_dst", forms.IPV4, IS_IPV4),
+    _field("ipv6_src NXM_NX_IPV6_SRC OXM_OF_IPV6_SRC", "ipv6_src", forms.IPV6, IS_IPV6),
+    _field("ipv6_dst NXM_NX_IPV6_DST OXM_OF_IPV6_DST", "ipv6_dst", forms.IPV6, IS_IPV6),
+    _field("ipv6_label NXM_NX_IPV6_LABEL OXM_OF_IPV6_FLABEL", "ipv6_label", forms.HEX5, IS_IPV6),
+    _field("nw_proto ip_proto NXM_OF_IP_PROTO OXM_OF_IP_PROTO", "nw_proto", _DEC, IS_IP, ""),
+    _field("nw_tos NXM_OF_IP_TOS", "nw_tos", _DEC, IS_IP, "w", stored=0xFC),
+    _field("ip_dscp OXM_OF_IP_DSCP", "nw_tos", _DEC, IS_IP, "w", shift=2, width=6),
+    _field("nw_ecn ip_ecn NXM_NX_IP_ECN OXM_OF_IP_ECN", "nw_tos", _DEC, IS_IP, "w", width=2),
+    _field("nw_ttl NXM_NX_IP_TTL", "nw_ttl", _DEC, IS_IP, "w"),
+    _field("ip_frag nw_frag NXM_NX_IP_FRAG", "nw_frag", forms.FRAGMENT, IS_IP, "m", width=2),
+    _field("arp_op NXM_OF_ARP_OP OXM_OF_ARP_OP", "nw_proto", _DEC, IS_ARP, "w", width=16, stored=0xFF),
+    _field("arp_spa NXM_OF_ARP_SPA OXM_OF_ARP_SPA", "nw_src", forms.IPV4, IS_ARP),
+    _field("arp_tpa NXM_OF_ARP_TPA OXM_OF_ARP_TPA", "nw_dst", forms.IPV4, IS_ARP),
+    _field("arp_sha NXM_NX_ARP_SHA OXM_OF_ARP_SHA", "arp_sha", forms.MAC, IS_ARP),
+    _field("arp_tha NXM_NX_ARP_THA OXM_OF_ARP_THA", "arp_tha", forms.MAC, IS_ARP),
+    _field("tcp_src tp_src NXM_OF_TCP_SRC OXM_OF_TCP_SRC", "tp_src", _DEC, IS_TCP),
+    _field("tcp_dst tp_dst NXM_OF_TCP_DST OXM_OF_TCP_DST", "tp_dst", _DEC, IS_TCP),
+    _field(
+        "tcp_flags NXM_NX_TCP_FLAGS OXM_OF_TCP_FLAGS ONFOXM_ET_TCP_FLAGS", "tcp_flags", forms.TCP_FLAGS, IS_TCP, "m"
+    ),
+    _field("udp_src NXM_OF_UDP_SRC OXM_OF_UDP_SRC", "tp_src", _DEC, IS_UDP),
+    _field("udp_dst NXM_OF_UDP_DST OXM_OF_UDP_DST", "tp_dst", _DEC, IS_UDP),
+    _field("sctp_src OXM_OF_SCTP_SRC", "tp_src", _DEC, IS_SCTP),
+    _field("sctp_dst OXM_OF_SCTP_DST", "tp_dst", _DEC, IS_SCTP),
+    _field("icmp_type NXM_OF_ICMP_TYPE OXM_OF_ICMPV4_TYPE", "tp_src", _DEC, IS_ICMP, "w", width=8, implies=_ONE_BYTE),
+    _field("icmp_code NXM_OF_ICMP_CODE OXM_OF_ICMPV4_CODE", "tp_dst", _DEC, IS_ICMP, "w", width=8, implies=_ONE_BYTE),
+    _field(
+        "icmpv6_type NXM_NX_ICMPV6_TYPE OXM_OF_ICMPV6_TYPE", "tp_src", _DEC, IS_ICMPV6, "w", width=8, implies=_ONE_BYTE
+    ),
+    _field(
+        "icmpv6_code NXM_NX_ICMPV6_CODE OXM_OF_ICMPV6_CODE", "tp_dst", _DEC, IS_ICMPV6, "w", width=8, implies=_ONE_BYTE
+    ),
+)
+
+FIELDS_BY_NAME = {name: field for field in FIELDS for name in (field.name, *field.aliases)}
+FIELDS_BY_WIRE_NAME = {name: field for field in FIELDS for name in field.wire_names}

@@ -1,0 +1,175 @@
+"""Reads a frame's flow, treating short and malformed frames as Open vSwitch does.
+
+A header that fails its checks leaves its slots, and those of all that follows it, zero.
+The P4 parser must agree with this one bit for bit.
+"""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from p4vs._flow import protocols as p
+from p4vs._flow.fields import FRAG_ANY, FRAG_LATER, SLOTS
+
+TOO_DEEP = 4 << SLOTS["nw_frag"].offset  # more IPv6 extension headers than the P4 parser walks
+MAX_EXTENSION_HEADERS = 4
+
+_AT = {name: slot.offset for name, slot in SLOTS.items()}
+_IN_PORT, _ETH_TYPE, _NW_DST = _AT["in_port"], _AT["eth_type"], _AT["nw_dst"]
+_NW_PROTO, _NW_TOS, _TCP_FLAGS = _AT["nw_proto"], _AT["nw_tos"], _AT["tcp_flags"]
+
+_SNAP = b"\xaa\xaa\x03\0\0\0"
+_ARP_FOR_IPV4 = b"\0\x01\x08\0\x06\x04"
+_SMALLEST_ETH_TYPE = 0x600
+_MOST_PADDING = 0xFFFF
+_HOP_BY_HOP, _ROUTING, _FRAGMENT, _AUTHENTICATION, _DESTINATION = _EXTENSIONS = (0, 43, 44, 51, 60)
+_HEADER_SIZES = {p.TCP: 20, p.UDP: 8, p.SCTP: 12, p.ICMP: 8, p.ICMPV6: 8}
+
+# From the Ethernet type: it and the IP version, TOS, length, fragment word, TTL and protocol, TCP's flags word.
+_plain_ipv4: Callable[[bytes], tuple[bytes, int, int, int, int, int]] = struct.Struct("!12x3sBH2xHH22xH").unpack_from
+_number = int.from_bytes
+
+
+@dataclass(slots=True)
+class Dissection:
+    """A frame's flow, and where its headers lie."""
+
+    flow: int
+    network: int = 0  # 0 unless there is a well-formed IP or ARP header
+    transport: int = 0  # 0 unless the IP payload starts with the L4 header
+    end: int = 0  # of the IP packet, before any padding
+    transport_is_whole: bool = False
+    source_routed: bool = False  # an IPv6 routing header holds the final destination
+
+
+def extract(frame: bytes, in_port: int) -> int:
+    """The flow of a frame of 14 bytes or more."""
+    size = len(frame)
+    if 48 <= size <= _MOST_PADDING:
+        # Nearly every upcall is untagged, unfragmented TCP or UDP with no IP options.
+        start, tos, length, fragment, ttl_protocol, control = _plain_ipv4(frame)
+        if start == b"\x08\x00\x45" and not fragment & 0x3FFF and length <= size - 14:
+            protocol = ttl_protocol & 0xFF
+            if protocol == p.UDP and length >= 28:
+                control = 0
+            elif protocol != p.TCP or not 40 <= 20 + (control >> 12) * 4 <= length:
+                return dissect(frame).flow | in_port << _IN_PORT
+            return (
+                _number(frame[26:38])
+                | ttl_protocol << _NW_PROTO
+                | tos << _NW_TOS
+                | (control & 0xFFF) << _TCP_FLAGS
+                | in_port << _IN_PORT
+                | _number(frame[:14]) << _ETH_TYPE
+            )
+    return dissect(frame).flow | in_port << _IN_PORT
+
+
+def dissect(frame: bytes) -> Dissection:
+    flow = _number(frame[:12]) << _AT["eth_src"]
+    eth_type, at = _number(frame[12:14]), 14
+    if eth_type in p.VLAN_TPIDS and len(frame) >= 18:
+        flow |= (_number(frame[12:16]) | p.TCI_PRESENT) << _AT["vlan_tci"]
+        eth_type, at = _number(frame[16:18]), 18
+    if eth_type < _SMALLEST_ETH_TYPE:
+        snap_type = _number(frame[at + 6 : at + 8]) if frame[at : at + 6] == _SNAP else 0
+        eth_type, at = snap_type if snap_type >= _SMALLEST_ETH_TYPE else p.ETH_NONE, at + 8
+    found = Dissection(flow | eth_type << _ETH_TYPE)
+    if eth_type == p.ETH_IPV4:
+        _ipv4(frame, at, found)
+    elif eth_type == p.ETH_IPV6:
+        _ipv6(frame, at, found)
+    elif eth_type in (p.ETH_ARP, p.ETH_RARP):
+        _arp(frame, at, found)
+    return found
+
+
+def _arp(frame: bytes, at: int, found: Dissection) -> None:
+    arp = frame[at : at + 28]
+    if len(arp) < 28 or not arp.startswith(_ARP_FOR_IPV4):
+        return
+    found.network = at
+    found.flow |= (
+        (0 if arp[6] else arp[7]) << _NW_PROTO
+        | _number(arp[8:14] + arp[18:24]) << _AT["arp_tha"]
+        | _number(arp[14:18] + arp[24:28]) << _NW_DST
+    )
+
+
+def _ipv4(frame: bytes, at: int, found: Dissection) -> None:
+    size = len(frame) - at
+    if size < 20:
+        return
+    header_length, length = (frame[at] & 0xF) * 4, _number(frame[at + 2 : at + 4])
+    if not 20 <= header_length <= length <= size <= length + _MOST_PADDING:
+        return
+    found.network, found.end = at, at + length
+    found.flow |= (
+        _number(frame[at + 12 : at + 20]) << _NW_DST
+        | _number(frame[at + 8 : at + 10]) << _NW_PROTO
+        | frame[at + 1] << _NW_TOS
+    )
+    fragment = _number(frame[at + 6 : at + 8])
+    if fragment & 0x3FFF:
+        found.flow |= FRAG_ANY
+    if fragment & 0x1FFF:
+        found.flow |= FRAG_LATER
+    else:
+        _transport(frame, at + header_length, frame[at + 9], found)
+
+
+def _ipv6(frame: bytes, start: int, found: Dissection) -> None:
+    at = start + 40
+    end = at + _number(frame[start + 4 : start + 6])
+    if not end <= len(frame) <= end + _MOST_PADDING:
+        return
+    # The addresses stay even when an extension header turns out to be cut short.
+    found.flow |= _number(frame[start + 8 : at]) << _AT["ipv6_dst"]
+    protocol, fragment, walked = frame[start + 6], 0, 0
+    while protocol in _EXTENSIONS and not fragment & FRAG_LATER:
+        if walked == MAX_EXTENSION_HEADERS:
+            found.flow |= TOO_DEEP
+        if end - at < 8:
+            return
+        kind, protocol, length = protocol, frame[at], (frame[at + 1] + 1) * 8
+        if kind == _AUTHENTICATION:
+            length = (frame[at + 1] + 2) * 4
+        elif kind == _ROUTING and frame[at + 3]:
+            found.source_routed = True
+        elif kind == _FRAGMENT:
+            length, offset_and_flags = 8, _number(frame[at + 2 : at + 4])
+            if offset_and_flags:
+                fragment = FRAG_ANY
+            if offset_and_flags & 0xFFF8:
+                fragment, protocol = FRAG_ANY | FRAG_LATER, _FRAGMENT
+        at, walked = at + length, walked + 1
+        if at > end:
+            return
+    first_word = _number(frame[start : start + 4])
+    found.network, found.end = start, end
+    found.flow |= (
+        (first_word & 0xFFFFF) << _AT["ipv6_label"]
+        | (first_word >> 20 & 0xFF) << _NW_TOS
+        | frame[start + 7] << _AT["nw_ttl"]
+        | protocol << _NW_PROTO
+        | fragment
+    )
+    if not fragment & FRAG_LATER:
+        _transport(frame, at, protocol, found)
+
+
+def _transport(frame: bytes, at: int, protocol: int, found: Dissection) -> None:
+    found.transport = at
+    size = found.end - at
+    if protocol not in _HEADER_SIZES or size < _HEADER_SIZES[protocol]:
+        return
+    if protocol == p.TCP:
+        control = _number(frame[at + 12 : at + 14])
+        if not 20 <= (control >> 12) * 4 <= size:
+            return
+        found.flow |= (control & 0xFFF) << _TCP_FLAGS
+    found.transport_is_whole = True
+    if protocol in (p.ICMP, p.ICMPV6):
+        found.flow |= frame[at] << _AT["tp_src"] | frame[at + 1] << _AT["tp_dst"]
+    else:
+        found.flow |= _number(frame[at : at + 4]) << _AT["tp_dst"]

@@ -1,0 +1,107 @@
+"""Reads the terms of a match, such as `tcp` or `nw_dst=10.0.0.0/8`, into a value and a mask."""
+
+from typing import NamedTuple
+
+from p4vs._errors import P4vsError
+from p4vs._flow import fields as f
+from p4vs._flow import protocols as p
+from p4vs._flow.field_names import find_field, parse_subfield
+from p4vs._flow.forms import ones, parse_number
+from p4vs._flow.port_numbers import PortNames
+from p4vs._flow.words import quoted
+
+# Shorthands: an Ethernet type and, unless it is 0, an IP protocol. The first spelling is the one printed.
+SHORTHANDS = {
+    "ip": (p.ETH_IPV4, 0),
+    "icmp": (p.ETH_IPV4, p.ICMP),
+    "tcp": (p.ETH_IPV4, p.TCP),
+    "udp": (p.ETH_IPV4, p.UDP),
+    "sctp": (p.ETH_IPV4, p.SCTP),
+    "ipv6": (p.ETH_IPV6, 0),
+    "icmp6": (p.ETH_IPV6, p.ICMPV6),
+    "tcp6": (p.ETH_IPV6, p.TCP),
+    "udp6": (p.ETH_IPV6, p.UDP),
+    "sctp6": (p.ETH_IPV6, p.SCTP),
+    "arp": (p.ETH_ARP, 0),
+    "rarp": (p.ETH_RARP, 0),
+    "mpls": (0x8847, 0),
+    "mplsm": (0x8848, 0),
+    "ipv4": (p.ETH_IPV4, 0),
+    "ip4": (p.ETH_IPV4, 0),
+    "ip6": (p.ETH_IPV6, 0),
+}
+_NO_VLAN = 0xFFFF  # OpenFlow 1.0's dl_vlan for an untagged frame
+_STRICT_FIELDS = ("ipv6_label", "tcp_flags")  # Open vSwitch refuses a value too wide for these, and cuts down others
+
+
+class Term(NamedTuple):
+    """A term replaces the bits `covers` of the match so far."""
+
+    covers: int
+    value: int
+    mask: int
+    field: f.Field | None = None
+    warning: str | None = None
+
+
+def parse_term(name: str, text: str, ports: PortNames, other_words: tuple[str, ...] = ()) -> Term:
+    word = name.lower()
+    if word in SHORTHANDS or word == "eth":
+        if text:
+            raise P4vsError(f"{quoted(name)} takes no value; write it alone, and {quoted(text)} after a field's name")
+        return Term(0, 0, 0) if word == "eth" else _shorthand(*SHORTHANDS[word])
+    if "[" in name:
+        return _subfield_term(name, text)
+    field = find_field(name, (*SHORTHANDS, *other_words))
+    try:
+        return _field_term(field, name, text, ports)
+    except P4vsError as error:
+        raise P4vsError(f"{name}: {error}") from None
+
+
+def parse_field_value(field: f.Field, text: str, ports: PortNames) -> tuple[int, int]:
+    """A value and a mask, both as the field counts its bits."""
+    value, mask = field.form.parse(text, field.text_width, ports)
+    if not field.maskable and mask not in (0, ones(field.text_width)):
+        raise P4vsError(f"{quoted(text)} has a mask, which {field.name} cannot take; give an exact value")
+    return value & mask, mask
+
+
+def _shorthand(eth_type: int, protocol: int) -> Term:
+    mask = f.ETH_TYPE.mask | (f.NW_PROTO.mask if protocol else 0)
+    return Term(mask, eth_type << f.ETH_TYPE.offset | protocol << f.NW_PROTO.offset, mask)
+
+
+def _field_term(field: f.Field, name: str, text: str, ports: PortNames) -> Term:
+    value, mask = (0, 0) if text in ("", "*") else parse_field_value(field, text, ports)
+    covers = field.stored << field.offset
+    if not mask:
+        return Term(covers, 0, 0, field, None if text else f"{name} has no value, so it matches anything")
+    if field.name == "dl_vlan" and value == _NO_VLAN:
+        return Term(f.VLAN_TCI.mask, 0, f.VLAN_TCI.mask, field)
+    warning = None
+    if value & ~field.stored:
+        if field.name in _STRICT_FIELDS:
+            raise P4vsError(f"{quoted(text)} does not fit in {field.width} bits; the most is {field.stored:#x}")
+        warning = f"{name}={text} has bits that the field lacks, so it matches {name}={value & field.stored}"
+    elif field.name == "vlan_vid" and value and mask & ~value & p.TCI_PRESENT:
+        warning = f"{name}={text} lacks the bit 0x1000 that a tag sets, so nothing matches; write dl_vlan={value}"
+    return Term(covers | field.implied_mask, *field.place(value, mask), field, warning)
+
+
+def _subfield_term(name: str, text: str) -> Term:
+    subfield = parse_subfield(name)
+    field = subfield.field
+    if not field.maskable and subfield.width != field.width:
+        raise P4vsError(f"{quoted(name)} is part of a field that cannot be masked; match all of {field.name}")
+    value, mask = field.place(parse_number(text, subfield.width) << subfield.start, subfield.mask)
+    return Term(mask, value, mask, field)
+
+
+def meaningful_bits(value: int) -> int:
+    """The bits that a match of this value has the prerequisites for. Open vSwitch ignores the rest."""
+    eth_type = f.ETH_TYPE.get(value)
+    transport = f.L4_BITS_BY_PROTOCOL.get((eth_type, f.NW_PROTO.get(value)), 0)
+    if transport == f.ICMP_BITS:
+        transport = f.TP_BITS
+    return f.BITS_BY_ETH_TYPE.get(eth_type, f.L2_BITS) & ~f.L4_BITS | transport | f.PIPELINE_BITS

@@ -1,0 +1,22 @@
+"""Numbers that the wire formats and OpenFlow fix."""
+
+ETH_IPV4 = 0x0800
+ETH_ARP = 0x0806
+ETH_RARP = 0x8035
+ETH_IPV6 = 0x86DD
+ETH_VLAN = 0x8100
+ETH_QINQ = 0x88A8
+ETH_NONE = 0x05FF  # an 802.3 frame with no SNAP header to give it a type
+VLAN_TPIDS = (ETH_VLAN, ETH_QINQ)
+
+ICMP = 1
+TCP = 6
+UDP = 17
+ICMPV6 = 58
+SCTP = 132
+
+# Parts of a TCI. A flow uses the wire's DEI bit to say that there is a tag.
+TCI_VID = 0x0FFF
+TCI_PRESENT = 0x1000
+TCI_PCP = 0xE000
+TCI_PCP_SHIFT = 13
