@@ -1,0 +1,1 @@
+"""OpenFlow rules: `ovs-ofctl` syntax, actions, ports, and loading them from files."""

@@ -1,0 +1,50 @@
+"""Reads flows that describe one packet each, as `ofproto/trace` takes them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from p4vs._errors import P4vsError
+from p4vs._flow import fields as f
+from p4vs._flow import port_numbers
+from p4vs._flow.match import Term, meaningful_bits, parse_term
+from p4vs._flow.protocols import ETH_VLAN
+from p4vs._flow.words import quoted
+from p4vs._rules.pipeline import Pipeline
+from p4vs._rules.text_files import content_lines, read_text
+from p4vs._rules.tokens import split_argument, split_words
+
+
+def parse_packet(text: str, pipeline: Pipeline) -> int:
+    """Fields that the text leaves out are zero; with no in_port the packet comes from no port."""
+    flow = port_numbers.NONE << f.IN_PORT.offset
+    terms = {word: _exact_term(word, pipeline) for word in split_words(text)}
+    for term in terms.values():
+        flow = flow & ~term.covers | term.value
+    present = meaningful_bits(flow) & ~(f.L4_BITS if flow & f.FRAG_LATER else 0)
+    if f.IS_ICMP.holds(flow) or f.IS_ICMPV6.holds(flow):
+        present &= ~f.TP_BITS | f.ICMP_BITS
+    for word, term in terms.items():
+        if term.field and term.value & ~present:
+            needs = f.HAS_PORTS if word.lower().startswith("tp_") else term.field.prerequisite
+            raise P4vsError(f"{quoted(word)} lacks its prerequisite; the packet must be {needs.advice}")
+    if flow & f.VLAN_TCI.mask:
+        flow |= f.VLAN_PRESENT | ETH_VLAN << f.VLAN_TPID.offset
+    return flow
+
+
+def read_packets(path: Path, pipeline: Pipeline) -> Iterator[int]:
+    for number, line in content_lines(read_text(path), str(path)):
+        try:
+            yield parse_packet(line, pipeline)
+        except P4vsError as error:
+            raise P4vsError(f"{path}:{number}: {error}") from None
+
+
+def _exact_term(word: str, pipeline: Pipeline) -> Term:
+    name, text = split_argument(word)
+    term = parse_term(name or word, text, pipeline.port_names)
+    if term.field and (not term.mask or ("/" in text and term.mask != term.covers)):
+        raise P4vsError(f"{quoted(word)} is not exact; a packet has one value in each field, with no mask")
+    if term.field and term.warning and term.field.name != "vlan_vid":
+        raise P4vsError(f"{quoted(word)} does not fit; only the bits {term.field.stored:#x} may be set")
+    return term

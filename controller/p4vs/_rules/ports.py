@@ -1,0 +1,55 @@
+"""The switch's ports, and ports.txt."""
+
+from dataclasses import dataclass, field
+
+from p4vs._errors import P4vsError
+from p4vs._flow import port_numbers
+from p4vs._flow.words import quoted, unknown
+from p4vs._rules.text_files import content_lines
+
+ORDINARY = "dummy"
+KINDS = (ORDINARY, "vxlan", "geneve", "gre")
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    number: int
+    name: str
+    kind: str = ORDINARY
+    options: dict[str, str] = field(default_factory=dict, hash=False)
+
+
+def parse_ports(text: str, file: str) -> dict[int, Port]:
+    ports: dict[int, Port] = {}
+    names: set[str] = set()
+    for number, line in content_lines(text, file):
+        try:
+            port = _parse_port_line(line)
+            if port.number in ports or port.name in names:
+                repeated = str(port.number) if port.number in ports else port.name
+                raise P4vsError(f"port {quoted(repeated)} is listed twice; give each port its own number and name")
+        except P4vsError as error:
+            raise P4vsError(f"{file}:{number}: {error}") from None
+        ports[port.number] = port
+        names.add(port.name)
+    return ports
+
+
+def _parse_port_line(line: str) -> Port:
+    words = line.split()
+    if len(words) < 3:
+        raise P4vsError(f"{quoted(line)} is not a port; write NUMBER NAME TYPE, like '1 eth0 {ORDINARY}'")
+    number_text, name, kind, *settings = words
+    number = port_numbers.find_port(number_text, {})
+    if number is None or not port_numbers.is_real(number):
+        last = port_numbers.FIRST_RESERVED - 1
+        raise P4vsError(f"{quoted(number_text)} is not a port number; write 1 to {last}, or LOCAL")
+    if kind.lower() not in KINDS:
+        raise unknown("port type", kind, KINDS, f"write one of {', '.join(KINDS)}")
+    options = {}
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        if not key or not value:
+            raise P4vsError(f"{quoted(setting)} is not an option; write it like tag=10")
+        options[key] = value
+    return Port(number, name.strip('"'), kind.lower(), options)

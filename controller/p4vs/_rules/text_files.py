@@ -1,0 +1,76 @@
+"""Reads text files as editors and terminals save them."""
+
+import codecs
+import sys
+from pathlib import Path
+
+from p4vs._errors import P4vsError
+
+MAX_FILE_BYTES = 256 << 20
+MAX_LINE_LENGTH = 256 << 10
+MAX_LINES = 2_000_000
+
+# UTF-32's marks come first, since one of them begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# What word processors and web pages put in: curly quotes, and marks of no width.
+_TYPOGRAPHY = str.maketrans("\u201c\u201d", '""', "\ufeff\u200b")
+_DOS_END_OF_FILE = "\x1a"
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise _too_large(str(path))
+        with path.open("rb") as file:
+            return _decode(file.read(MAX_FILE_BYTES + 1), str(path))
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise P4vsError(f"{path}: cannot read it ({reason}); name a text file that you can read") from None
+
+
+def read_standard_input(name: str) -> str:
+    return _decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), name)
+
+
+def content_lines(text: str, file: str) -> list[tuple[int, str]]:
+    """The lines that are more than a comment, each with its number."""
+    if not text.isascii():
+        text = text.translate(_TYPOGRAPHY)
+    text = text.rstrip(_DOS_END_OF_FILE).replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES:
+        raise P4vsError(f"{file}:{MAX_LINES + 1}: too many lines; the most is {MAX_LINES:,}")
+    lines = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise P4vsError(f"{file}:{number}: the line is too long; the most is {MAX_LINE_LENGTH:,} characters")
+        if content := line.partition("#")[0].strip():
+            lines.append((number, content))
+    return lines
+
+
+def _decode(data: bytes, file: str) -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise _too_large(file)
+    # A byte that is not UTF-8 is harmless in a comment, and anywhere else spoils a word that is then reported.
+    text = data.decode(_encoding(data), errors="replace")
+    if "\0" in text:
+        raise P4vsError(f"{file}: this is not text; give a plain text file, unpacked if it is compressed")
+    return text
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if len(data) > 1 and bool(data[0]) != bool(data[1]):
+        return "utf-16-le" if data[0] else "utf-16-be"
+    return "utf-8"
+
+
+def _too_large(file: str) -> P4vsError:
+    return P4vsError(f"{file}: the file is too large; the most is {MAX_FILE_BYTES >> 20} MiB")
