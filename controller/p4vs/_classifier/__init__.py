@@ -1,0 +1,1 @@
+"""Finds the rule that a flow matches, and the bits that the answer depends on."""

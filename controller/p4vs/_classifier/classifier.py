@@ -1,0 +1,101 @@
+"""Tuple space search over one OpenFlow table.
+
+Rules that share a mask share a hash table, a *subtable*. A lookup probes the subtables and also
+says which bits its answer rests on. The invariant: every flow that agrees with this one in those
+bits gets the same rule.
+
+A subtable that matches costs its whole mask. One that misses costs only a proof that it misses.
+The proofs are sought after all the matches are in, because the bits that those pin, with the ones
+that the caller already knows, are often proof enough. That keeps masks both wide and few.
+
+Between overlapping rules of one priority, the subtable that is probed first wins. Subtables are
+in order of their highest priority, and then of how long they have had it, as in Open vSwitch.
+"""
+
+from p4vs._classifier.refinements import Refinements
+from p4vs._classifier.subtable import Subtable, count_down, count_up
+from p4vs._flow.fields import bits_of
+from p4vs._rules.rule import Rule
+
+_METADATA = bits_of("metadata")
+
+
+class Classifier:
+    def __init__(self, refinements: Refinements) -> None:
+        self._refinements = refinements
+        self._sorting = refinements.priority_sorting
+        self._subtables: dict[int, Subtable] = {}
+        self._clock = 0
+        # For each metadata value that rules match exactly: the masks of those rules, counted.
+        self._partitions: dict[int, dict[int, int]] = {}
+        # The subtables to probe, in order, for each partition and for None: any other value.
+        # A change only clears this, so that it takes constant time.
+        self._orders: dict[int | None, list[Subtable]] = {}
+
+    def insert(self, rule: Rule) -> None:
+        """Replaces any rule of the same match and priority."""
+        subtable = self._subtables.get(rule.mask)
+        if subtable is None:
+            subtable = self._subtables[rule.mask] = Subtable(rule.mask, self._refinements)
+        if subtable.insert(rule) is None and self._is_partitioned(rule.mask):
+            count_up(self._partitions.setdefault(rule.value & _METADATA, {}), rule.mask)
+        if rule.priority > subtable.max_priority:
+            self._clock += 1
+            subtable.max_priority, subtable.since = rule.priority, self._clock
+        self._orders.clear()
+
+    def remove(self, rule: Rule) -> None:
+        """Removes the rule of this match and priority, which must be there."""
+        subtable = self._subtables[rule.mask]
+        subtable.remove(rule)
+        if not subtable.best:
+            del self._subtables[rule.mask]
+        if self._is_partitioned(rule.mask):
+            metadata = rule.value & _METADATA
+            count_down(self._partitions[metadata], rule.mask)
+            if not self._partitions[metadata]:
+                del self._partitions[metadata]
+        self._orders.clear()
+
+    def lookup(self, flow: int, known: int = 0) -> tuple[Rule | None, int]:
+        """The winning rule, and `known` with the bits added that the answer rests on."""
+        partition = None
+        if self._partitions:
+            known |= _METADATA
+            if flow & _METADATA in self._partitions:
+                partition = flow & _METADATA
+        order = self._orders.get(partition)
+        if order is None:
+            order = self._orders[partition] = self._order(partition)
+
+        winner, priority, missed = None, -1, []
+        for subtable in order:
+            if subtable.max_priority <= priority and self._sorting:
+                break
+            rule = subtable.best.get(flow & subtable.mask)
+            if rule is None:
+                missed.append(subtable)
+            else:
+                known |= subtable.mask
+                if rule.priority > priority:
+                    winner, priority = rule, rule.priority
+        for subtable in missed:
+            if proof := subtable.rule_out(flow, known):
+                known |= proof
+        return winner, known
+
+    def tie_order(self) -> list[int]:
+        """The rules' masks. Of two matching rules of one priority, that whose mask comes first wins."""
+        return [subtable.mask for subtable in self._sorted()]
+
+    def _is_partitioned(self, mask: int) -> bool:
+        return self._refinements.partitioning and mask & _METADATA == _METADATA
+
+    def _order(self, partition: int | None) -> list[Subtable]:
+        members = {} if partition is None else self._partitions[partition]
+        return [each for each in self._sorted() if each.mask in members or not self._is_partitioned(each.mask)]
+
+    def _sorted(self) -> list[Subtable]:
+        for subtable in self._subtables.values():
+            subtable.settle()
+        return sorted(self._subtables.values(), key=lambda subtable: (-subtable.max_priority, subtable.since))

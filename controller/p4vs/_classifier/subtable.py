@@ -1,0 +1,122 @@
+"""The rules of one table that share a mask."""
+
+from itertools import accumulate
+from operator import or_
+
+from p4vs._classifier.refinements import Refinements
+from p4vs._classifier.trie import PrefixTrie
+from p4vs._flow.fields import L2_BITS, PACKET_BITS, PIPELINE_BITS, TP_BITS, bits_of
+from p4vs._rules.rule import Rule
+
+# Metadata, L2, L3, TCP flags and ports; each stage includes those before it.
+_STAGES = tuple(
+    accumulate(
+        (
+            PIPELINE_BITS | bits_of("in_port", "recirc_id"),
+            L2_BITS,
+            PACKET_BITS & ~TP_BITS & ~bits_of("tcp_flags"),
+            bits_of("tcp_flags"),
+            TP_BITS,
+        ),
+        or_,
+    )
+)
+# In order of preference. The two ports make one value, source first.
+_TRIE_FIELDS = (*map(bits_of, ("nw_dst", "nw_src", "ipv6_dst", "ipv6_src")), TP_BITS)
+
+
+class Subtable:
+    __slots__ = ("_outranked", "_priorities", "_stages", "_tries", "best", "mask", "max_priority", "since")
+
+    def __init__(self, mask: int, refinements: Refinements) -> None:
+        self.mask = mask
+        self.best: dict[int, Rule] = {}  # for each value, the rule of highest priority
+        self.max_priority = -1  # may be too high after a removal, until `settle`
+        self.since = 0  # when it reached that priority, by the classifier's count
+        self._outranked: dict[int, dict[int, Rule]] = {}  # the other rules, by value and priority
+        self._priorities: dict[int, int] = {}
+        stages = dict.fromkeys(mask & stage for stage in _STAGES) if refinements.staged_lookup else {}
+        # Each stage short of the whole mask counts the values that rules have in it.
+        self._stages: list[tuple[int, dict[int, int]]] = [(stage, {}) for stage in stages if stage not in (0, mask)]
+        fields = _TRIE_FIELDS if refinements.prefix_tracking else ()
+        self._tries = [PrefixTrie(mask & field) for field in fields if mask & field]
+
+    def insert(self, rule: Rule) -> Rule | None:
+        """Returns the rule of the same match and priority that it replaces."""
+        value = rule.value
+        head = self.best.get(value)
+        replaced = None
+        if head is None:
+            self.best[value] = rule
+            self._index(value)
+        elif head.priority == rule.priority:
+            self.best[value], replaced = rule, head
+        else:
+            self.best[value], loser = (rule, head) if rule.priority > head.priority else (head, rule)
+            others = self._outranked.setdefault(value, {})
+            replaced = others.get(loser.priority)
+            others[loser.priority] = loser
+        if replaced is None:
+            count_up(self._priorities, rule.priority)
+        return replaced
+
+    def remove(self, rule: Rule) -> None:
+        value = rule.value
+        others = self._outranked.get(value, {})
+        if self.best[value].priority != rule.priority:
+            del others[rule.priority]
+        elif others:
+            self.best[value] = others.pop(max(others))
+        else:
+            del self.best[value]
+            self._unindex(value)
+        if not others:
+            self._outranked.pop(value, None)
+        count_down(self._priorities, rule.priority)
+
+    def settle(self) -> None:
+        if self.max_priority not in self._priorities:
+            self.max_priority = max(self._priorities)
+
+    def rule_out(self, flow: int, known: int) -> int:
+        """Bits that show that no rule here matches the flow; 0 if the `known` bits already do.
+
+        It must be true that none matches.
+        """
+        proof = self.mask
+        for stage, values in self._stages:
+            if flow & stage not in values:
+                proof = stage
+                break
+        if proof & known == proof:
+            return 0
+        shorter = 0
+        for trie in self._tries:
+            if prefix := trie.tell_apart(flow):
+                if prefix & known == prefix:
+                    return 0
+                if not shorter and prefix & proof:
+                    shorter = prefix
+        return shorter or proof
+
+    def _index(self, value: int) -> None:
+        for stage, values in self._stages:
+            count_up(values, value & stage)
+        for trie in self._tries:
+            trie.insert(value)
+
+    def _unindex(self, value: int) -> None:
+        for stage, values in self._stages:
+            count_down(values, value & stage)
+        for trie in self._tries:
+            trie.remove(value)
+
+
+def count_up(counts: dict[int, int], key: int) -> None:
+    counts[key] = counts.get(key, 0) + 1
+
+
+def count_down(counts: dict[int, int], key: int) -> None:
+    counts[key] -= 1
+    if not counts[key]:
+        del counts[key]
