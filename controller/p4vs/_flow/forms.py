@@ -120,6 +120,20 @@ class _Ipv6(_IpAddress):
     def format_value(self, value: int) -> str:
         return str(IPv6Address(value))
 
+    def parse_mask(self, text: str, width: int) -> int:
+        if ":" in text and text[0].isdigit():
+            raise P4vsError(
+                f"Open vSwitch takes the mask {quoted(text)} for a prefix length, as it starts with a digit;"
+                " start it with '::' or a letter, or name the bits, like ipv6_dst[0..15]"
+            )
+        return super().parse_mask(text, width)
+
+    def format_masked(self, value: int, mask: int, width: int) -> str:
+        text = super().format_masked(value, mask, width)
+        if "/0:" not in text:
+            return text
+        return f"{self.format_value(value)}/::{mask.to_bytes(16)[2:].hex(':', 2)}"  # see parse_mask
+
 
 class _Port(Form):
     def parse(self, text: str, width: int, names: PortNames) -> tuple[int, int]:

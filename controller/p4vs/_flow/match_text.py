@@ -1,13 +1,15 @@
 """Prints a match with Open vSwitch's names, in its order."""
 
+import re
 from collections.abc import Iterator
 
 from p4vs._flow import fields as f
 from p4vs._flow import protocols as p
-from p4vs._flow.forms import ones
+from p4vs._flow.forms import IPV6, ones
 from p4vs._flow.match import SHORTHANDS, meaningful_bits
 
 _SHORTHAND_NAMES = {numbers: name for name, numbers in reversed(SHORTHANDS.items())}
+_READ_AS_A_LENGTH = re.compile(r"/[0-9].*:")  # an IPv6 mask that ovs-ofctl cannot read
 _METADATA = (*(f"reg{n}" for n in range(16)), "metadata", "in_port")
 _ARP = ("arp_spa", "arp_tpa", "arp_op", "arp_sha", "arp_tha")
 _IP = ("ipv6_src", "ipv6_dst", "ipv6_label", "nw_src", "nw_dst", "nw_proto", "nw_tos", "nw_ecn", "nw_ttl", "nw_frag")
@@ -43,8 +45,18 @@ def _terms(value: int, mask: int) -> Iterator[str]:
 def _fields(names: tuple[str, ...], value: int, mask: int) -> Iterator[str]:
     for name in names:
         field = f.FIELDS_BY_NAME[name]
-        if field_mask := field.get(mask):
-            yield f"{name}={format_field_value(field, field.get(value), field_mask)}"
+        if not (field_mask := field.get(mask)):
+            continue
+        text = format_field_value(field, field.get(value), field_mask)
+        if field.form is IPV6 and _READ_AS_A_LENGTH.search(text):
+            yield from _runs_of_bits(name, field.get(value), field_mask)
+        else:
+            yield f"{name}={text}"
+
+
+def _runs_of_bits(name: str, value: int, mask: int) -> Iterator[str]:
+    for run in re.finditer("1+", f"{mask:b}"[::-1]):
+        yield f"{name}[{run.start()}..{run.end() - 1}]={value >> run.start() & ones(len(run[0])):#x}"
 
 
 def format_field_value(field: f.Field, value: int, mask: int) -> str:

@@ -15,7 +15,9 @@ def quoted(word: str) -> str:
 
 def unknown(what: str, word: str, choices: Iterable[str], otherwise: str) -> P4vsError:
     spellings = {choice.lower(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word[:_LONGEST_SHOWN].lower(), spellings, n=1)
+    typed = word[:_LONGEST_SHOWN].lower()
+    nearest = difflib.get_close_matches(typed, spellings, n=8)
+    nearest.sort(key=lambda choice: sorted(choice) != sorted(typed))  # swapped letters are the likeliest slip
     advice = f"did you mean {quoted(spellings[nearest[0]])}?" if nearest else otherwise
     return P4vsError(f"unknown {what} {quoted(word)}; {advice}")
 

@@ -69,7 +69,7 @@ class RuleParser:
 
     def _read_match(self, words: list[str], mod: FlowMod) -> None:
         value = mask = 0
-        terms = []
+        terms = {}
         for word in words:
             term = self._terms.get(word)
             if term is None:
@@ -88,16 +88,15 @@ class RuleParser:
             value, mask = value | term_value, mask | term_mask
             if warning:
                 self.warn(mod.rule, warning)
-            terms.append(term)
+            terms[word] = term
         mod.rule.value, mod.rule.mask = value, mask
-        self._normalise(mod.rule, words, terms)
+        self._normalise(mod.rule, terms)
 
-    def _normalise(self, rule: Rule, words: list[str], terms: list[Term]) -> None:
+    def _normalise(self, rule: Rule, terms: dict[str, Term]) -> None:
         kept = rule.mask & meaningful_bits(rule.value)
         if kept != rule.mask:
-            for term in terms:
+            for word, term in terms.items():
                 if term.field and term.mask & rule.mask & ~kept:
-                    word = next((word for word in words if self._terms.get(word) is term), term.field.name)
                     needs = f.HAS_PORTS if word.lower().startswith("tp_") else term.field.prerequisite
                     self.warn(
                         rule, f"{quoted(word)} is ignored, as in Open vSwitch; the rule must match {needs.advice}"

@@ -1,6 +1,7 @@
 """Reads text files as editors and terminals save them."""
 
 import codecs
+import re
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _MARKS = (
 )
 # What word processors and web pages put in: curly quotes, and marks of no width.
 _TYPOGRAPHY = str.maketrans("\u201c\u201d", '""', "\ufeff\u200b")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # as `ovs-ofctl --color` writes
 _DOS_END_OF_FILE = "\x1a"
 
 
@@ -41,7 +43,7 @@ def content_lines(text: str, file: str) -> list[tuple[int, str]]:
     """The lines that are more than a comment, each with its number."""
     if not text.isascii():
         text = text.translate(_TYPOGRAPHY)
-    text = text.rstrip(_DOS_END_OF_FILE).replace("\r\n", "\n").replace("\r", "\n")
+    text = _COLOUR.sub("", text).rstrip(_DOS_END_OF_FILE).replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_LINES:
         raise P4vsError(f"{file}:{MAX_LINES + 1}: too many lines; the most is {MAX_LINES:,}")
     lines = []
