@@ -83,11 +83,12 @@ class Subtable:
 
         It must be true that none matches.
         """
-        proof = self.mask
+        proof, passed = self.mask, 0
         for stage, values in self._stages:
             if flow & stage not in values:
                 proof = stage
                 break
+            passed = stage
         if proof & known == proof:
             return 0
         shorter = 0
@@ -97,7 +98,8 @@ class Subtable:
                     return 0
                 if not shorter and prefix & proof:
                     shorter = prefix
-        return shorter or proof
+        # The prefix alone is proof. Taking the stages before it too costs few megaflows and saves masks.
+        return shorter | passed if shorter else proof
 
     def _index(self, value: int) -> None:
         for stage, values in self._stages:
