@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import LOCAL
-from p4vs._rules import flow_mods, text_files
+from p4vs._rules import flow_mods, load, text_files
 from p4vs._rules.load import load_pipeline, parse_packet, parse_pipeline, read_packets
 from p4vs._rules.printing import format_rule
 from p4vs._translation.trace import trace
@@ -166,6 +166,9 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(flow_mods, "MAX_RULES_SEARCHED", 2)
     with pytest.raises(P4vsError, match=":4: too many lines with 'delete'"):
         parse_pipeline("actions=1\n" + "delete ip\n" * 3)
+    monkeypatch.setattr(load, "MAX_RULES", 2)
+    with pytest.raises(P4vsError, match=":3: too many rules"):
+        parse_pipeline("actions=1\n" * 3)
     monkeypatch.setattr(text_files, "MAX_LINES", 2)
     with pytest.raises(P4vsError, match=":3: too many lines"):
         parse_pipeline("actions=1\n" * 3)

@@ -7,7 +7,6 @@ from p4vs._rules.actions import Output
 from p4vs._rules.rule import ALL_TABLES, Identity, Rule
 from p4vs._rules.rule_syntax import FlowMod
 
-MAX_RULES = 1_000_000
 MAX_RULES_SEARCHED = 20_000_000  # by all the lines that must look at every rule
 
 
@@ -37,8 +36,6 @@ class RuleSet:
                 if overlaps and rule.priority == new.priority and rule.identity != new.identity:
                     raise P4vsError(f"'check_overlap': the rule overlaps line {rule.line}; give it another priority")
         self.rules[new.identity] = new
-        if len(self.rules) > MAX_RULES:
-            raise P4vsError(f"too many rules; the most is {MAX_RULES:,}")
 
     def _select(self, mod: FlowMod) -> list[Rule]:
         pattern = mod.rule

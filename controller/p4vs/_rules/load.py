@@ -20,6 +20,8 @@ from p4vs._rules.text_files import content_lines, read_standard_input, read_text
 
 __all__ = ["load_pipeline", "parse_packet", "parse_pipeline", "read_packets"]
 
+MAX_RULES = 1_000_000
+
 _NOT_YET = ("groups.txt", "meters.txt", "tlv.txt")
 _REPLY_HEADER = re.compile(r"(NXST|OFPST)_FLOW reply\b(?!.*actions=)", re.IGNORECASE)
 _STANDARD_INPUT = "<stdin>"
@@ -58,7 +60,10 @@ def _refuse_content(path: Path) -> None:
 def _build(text: str, file: str, declared: dict[int, Port] | None, extra_ports: Iterable[int]) -> Pipeline:
     parser = RuleParser(file, {port.name: number for number, port in (declared or {}).items()})
     rule_set = RuleSet()
-    for number, line in content_lines(text, file):
+    lines = content_lines(text, file)
+    if len(lines) > MAX_RULES:
+        raise P4vsError(f"{file}:{lines[MAX_RULES][0]}: too many rules; the most is {MAX_RULES:,}")
+    for number, line in lines:
         if _REPLY_HEADER.match(line):
             continue
         try:
