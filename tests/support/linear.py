@@ -201,7 +201,7 @@ class _Run:
         if kind[0] not in (IPV4, IPV6, ARP):
             headers = arrived | {name: headers[name] for name in ("eth_src", "eth_dst")}
         for name in ("tp_src", "tp_dst"):
-            if kind in ((IPV4, 1), (IPV6, 58)):
+            if kind in ((IPV4, 1), (IPV6, 58)) and not headers["nw_frag"] & 2:
                 headers[name] %= 256
             elif kind[1] not in (6, 17, 132):
                 headers[name] = arrived[name]
