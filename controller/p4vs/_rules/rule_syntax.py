@@ -77,7 +77,7 @@ class RuleParser:
                 if name.lower() in _SETTINGS:
                     self._read_setting(name.lower(), text, mod)
                     continue
-                term = parse_term(name or word, text, self._names, (*_SETTINGS, "actions"))
+                term = parse_term(name or word, text, self._names, (*_SETTINGS, "actions="))
                 if len(self._terms) < _MOST_REMEMBERED:
                     self._terms[word] = term
             covers, term_value, term_mask, _, warning = term
