@@ -1,0 +1,23 @@
+// Incremental Internet checksums (RFC 1624). A change is a plain sum, so changes add up.
+
+bit<32> change16(in bit<16> before, in bit<16> after) {
+    return (bit<32>)(~before) + (bit<32>)after;
+}
+
+bit<32> change32(in bit<32> before, in bit<32> after) {
+    return (~before >> 16) + (~before & 0xffff) + (after >> 16) + (after & 0xffff);
+}
+
+bit<32> change128(in bit<128> before, in bit<128> after) {
+    bit<32> change = change32(before[127:96], after[127:96]);
+    change = change + change32(before[95:64], after[95:64]);
+    change = change + change32(before[63:32], after[63:32]);
+    change = change + change32(before[31:0], after[31:0]);
+    return change;
+}
+
+bit<16> adjusted(in bit<16> checksum, in bit<32> change) {
+    bit<32> sum = (bit<32>)(~checksum) + change;
+    sum = (sum & 0xffff) + (sum >> 16);
+    return ~(bit<16>)(sum + (sum >> 16));
+}
