@@ -1,0 +1,61 @@
+"""Hashes and checksums over lists of fields."""
+
+from p4vs_compiler import c_text
+from p4vs_compiler.errors import UnsupportedError
+from p4vs_compiler.expressions import Expressions, constant, stored
+from p4vs_compiler.program import Json
+from p4vs_compiler.storage import Storage
+
+_ALGORITHMS = ("crc16", "crc32", "csum16", "identity", "xor16")
+
+
+def _append(expressions: Expressions, item: Json) -> tuple[str, int]:
+    """The statement that adds one input, and the most bits that it adds."""
+    if item["type"] == "hexstr":
+        bits = item["bitwidth"]
+        return f"hash_input_append(&input, {constant(int(item['value'], 16)).low_bits(bits)}, {bits});", bits
+    if item["type"] != "field":
+        raise UnsupportedError(f"'{item['type']}' as the input of a hash")
+    in_header = expressions.header_field(item)
+    if in_header and in_header[1].varbit:
+        header = in_header[0]
+        return f"hash_input_append_varbit(&input, p, {header.id});", 8 * header.like.max_bytes
+    bits = expressions.width(item)
+    statement = f"hash_input_append(&input, {expressions.value(item).low_bits(bits)}, {bits});"
+    return (f"if (header_valid(p, {in_header[0].id})) {statement}" if in_header else statement), bits
+
+
+def calculation_function(storage: Storage, calculation: Json) -> list[str]:
+    algorithm = calculation["algo"]
+    if algorithm not in _ALGORITHMS:
+        raise UnsupportedError(f"hash algorithm {algorithm}")
+    inputs = [item for item in calculation["input"] if item["type"] != "payload"]
+    appends = [_append(Expressions(storage), item) for item in inputs]
+    body = [
+        f"u8 bytes[{sum(bits for _, bits in appends) // 8 + 1}] = {{0}};",
+        "struct hash_input input = {.bytes = bytes};",
+        *(statement for statement, _ in appends),
+        *(["hash_input_add_payload(&input, p);"] if len(inputs) < len(calculation["input"]) else []),
+        f"return hash_{algorithm}(&input);",
+    ]
+    return c_text.block(f"P4_FUNCTION u64 {storage.global_name('calculate', calculation['name'])}(P4_PACKET)", body)
+
+
+def checksum_functions(storage: Storage) -> list[str]:
+    expressions = Expressions(storage)
+    verify, update = [], []
+    for checksum in storage.program.document["checksums"]:
+        target = {"type": "field", "value": checksum["target"]}
+        result = stored(f"{storage.global_name('calculate', checksum['calculation'])}(p)", 64)
+        wanted = expressions.condition(checksum["if_cond"]) if checksum.get("if_cond") else "true"
+        if checksum.get("verify", True):
+            bits = expressions.width(target)
+            differs = f"{expressions.value(target).low_bits(bits)} != {result.low_bits(bits)}"
+            verify += c_text.block(f"if ({wanted} && {differs})", ["p->meta.checksum_error = 1;"])
+        if checksum.get("update", True):
+            update += c_text.block(f"if ({wanted})", [expressions.assign(target, result)])
+    return [
+        *c_text.block("P4_FUNCTION void p4_verify_checksums(P4_PACKET)", verify),
+        "",
+        *c_text.block("P4_FUNCTION void p4_update_checksums(P4_PACKET)", update),
+    ]

@@ -1,0 +1,116 @@
+"""The statements of actions: one small function for each primitive of p4c's JSON."""
+
+from collections.abc import Callable
+
+from p4vs_compiler import c_text
+from p4vs_compiler.errors import UnsupportedError
+from p4vs_compiler.expressions import Expressions, stored
+from p4vs_compiler.layout import Layout, lay_out
+from p4vs_compiler.program import Json
+from p4vs_compiler.storage import Storage
+
+# Where P4 and the JSON name a construct differently, the user is told P4's name.
+_P4_NAMES = {
+    "clone_ingress_pkt_to_egress": "clone",
+    "clone_egress_pkt_to_egress": "clone",
+    "modify_field_rng_uniform": "random",
+    "assign_VL": "assignment to a varbit",
+    "assign_union": "assignment to a header union",
+}
+
+
+def _assign(code: Expressions, target: Json, source: Json) -> str:
+    return code.assign(target, code.value(source))
+
+
+def _cell(code: Expressions, kind: str, array: Json, index: Json) -> tuple[str, str]:
+    """C for an array's cell, and for whether the index is inside the array."""
+    declared = (code.program.counters if kind == "counter" else code.program.registers)[array["value"]]
+    at = code.value(index).low_bits(64)
+    return f"{code.storage.global_name(kind, array['value'])}[{at}]", f"{at} < {declared['size']}"
+
+
+def _count(code: Expressions, counter: Json, index: Json) -> str:
+    cell, inside = _cell(code, "counter", counter, index)
+    return f"if ({inside}) p4_count(&{cell}, p->length);"
+
+
+def _register_read(code: Expressions, target: Json, register: Json, index: Json) -> str:
+    cell, inside = _cell(code, "register", register, index)
+    bits = code.program.registers[register["value"]]["bitwidth"]
+    return code.assign(target, stored(f"({inside} ? {cell} : 0)", bits))
+
+
+def _register_write(code: Expressions, register: Json, index: Json, value: Json) -> str:
+    cell, inside = _cell(code, "register", register, index)
+    bits = code.program.registers[register["value"]]["bitwidth"]
+    return f"if ({inside}) {cell} = {code.value(value).low_bits(bits)};"
+
+
+def _hash(code: Expressions, target: Json, base: Json, calculation: Json, size: Json) -> str:
+    result = f"{code.storage.global_name('calculate', calculation['value'])}(p)"
+    offset = f"remainder_of({result}, {code.value(size).exact()})"
+    return code.assign(target, stored(f"({code.value(base).low_bits(64)} + {offset})", 128))
+
+
+def _stack(code: Expressions, stack: Json) -> str:
+    elements = code.program.stacks[stack["value"]]
+    first = code.storage.header_id(elements[0])
+    return f"(struct stack){{{code.storage.stack_id(stack['value'])}, {first}, {len(elements)}}}"
+
+
+_PRIMITIVES: dict[str, Callable[..., str]] = {
+    "assign": _assign,
+    "modify_field": _assign,
+    "set": _assign,
+    "count": _count,
+    "register_read": _register_read,
+    "register_write": _register_write,
+    "modify_field_with_hash_based_offset": _hash,
+    "add_header": lambda code, header: f"header_add(p, {code.header(header).id});",
+    "remove_header": lambda code, header: f"header_remove(p, {code.header(header).id});",
+    "assign_header": lambda code, to, source: f"header_copy(p, {code.header(to).id}, {code.header(source).id});",
+    "assign_header_stack": lambda code, to, source: f"stack_copy(p, {_stack(code, to)}, {_stack(code, source)});",
+    "push": lambda code, stack, count: f"stack_push(p, {_stack(code, stack)}, {code.value(count).exact()});",
+    "pop": lambda code, stack, count: f"stack_pop(p, {_stack(code, stack)}, {code.value(count).exact()});",
+    "mark_to_drop": lambda *_: "mark_to_drop(p);",
+    "drop": lambda *_: "mark_to_drop(p);",
+    "exit": lambda _: "return P4_EXIT;",
+    "_jump": lambda _, to: f"goto step{int(to['value'], 16)};",
+    "_jump_if_zero": lambda code, test, to: f"if (!{code.condition(test)}) goto step{int(to['value'], 16)};",
+}
+
+
+def statement(code: Expressions, primitive: Json, where: str) -> str:
+    op = primitive["op"]
+    if op not in _PRIMITIVES:
+        raise UnsupportedError(_P4_NAMES.get(op, op), where)
+    return _PRIMITIVES[op](code, *primitive["parameters"])
+
+
+def action_name(storage: Storage, action: Json) -> str:
+    return storage.names.name(("action", action["id"]), f"action_{action['name']}")
+
+
+def parameter_layout(action: Json) -> Layout:
+    names = c_text.Namespace()
+    return lay_out((names.name(item["name"], f"a_{item['name']}"), item["bitwidth"]) for item in action["runtime_data"])
+
+
+def may_exit(action: Json) -> bool:
+    return any(primitive["op"] == "exit" for primitive in action["primitives"])
+
+
+def action_function(storage: Storage, action: Json) -> list[str]:
+    name, parameters = action_name(storage, action), parameter_layout(action)
+    code = Expressions(storage, parameters)
+    primitives = action["primitives"]
+    targets = {int(item["parameters"][-1]["value"], 16) for item in primitives if item["op"].startswith("_jump")}
+    declaration, body = [], []
+    if parameters.members:
+        declaration = c_text.block(f"struct P4_ALIASED {name}", parameters.declarations(), "};")
+        body.append(f"const struct {name} *arg P4_UNUSED = data;")
+    for step in range(len(primitives) + 1):
+        body += [f"step{step}:"] if step in targets else []
+        body.append(statement(code, primitives[step], action["name"]) if primitives[step:] else "return P4_CONTINUE;")
+    return declaration + c_text.block(f"P4_FUNCTION bool {name}(P4_ACTION_PARAMETERS)", body)

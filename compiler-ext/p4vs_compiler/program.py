@@ -1,0 +1,134 @@
+"""p4c's JSON, indexed by name, with the checks that concern the program as a whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from p4vs_compiler.errors import CompileError, UnsupportedError
+
+Json = Any
+FieldName = tuple[str, str]
+
+MAX_HEADERS = 64
+_UNSUPPORTED_SECTIONS = {
+    "extern_instances": "extern object",
+    "header_union_stacks": "header union stack",
+    "learn_lists": "digest",
+    "meter_arrays": "meter",
+    "parse_vsets": "value_set",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    offset: int
+    bits: int
+    signed: bool
+    varbit: bool = False
+
+
+@dataclass(frozen=True)
+class Header:
+    name: str
+    type_name: str
+    fields: tuple[Field, ...]
+    is_metadata: bool
+    max_bytes: int
+
+    @property
+    def fixed_bytes(self) -> int:
+        return sum(field.bits for field in self.fields) // 8
+
+    @property
+    def has_varbit(self) -> bool:
+        return any(field.varbit for field in self.fields)
+
+    def field(self, name: str) -> Field:
+        return next(field for field in self.fields if field.name == name)
+
+
+def walk(node: Json) -> Iterator[dict[str, Json]]:
+    """Every JSON object at or below `node`."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from walk(child)
+
+
+def fields_named_in(node: Json) -> set[FieldName]:
+    named = set()
+    for item in walk(node):
+        if item.get("type") == "field":
+            named.add((item["value"][0], item["value"][1]))
+        elif isinstance(item.get("target"), list):
+            named.add((item["target"][0], item["target"][1]))
+    return named
+
+
+def _header(instance: Json, header_type: Json) -> Header:
+    fields: list[Field] = []
+    offset = 0
+    for name, bits, *signed in header_type["fields"]:
+        if fields and fields[-1].varbit:
+            raise UnsupportedError("a field after a varbit", f"header {instance['name']}")
+        varbit = bits == "*"
+        if varbit and (instance["metadata"] or offset % 8):
+            raise UnsupportedError("a varbit in metadata or off a byte boundary", instance["name"])
+        fields.append(Field(name, offset, 0 if varbit else bits, bool(signed and signed[0]), varbit))
+        offset += fields[-1].bits
+    max_bytes = header_type.get("max_length", offset // 8)
+    return Header(instance["name"], header_type["name"], tuple(fields), instance["metadata"], max_bytes)
+
+
+class Program:
+    def __init__(self, document: Json) -> None:
+        if not isinstance(document, dict) or "pipelines" not in document:
+            raise CompileError("this is not p4c's JSON for bmv2; make it with `p4c-bm2-ss PROGRAM.p4 -o FILE.json`")
+        self.document = document
+        self.pipelines: dict[str, Json] = {pipeline["name"]: pipeline for pipeline in document["pipelines"]}
+        self._refuse_unsupported()
+
+        types = {header_type["name"]: header_type for header_type in document["header_types"]}
+        by_id = {item["id"]: _header(item, types[item["header_type"]]) for item in document["headers"]}
+        self.headers = {header.name: header for header in by_id.values()}
+        self.stacks, self.unions = (
+            {group["name"]: [by_id[number] for number in group["header_ids"]] for group in document.get(section, [])}
+            for section in ("header_stacks", "header_unions")
+        )
+        # A stack's elements stand together, so that an element is its stack's first header plus an index.
+        stacked = [header for stack in self.stacks.values() for header in stack]
+        self.packet_headers = [h for h in by_id.values() if not h.is_metadata and h not in stacked] + stacked
+        if len(self.packet_headers) > MAX_HEADERS:
+            raise UnsupportedError(f"more than {MAX_HEADERS} headers")
+
+        self.actions: dict[int, Json] = {action["id"]: action for action in document["actions"]}
+        self.calculations: dict[str, Json] = {item["name"]: item for item in document["calculations"]}
+        self.counters: dict[str, Json] = {item["name"]: item for item in document["counter_arrays"]}
+        self.registers: dict[str, Json] = {item["name"]: item for item in document["register_arrays"]}
+        self.parser: Json = document["parsers"][0]
+        self.emitted: list[str] = document["deparsers"][0]["order"]
+
+    def _refuse_unsupported(self) -> None:
+        if set(self.pipelines) != {"ingress", "egress"} or len(self.document["parsers"]) != 1:
+            raise UnsupportedError("an architecture other than v1model")
+        for section, construct in _UNSUPPORTED_SECTIONS.items():
+            for item in self.document.get(section, []):
+                raise UnsupportedError(construct, item["name"])
+        for pipeline in self.pipelines.values():
+            for profile in pipeline["action_profiles"]:
+                raise UnsupportedError(
+                    "action_selector" if "selector" in profile else "action_profile", profile["name"]
+                )
+        for primitive in self.document["deparsers"][0].get("primitives", []):
+            raise UnsupportedError(primitive["op"], "the deparser")
+
+    def actions_of(self, control: str) -> list[Json]:
+        numbers = {number for table in self.pipelines[control]["tables"] for number in table["action_ids"]}
+        return [self.actions[number] for number in sorted(numbers)]
+
+    def code_of(self, control: str) -> Json:
+        """All the JSON that runs in one control."""
+        return [self.pipelines[control], self.actions_of(control)]
