@@ -1,0 +1,47 @@
+// Packet buffers. A frame is always in one piece: a small buffer if it fits, else a large one.
+#pragma once
+
+#include "types.h"
+
+#include <rte_mbuf.h>
+#include <sanitizer/asan_interface.h>
+
+enum { MAX_FRAME_BYTES = UINT16_MAX - 2 * RTE_PKTMBUF_HEADROOM, LARGE_BUFFERS = 511 };
+
+// Returns the megabytes that the pools will need.
+unsigned buffers_megabytes(unsigned small_count);
+void buffers_init(unsigned small_count);
+struct rte_mempool *buffers_small_pool(void);
+
+// From any thread. NULL when the pool is spent or the frame is too long.
+struct rte_mbuf *buffer_allocate(u32 length);
+struct rte_mbuf *buffer_holding(const void *data, u32 length);
+// Also joins a frame that a driver gave in several segments.
+struct rte_mbuf *buffer_copy(struct rte_mbuf *frame);
+
+P4_INLINE u8 *buffer_data(const struct rte_mbuf *frame) {
+    return rte_pktmbuf_mtod(frame, u8 *);
+}
+
+P4_INLINE bool buffer_is_large(const struct rte_mbuf *frame) {
+    return frame->buf_len > RTE_MBUF_DEFAULT_BUF_SIZE;
+}
+
+// The time in its capture, for a frame that came from the frame stream.
+P4_INLINE u64 *buffer_capture_time(struct rte_mbuf *frame) {
+    return (u64 *)rte_mbuf_to_priv(frame);
+}
+
+// Under AddressSanitizer, a read past the end of a fenced frame is an error. Otherwise these do nothing.
+P4_INLINE void buffer_fence(struct rte_mbuf *frame P4_UNUSED) {
+    ASAN_POISON_MEMORY_REGION(buffer_data(frame) + frame->data_len, frame->buf_len - frame->data_off - frame->data_len);
+}
+
+P4_INLINE void buffer_unfence(struct rte_mbuf *frame P4_UNUSED) {
+    ASAN_UNPOISON_MEMORY_REGION(frame->buf_addr, frame->buf_len);
+}
+
+P4_INLINE void buffer_free(struct rte_mbuf *frame) {
+    buffer_unfence(frame);
+    rte_pktmbuf_free(frame);
+}

@@ -1,0 +1,27 @@
+// The two bounded queues between the forwarding core and the P4Runtime server.
+#pragma once
+
+#include "types.h"
+
+struct rte_mbuf;
+
+void cpu_port_init(void);
+
+// The forwarding core's side.
+
+// Takes the frame. Returns false if the queue was full.
+bool cpu_port_send(struct rte_mbuf *frame, u32 ticket);
+void cpu_port_flush(void);
+// Forwards a burst of packet-outs, then the packets that their tickets release. Returns whether there were any.
+bool cpu_port_receive(void);
+// An eventfd, readable after a packet-out was queued.
+int cpu_port_doorbell(void);
+
+// The server's side. Frames start with the program's packet_in or packet_out header.
+
+typedef void packet_in_handler(void *context, const u8 *frame, u32 length, u32 ticket, bool more_follow);
+// Waits up to `timeout_ms` for packet-ins, and hands over a batch of them. For one thread.
+void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *context);
+
+enum packet_out_result { PACKET_OUT_QUEUED, PACKET_OUT_TRY_AGAIN, PACKET_OUT_TOO_LONG };
+enum packet_out_result cpu_port_packet_out(const u8 *frame, u32 length, u32 ticket);

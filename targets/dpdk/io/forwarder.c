@@ -1,0 +1,71 @@
+#include "forwarder.h"
+
+#include "cpu_port.h"
+#include "fatal.h"
+#include "frame_stream.h"
+#include "miss_queue.h"
+#include "rcu.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+enum { IDLE_SLEEP_MS = 100, EVENTS = 64 };
+
+static bool stopping;
+
+void forwarder_stop(void) {
+    P4_PUBLISH(stopping, true);
+    eventfd_write(cpu_port_doorbell(), 1);
+}
+
+// An event with no port only wakes the loop, so it is edge-triggered and need not be read.
+static void watch(int epoll, int fd, struct port *port) {
+    struct epoll_event event = {.events = port ? EPOLLIN : EPOLLIN | EPOLLET, .data.ptr = port};
+    if (epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event))
+        fatal("cannot watch the ports: %s", strerror(errno));
+}
+
+static void receive_ready(int epoll, int timeout_ms) {
+    struct epoll_event events[EVENTS];
+    rcu_reader_offline();
+    int count = epoll_wait(epoll, events, EVENTS, timeout_ms);
+    rcu_reader_online();
+    for (int i = 0; i < count; i++) {
+        struct port *port = events[i].data.ptr;
+        if (port)
+            port->driver->receive(port);
+    }
+}
+
+void forwarder_run(int stream_fd) {
+    struct port *polled[P4_PORT_LIMIT];
+    unsigned polled_count = 0, watched_count = 0;
+    int epoll = epoll_create1(EPOLL_CLOEXEC);
+    watch(epoll, cpu_port_doorbell(), NULL);
+    if (stream_fd >= 0)
+        watch(epoll, stream_fd, NULL);
+    for (unsigned i = 0; i < port_count; i++) {
+        if (ports[i]->fd >= 0) {
+            watch(epoll, ports[i]->fd, ports[i]);
+            watched_count++;
+        } else if (ports[i]->driver->receive) {
+            polled[polled_count++] = ports[i];
+        }
+    }
+
+    rcu_reader_online();
+    while (!P4_ACQUIRE(stopping)) {
+        bool busy = cpu_port_receive();
+        busy |= frame_stream_receive();
+        for (unsigned i = 0; i < polled_count; i++)
+            polled[i]->driver->receive(polled[i]);
+        miss_queue_expire();
+        bool may_sleep = !busy && !polled_count;
+        if (may_sleep || watched_count)
+            receive_ready(epoll, may_sleep ? IDLE_SLEEP_MS : 0);
+        rcu_reader_quiescent();
+    }
+    rcu_reader_offline();
+}

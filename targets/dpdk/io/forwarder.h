@@ -1,0 +1,7 @@
+// The forwarding core's loop. It spins if a port must be polled, and otherwise sleeps while idle.
+#pragma once
+
+// Returns after forwarder_stop(). `stream_fd` is the frame stream's socket, or -1.
+void forwarder_run(int stream_fd);
+// From any thread.
+void forwarder_stop(void);

@@ -1,0 +1,155 @@
+#include "miss_queue.h"
+
+#include "buffer.h"
+#include "drops.h"
+#include "pipeline.h"
+
+#include <rte_cycles.h>
+
+enum {
+    MAX_FLOWS = 1024,
+    MAX_HELD = 4096,
+    MAX_HELD_FOR_ONE_FLOW = 512,
+    LARGE_FRAME_WEIGHT = 16, // so that held frames never take all the large buffers
+    TIMEOUT_SECONDS = 5,
+    CHECKS_A_SECOND = 10,
+    BUCKETS = 4 * MAX_FLOWS,
+};
+
+struct hold {
+    struct hold *next; // in its bucket, or among the free ones
+    u32 flow;
+    u32 ticket; // a generation above the hold's index; 0 while free
+    u32 weight;
+    u64 deadline;
+    struct rte_mbuf *first, *last; // linked through `next`, which a frame in one piece does not need
+};
+
+unsigned miss_queue_flows;
+
+static struct hold holds[MAX_FLOWS], *buckets[BUCKETS], *free_holds;
+static bool lockstep, enabled;
+static u32 generation, total_weight;
+static u64 next_check, paused_time;
+
+void miss_queue_init(bool in_lockstep) {
+    lockstep = in_lockstep;
+    for (unsigned i = 0; i < MAX_FLOWS; i++) {
+        holds[i].next = free_holds;
+        free_holds = &holds[i];
+    }
+}
+
+void miss_queue_enable(bool on) {
+    P4_PUBLISH(enabled, on);
+}
+
+u64 miss_queue_paused_time(void) {
+    return paused_time;
+}
+
+static struct hold **link_to(u32 flow) {
+    struct hold **link = &buckets[flow % BUCKETS];
+    while (*link && (*link)->flow != flow)
+        link = &(*link)->next;
+    return link;
+}
+
+static void append(struct hold *hold, struct rte_mbuf *frame) {
+    u32 weight = buffer_is_large(frame) ? LARGE_FRAME_WEIGHT : 1;
+    if (hold->weight + weight > MAX_HELD_FOR_ONE_FLOW || total_weight + weight > MAX_HELD) {
+        drop(frame, DROP_MISS_QUEUE_FULL);
+        return;
+    }
+    hold->weight += weight;
+    total_weight += weight;
+    *(hold->last ? &hold->last->next : &hold->first) = frame;
+    hold->last = frame;
+}
+
+static u32 open_hold(struct hold **link, u32 flow) {
+    struct hold *hold = free_holds;
+    free_holds = hold->next;
+    generation = generation % (UINT32_MAX / MAX_FLOWS) + 1;
+    *hold = (struct hold){
+        .flow = flow,
+        .ticket = generation * MAX_FLOWS + (hold - holds),
+        .deadline = rte_get_timer_cycles() + TIMEOUT_SECONDS * rte_get_timer_hz(),
+    };
+    *link = hold;
+    miss_queue_flows++;
+    return hold->ticket;
+}
+
+bool miss_queue_take(u32 flow, struct rte_mbuf *frame, bool missed, u32 *ticket) {
+    flow = lockstep ? 0 : flow;
+    struct hold **link = link_to(flow);
+    *ticket = 0;
+    if (*link) {
+        append(*link, frame);
+        return true;
+    }
+    if (!missed || !P4_ACQUIRE(enabled))
+        return false;
+    if (!free_holds) {
+        drop(frame, DROP_MISS_QUEUE_FULL);
+        return true;
+    }
+    if (lockstep)
+        paused_time = *buffer_capture_time(frame);
+    *ticket = open_hold(link, flow);
+    return false;
+}
+
+// Returns the frames that the ticket held.
+static struct rte_mbuf *close_hold(u32 ticket) {
+    struct hold *hold = &holds[ticket % MAX_FLOWS];
+    if (!ticket || hold->ticket != ticket)
+        return NULL;
+    *link_to(hold->flow) = hold->next;
+    total_weight -= hold->weight;
+    miss_queue_flows--;
+    hold->ticket = 0;
+    hold->next = free_holds;
+    free_holds = hold;
+    return hold->first;
+}
+
+static struct rte_mbuf *pop(struct rte_mbuf **list) {
+    struct rte_mbuf *frame = *list;
+    *list = frame->next;
+    frame->next = NULL;
+    return frame;
+}
+
+void miss_queue_release(u32 ticket) {
+    for (struct rte_mbuf *list = close_hold(ticket); list;) {
+        struct rte_mbuf *frames[P4_BURST];
+        unsigned count = 0;
+        while (list && count < P4_BURST)
+            frames[count++] = pop(&list);
+        pipeline_process(frames, count);
+    }
+}
+
+static void discard(u32 ticket, enum drop_reason reason) {
+    for (struct rte_mbuf *list = close_hold(ticket); list;)
+        drop(pop(&list), reason);
+}
+
+void miss_queue_abandon(u32 ticket) {
+    discard(ticket, DROP_CPU_QUEUE_FULL);
+}
+
+void miss_queue_expire(void) {
+    if (miss_queue_is_empty() || lockstep)
+        return;
+    u64 now = rte_get_timer_cycles();
+    if (now < next_check)
+        return;
+    next_check = now + rte_get_timer_hz() / CHECKS_A_SECOND;
+    bool unanswered = !P4_ACQUIRE(enabled);
+    for (unsigned i = 0; i < MAX_FLOWS; i++)
+        if (unanswered || holds[i].deadline < now)
+            discard(holds[i].ticket, DROP_MISS_TIMEOUT);
+}

@@ -1,0 +1,33 @@
+// Holds a flow's later packets while its first is with the controller.
+//
+// So a flow costs one upcall, and stays in order. The upcall carries a ticket; the packet-out that
+// returns it sends the held packets through the pipeline again. A flow is known by a hash alone: two
+// flows that collide only wait for each other. The queue is bounded, and drops and counts past its bounds.
+// All but miss_queue_enable() is for the forwarding core.
+#pragma once
+
+#include "types.h"
+
+struct rte_mbuf;
+
+extern unsigned miss_queue_flows;
+
+// In lockstep all packets count as one flow and never time out, so each sees all that earlier ones caused.
+void miss_queue_init(bool lockstep);
+// Packets are held only for a controller that has promised to return tickets.
+void miss_queue_enable(bool enabled);
+
+P4_INLINE bool miss_queue_is_empty(void) {
+    return miss_queue_flows == 0;
+}
+
+// Returns true if it took the frame. Otherwise `ticket` is what its upcall must carry, or 0.
+bool miss_queue_take(u32 flow, struct rte_mbuf *frame, bool missed, u32 *ticket);
+// Both ignore a ticket that is 0 or no longer current.
+void miss_queue_release(u32 ticket);
+void miss_queue_abandon(u32 ticket);
+// Drops what has waited too long. Cheap enough for every turn of the forwarding loop.
+void miss_queue_expire(void);
+
+// In lockstep: the capture time of the packet that is with the controller.
+u64 miss_queue_paused_time(void);

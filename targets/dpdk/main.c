@@ -1,0 +1,163 @@
+// The datapath process. p4vs starts it; its options are not for users.
+
+#include "buffer.h"
+#include "cpu_port.h"
+#include "fatal.h"
+#include "forwarder.h"
+#include "frame_stream.h"
+#include "miss_queue.h"
+#include "rcu.h"
+#include "server.h"
+#include "table.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <poll.h>
+#include <pthread.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+
+struct options {
+    struct p4runtime_options server;
+    int status_fd, stream_fd, core;
+    unsigned buffers;
+    unsigned port_count, eal_count;
+    char *ports[P4_PORT_LIMIT]; // NUMBER:LABEL=DEVICE, where an empty DEVICE is the frame stream
+    char **eal;                 // what follows `--`, for DPDK
+};
+
+static struct options parse_options(int argc, char **argv) {
+    static const struct option known[] = {
+        {"p4runtime", required_argument, NULL, 'a'},
+        {"p4info", required_argument, NULL, 'i'},
+        {"device-config", required_argument, NULL, 'd'},
+        {"status-fd", required_argument, NULL, 's'},
+        {"stream-fd", required_argument, NULL, 'f'},
+        {"core", required_argument, NULL, 'c'},
+        {"buffers", required_argument, NULL, 'b'},
+        {"port", required_argument, NULL, 'p'},
+        {0},
+    };
+    struct options options = {.status_fd = -1, .stream_fd = -1, .core = -1};
+    for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
+        if (option == 'a')
+            options.server.address = optarg;
+        else if (option == 'i')
+            options.server.p4info_path = optarg;
+        else if (option == 'd')
+            options.server.device_config_path = optarg;
+        else if (option == 's')
+            status_use(options.status_fd = atoi(optarg));
+        else if (option == 'f')
+            options.stream_fd = atoi(optarg);
+        else if (option == 'c')
+            options.core = atoi(optarg);
+        else if (option == 'b')
+            options.buffers = atoi(optarg);
+        else if (option == 'p' && options.port_count < P4_PORT_LIMIT)
+            options.ports[options.port_count++] = optarg;
+        else
+            fatal("bad options; start the datapath with `p4vs datapath`");
+    }
+    if (!options.server.address || !options.server.p4info_path || !options.server.device_config_path)
+        fatal("missing options; start the datapath with `p4vs datapath`");
+    options.eal = argv + optind;
+    options.eal_count = argc - optind;
+    return options;
+}
+
+static void start_dpdk(char *program, const struct options *options, int core) {
+    char lcores[32], megabytes[32], *arguments[options->eal_count + 4];
+    snprintf(lcores, sizeof lcores, "--lcores=0@%d", core);
+    snprintf(megabytes, sizeof megabytes, "-m%u", buffers_megabytes(options->buffers));
+    arguments[0] = program, arguments[1] = lcores, arguments[2] = megabytes;
+    memcpy(arguments + 3, options->eal, (options->eal_count + 1) * sizeof *arguments);
+    if (rte_eal_init(options->eal_count + 3, arguments) < 0)
+        fatal("DPDK cannot start: %s; it needs %s MB of memory, in hugepages if a port is a PCI device",
+              rte_strerror(rte_errno), megabytes + 2);
+}
+
+static void open_port(const char *specification) {
+    unsigned number, label;
+    int device_at = 0;
+    if (sscanf(specification, "%u:%u=%n", &number, &label, &device_at) < 2 || !device_at)
+        fatal("bad port '%s'", specification);
+    const char *device = specification + device_at;
+    struct port *port = port_add(number, label, device);
+    if (!*device)
+        frame_stream_attach(port);
+    else if (strncmp(device, "dpdk:", 5) == 0)
+        port_open_dpdk(port, device + 5);
+    else
+        port_open_linux(port, device);
+}
+
+// Stops forwarding on a signal, or when the process that started us is gone.
+static void *await_stop(void *fds) {
+    struct pollfd watched[] = {{.fd = ((int *)fds)[0], .events = POLLIN}, {.fd = ((int *)fds)[1], .events = POLLIN}};
+    while (poll(watched, 2, -1) < 0 && errno == EINTR)
+        ;
+    forwarder_stop();
+    return NULL;
+}
+
+static int block_signals(void) {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGINT);
+    sigaddset(&stop, SIGTERM);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &stop, SFD_CLOEXEC);
+}
+
+static void run_on(const cpu_set_t *cpus) {
+    pthread_setaffinity_np(pthread_self(), sizeof *cpus, cpus);
+}
+
+int main(int argc, char **argv) {
+    struct options options = parse_options(argc, argv);
+    int stop_fds[] = {block_signals(), options.status_fd};
+
+    cpu_set_t forwarding, others;
+    pthread_getaffinity_np(pthread_self(), sizeof others, &others);
+    forwarding = others;
+    if (options.core >= 0) {
+        CPU_ZERO(&forwarding);
+        CPU_SET(options.core, &forwarding);
+        if (CPU_COUNT(&others) > 1)
+            CPU_CLR(options.core, &others);
+    }
+    start_dpdk(argv[0], &options, options.core >= 0 ? options.core : sched_getcpu());
+    run_on(&others); // threads inherit this, and so stay off the forwarding core
+
+    buffers_init(options.buffers);
+    cpu_port_init();
+    miss_queue_init(options.stream_fd >= 0);
+    frame_stream_open(options.stream_fd);
+    bool allocated = rcu_init();
+    for (unsigned i = 0; i < p4_compiled.table_count; i++)
+        allocated = allocated && p4_table_init(&p4_tables[i], &p4_compiled.tables[i]);
+    if (!allocated)
+        fatal("out of memory for the tables");
+    for (unsigned i = 0; i < options.port_count; i++)
+        open_port(options.ports[i]);
+
+    pthread_t waiter;
+    const char *address = p4runtime_start(&options.server);
+    if (pthread_create(&waiter, NULL, await_stop, stop_fds))
+        fatal("cannot start a thread; raise the limit on processes");
+    status_ready(address);
+
+    run_on(&forwarding);
+    forwarder_run(options.stream_fd);
+
+    pthread_join(waiter, NULL);
+    p4runtime_stop();
+    ports_close();
+    rte_eal_cleanup();
+    return 0;
+}

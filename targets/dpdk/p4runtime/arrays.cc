@@ -1,0 +1,113 @@
+#include "arrays.h"
+
+#include "counter_value.h"
+
+#include <cstring>
+
+namespace p4vs {
+namespace {
+
+// The cells that an entry names: one, or all if it has no index.
+template <class Entry>
+std::pair<u32, u32> Cells(const Entry &entry, u32 id, u32 size) {
+    if (!entry.has_index())
+        return {0, size};
+    i64 index = entry.index().index();
+    if (index < 0 || !id)
+        throw Error{Code::INVALID_ARGUMENT, "an index cannot be negative, and needs the id of its array"};
+    if (index >= size)
+        throw Error{Code::OUT_OF_RANGE, "index " + std::to_string(index) + " is not below " + std::to_string(size)};
+    return {index, index + 1};
+}
+
+void RequireModify(rt::Update::Type type) {
+    if (type != rt::Update::MODIFY)
+        throw Error{Code::INVALID_ARGUMENT, "a counter or a register can only be modified"};
+}
+
+char *RegisterCell(const p4_register_info &array, u32 index) {
+    return static_cast<char *>(array.cells) + size_t{index} * array.cell_bytes;
+}
+
+template <class Value>
+struct Cell {
+    u32 id, index;
+    Value value;
+};
+
+} // namespace
+
+void Arrays::SetCounter(const p4_counter &cell, const rt::CounterData &data) {
+    p4_counter offset = OffsetToRead(cell, data);
+    if (offset.packets || offset.bytes)
+        counter_offsets_[&cell] = offset;
+    else
+        counter_offsets_.erase(&cell);
+}
+
+void Arrays::Write(rt::Update::Type type, const rt::CounterEntry &entry) {
+    RequireModify(type);
+    const p4_counter_info &array = *ById(schema_.counters, entry.counter_id(), "counter");
+    for (auto [index, end] = Cells(entry, entry.counter_id(), array.size); index < end; index++)
+        SetCounter(array.cells[index], entry.data());
+}
+
+void Arrays::Write(rt::Update::Type type, const rt::RegisterEntry &entry) {
+    RequireModify(type);
+    const p4_register_info &array = *ById(schema_.registers, entry.register_id(), "register");
+    if (!entry.data().has_bitstring())
+        throw Error{Code::INVALID_ARGUMENT, std::string(array.name) + " holds bit strings"};
+    Wide value = DecodeBytes(entry.data().bitstring(), array.bits, array.name);
+    for (auto [index, end] = Cells(entry, entry.register_id(), array.size); index < end; index++)
+        std::memcpy(RegisterCell(array, index), &value, array.cell_bytes);
+}
+
+Reply Arrays::Read(const rt::CounterEntry &filter) const {
+    std::vector<Cell<p4_counter>> cells;
+    for (u32 id : Selected(schema_.counters, filter.counter_id(), "counter")) {
+        const p4_counter_info &array = *schema_.counters.at(id);
+        for (auto [index, end] = Cells(filter, filter.counter_id(), array.size); index < end; index++) {
+            auto offset = counter_offsets_.find(&array.cells[index]);
+            cells.push_back(
+                {id, index,
+                 CounterValue(array.cells[index], offset == counter_offsets_.end() ? p4_counter{} : offset->second)});
+        }
+    }
+    return [cells = std::move(cells)](const AddEntity &add) {
+        for (const auto &cell : cells) {
+            rt::CounterEntry *entry = add()->mutable_counter_entry();
+            entry->set_counter_id(cell.id);
+            entry->mutable_index()->set_index(cell.index);
+            EncodeCounter(cell.value, entry->mutable_data());
+        }
+    };
+}
+
+Reply Arrays::Read(const rt::RegisterEntry &filter) const {
+    std::vector<Cell<Wide>> cells;
+    for (u32 id : Selected(schema_.registers, filter.register_id(), "register")) {
+        const p4_register_info &array = *schema_.registers.at(id);
+        for (auto [index, end] = Cells(filter, filter.register_id(), array.size); index < end; index++) {
+            cells.push_back({id, index, 0});
+            std::memcpy(&cells.back().value, RegisterCell(array, index), array.cell_bytes);
+        }
+    }
+    return [cells = std::move(cells)](const AddEntity &add) {
+        for (const auto &cell : cells) {
+            rt::RegisterEntry *entry = add()->mutable_register_entry();
+            entry->set_register_id(cell.id);
+            entry->mutable_index()->set_index(cell.index);
+            entry->mutable_data()->set_bitstring(EncodeBytes(cell.value));
+        }
+    };
+}
+
+void Arrays::Reset() {
+    for (const auto &[id, array] : schema_.counters)
+        for (u32 index = 0; index < array->size; index++)
+            SetCounter(array->cells[index], rt::CounterData::default_instance());
+    for (const auto &[id, array] : schema_.registers)
+        std::memset(array->cells, 0, size_t{array->size} * array->cell_bytes);
+}
+
+} // namespace p4vs

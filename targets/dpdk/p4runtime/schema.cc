@@ -1,0 +1,55 @@
+#include "schema.h"
+
+namespace p4vs {
+namespace {
+
+template <class Compiled>
+const Compiled *Named(const Compiled *first, unsigned count, const std::string &name) {
+    for (unsigned i = 0; i < count; i++)
+        if (name == first[i].name)
+            return &first[i];
+    throw Error{Code::INVALID_ARGUMENT, "P4Info names '" + name + "', which the compiled program lacks"};
+}
+
+const info::Action &DeclaredAction(const info::P4Info &p4info, u32 id) {
+    for (const auto &action : p4info.actions())
+        if (action.preamble().id() == id)
+            return action;
+    throw Error{Code::INVALID_ARGUMENT, "P4Info refers to action " + std::to_string(id) + " and does not declare it"};
+}
+
+TableSchema BindTable(const info::P4Info &p4info, const info::Table &declared) {
+    const p4_table_info *compiled = Named(p4_compiled.tables, p4_compiled.table_count, declared.preamble().name());
+    TableSchema table{&declared, &p4_tables[compiled - p4_compiled.tables], {}, {}};
+    if (static_cast<unsigned>(declared.match_fields_size()) != compiled->key_fields)
+        throw Error{Code::INVALID_ARGUMENT, "P4Info and the compiled program differ on the key of " + table.name()};
+    for (const auto &field : declared.match_fields())
+        table.key.push_back({field.id(), &compiled->key[table.key.size()], field.match_type()});
+    for (const auto &reference : declared.action_refs()) {
+        const info::Action &action = DeclaredAction(p4info, reference.id());
+        const p4_action_info *code = Named(compiled->actions, compiled->action_count, action.preamble().name());
+        ActionSchema bound{reference.id(), static_cast<unsigned>(code - compiled->actions), reference.scope(), {}};
+        for (const auto &parameter : action.params())
+            bound.parameters.push_back(
+                {parameter.id(), Named(code->parameters, code->parameter_count, parameter.name()), {}});
+        table.actions.push_back(std::move(bound));
+    }
+    for (const auto &counter : p4info.direct_counters())
+        table.has_direct_counter |= counter.direct_table_id() == table.id() && compiled->has_counter;
+    return table;
+}
+
+} // namespace
+
+Schema::Schema(info::P4Info given) : p4info(std::move(given)) {
+    for (const auto &table : p4info.tables())
+        tables.emplace(table.preamble().id(), BindTable(p4info, table));
+    for (const auto &counter : p4info.counters())
+        counters[counter.preamble().id()] =
+            Named(p4_compiled.counters, p4_compiled.counter_count, counter.preamble().name());
+    for (const auto &array : p4info.registers())
+        registers[array.preamble().id()] =
+            Named(p4_compiled.registers, p4_compiled.register_count, array.preamble().name());
+}
+
+} // namespace p4vs

@@ -1,0 +1,57 @@
+#include "server.h"
+
+#include "service.h"
+
+#include <fstream>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
+#include <iterator>
+
+namespace {
+
+constexpr int kMaxRequestBytes = 64 << 20;
+
+std::unique_ptr<p4vs::Service> service;
+std::unique_ptr<grpc::Server> server;
+std::string bound_address;
+
+std::string Contents(const char *path) {
+    std::ifstream file(path, std::ios::binary);
+    if (!file)
+        fatal("cannot read %s", path);
+    return {std::istreambuf_iterator<char>(file), {}};
+}
+
+} // namespace
+
+const char *p4runtime_start(const p4runtime_options *options) {
+    p4vs::info::P4Info p4info;
+    if (!p4info.ParseFromString(Contents(options->p4info_path)))
+        fatal("%s is not a P4Info", options->p4info_path);
+    try {
+        service = std::make_unique<p4vs::Service>(std::move(p4info), Contents(options->device_config_path));
+    } catch (const p4vs::Error &error) {
+        fatal("%s; make both files with one run of p4c", error.message.c_str());
+    }
+
+    int port = 0;
+    bound_address = options->address;
+    grpc::ServerBuilder builder;
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0); // or two switches would share one port
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.AddListeningPort(bound_address, grpc::InsecureServerCredentials(), &port);
+    builder.RegisterService(service.get());
+    if (!(server = builder.BuildAndStart()))
+        fatal("cannot serve P4Runtime on %s: it is in use, or not an address of this machine; give another with "
+              "--p4runtime",
+              options->address);
+    if (bound_address.rfind("unix:", 0) != 0)
+        bound_address = bound_address.substr(0, bound_address.rfind(':') + 1) + std::to_string(port);
+    return bound_address.c_str();
+}
+
+void p4runtime_stop(void) {
+    server->Shutdown(std::chrono::system_clock::now());
+    server.reset();
+    service.reset();
+}

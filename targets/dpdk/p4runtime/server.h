@@ -1,0 +1,20 @@
+// The P4Runtime server, as the C code sees it. It serves device 1 with the compiled program loaded.
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct p4runtime_options {
+    const char *address; // unix:PATH or HOST:PORT; port 0 picks a free one
+    const char *p4info_path;
+    const char *device_config_path;
+};
+
+// Returns the address that it listens on, or ends the process through fatal().
+const char *p4runtime_start(const struct p4runtime_options *options);
+void p4runtime_stop(void);
+
+#ifdef __cplusplus
+}
+#endif

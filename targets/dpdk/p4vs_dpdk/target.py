@@ -1,0 +1,79 @@
+"""Starts the datapath that build.py makes."""
+
+import os
+import re
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from p4vs._addresses import check_socket_path
+from p4vs._cache.datapath import Limits
+from p4vs._errors import P4vsError
+from p4vs._targets.launch import Launch, Running
+from p4vs._targets.process import TargetProcess
+from p4vs_dpdk.build import Datapath, build
+from p4vs_dpdk.toolchain import missing
+
+__all__ = ["LIMITS", "missing", "start"]
+
+LIMITS = Limits()
+_PCI_DEVICE = re.compile(r"dpdk:((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?:,.*)?)", re.IGNORECASE)
+_START_SECONDS = 120
+
+
+def _dpdk_options(launch: Launch) -> list[str]:
+    """DPDK touches only the devices that are named, and shares no file with any other DPDK process."""
+    cards = [found[1] for device in launch.devices.values() if (found := _PCI_DEVICE.fullmatch(device))]
+    memory = (
+        [*(f"--allow={card}" for card in cards), "--in-memory"] if cards else ["--no-pci", "--no-huge", "--no-shconf"]
+    )
+    return [*memory, "--no-telemetry", "--log-level=*:warning"]
+
+
+def _command(datapath: Datapath, launch: Launch, address: str, status_fd: int) -> list[str]:
+    command = [
+        str(datapath.binary),
+        f"--p4runtime={address}",
+        f"--status-fd={status_fd}",
+        f"--buffers={launch.buffers}",
+    ]
+    command += [f"--p4info={datapath.p4info}", f"--device-config={datapath.device_config}"]
+    command += [f"--core={launch.core}"] if launch.core is not None else []
+    command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
+    for number, in_datapath in launch.ports.to_datapath.items():
+        command.append(f"--port={in_datapath}:{number}={launch.devices.get(number, '')}")
+    return [*command, "--", *_dpdk_options(launch)]
+
+
+def _await_ready(status: socket.socket, process: TargetProcess) -> str:
+    status.settimeout(_START_SECONDS)
+    try:
+        with status.makefile(errors="replace") as lines:
+            word, _, rest = lines.readline().rstrip("\n").partition(" ")
+    except TimeoutError:
+        raise P4vsError(f"the dpdk target did not start in {_START_SECONDS} s; check that its devices answer") from None
+    if word == "ready":
+        return rest
+    if word != "error":
+        raise process.death()
+    details = process.output()[:1] if "DPDK" in rest else []
+    raise P4vsError(rest + "".join(f" (DPDK: {line.strip()})" for line in details))
+
+
+@contextmanager
+def start(launch: Launch) -> Iterator[Running]:
+    datapath = build(launch.program)
+    ours, theirs = socket.socketpair()  # the datapath stops when this closes, even if we are killed
+    with ours, theirs, tempfile.TemporaryDirectory(prefix="p4vs-") as scratch:
+        address = launch.address or f"unix:{scratch}/p4runtime"
+        if address.startswith("unix:"):
+            check_socket_path(Path(address.removeprefix("unix:")))
+        command = _command(datapath, launch, address, theirs.fileno())
+        fds = [each.fileno() for each in (theirs, launch.stream) if each]
+        with TargetProcess(
+            "dpdk", command, Path(scratch, "log"), fds, os.environ | {"RUNTIME_DIRECTORY": scratch}
+        ) as process:
+            theirs.close()
+            yield Running(_await_ready(ours, process), process)

@@ -1,0 +1,76 @@
+// The vocabulary of program_code.h, which compiler-ext generates.
+#pragma once
+
+#include "hashes.h"
+#include "packet.h"
+#include "table_lookup.h"
+
+// P4 may compare what its types already decide, and a node need not be the target of a jump.
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wunused-label"
+
+#define P4_FUNCTION P4_INLINE
+#define P4_PACKET struct p4_packet *restrict p P4_UNUSED
+#define P4_RESUMED_FROM unsigned stop P4_UNUSED, const struct p4_entry *entry P4_UNUSED
+#define P4_ACTION_PARAMETERS P4_PACKET, struct egress_locals *local P4_UNUSED, const void *data P4_UNUSED
+
+enum { P4_CONTINUE, P4_EXIT };
+enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
+
+// For the parser, which has `cursor`, `end` and the label `parsed`. After an error the packet still goes to ingress.
+#define REQUIRE(condition, error)                                                                                      \
+    do {                                                                                                               \
+        if (P4_UNLIKELY(!(condition))) {                                                                               \
+            p->meta.parser_error = (error);                                                                            \
+            goto parsed;                                                                                               \
+        }                                                                                                              \
+    } while (0)
+
+#define EXTRACT(header, bytes)                                                                                         \
+    do {                                                                                                               \
+        REQUIRE(end - cursor >= (ptrdiff_t)(bytes), ERROR_PacketTooShort);                                             \
+        header_place(p, header, cursor, bytes);                                                                        \
+        cursor += (bytes);                                                                                             \
+    } while (0)
+
+#define REQUIRE_BITS(fixed_bytes, bits)                                                                                \
+    do {                                                                                                               \
+        REQUIRE((bits) % 8 == 0, ERROR_ParserInvalidArgument);                                                         \
+        REQUIRE((fixed_bytes) + (bits) / 8 <= (u64)(end - cursor), ERROR_PacketTooShort);                              \
+    } while (0)
+
+#define EXTRACT_VARBIT(header, bits)                                                                                   \
+    do {                                                                                                               \
+        REQUIRE_BITS(p4_headers[header].fixed_bytes, bits);                                                            \
+        u32 bytes_ = p4_headers[header].fixed_bytes + (bits) / 8;                                                      \
+        REQUIRE(bytes_ <= p4_headers[header].max_bytes, ERROR_HeaderTooShort);                                         \
+        EXTRACT(header, bytes_);                                                                                       \
+    } while (0)
+
+#define ADVANCE(bits)                                                                                                  \
+    do {                                                                                                               \
+        REQUIRE_BITS(0, bits);                                                                                         \
+        cursor += (bits) / 8;                                                                                          \
+        p->headers_moved = true;                                                                                       \
+    } while (0)
+
+P4_INLINE void mark_to_drop(struct p4_packet *p) {
+    p->meta.egress_spec = P4_DROP_PORT;
+    p->meta.mcast_grp = 0;
+}
+
+P4_INLINE void hash_input_append(struct hash_input *input, u128 value, unsigned bits) {
+    store_bits(input->bytes, input->bits, bits, value);
+    input->bits += bits;
+}
+
+static inline void hash_input_append_varbit(struct hash_input *input, const struct p4_packet *p, unsigned header) {
+    for (u32 i = p4_headers[header].fixed_bytes; header_valid(p, header) && i < header_bytes(p, header); i++)
+        hash_input_append(input, p->headers[header][i], 8);
+}
+
+P4_INLINE void hash_input_add_payload(struct hash_input *input, const struct p4_packet *p) {
+    input->payload = p->payload;
+    input->payload_length = p->frame + p->length - p->payload;
+}

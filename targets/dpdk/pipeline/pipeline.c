@@ -1,0 +1,189 @@
+#include "pipeline.h"
+
+#include "buffer.h"
+#include "cpu_port.h"
+#include "drops.h"
+#include "miss_queue.h"
+#include "multicast.h"
+#include "port.h"
+#include "program_code.h"
+
+#include <time.h>
+
+enum { INSTANCE_REPLICATION = 5, PREFETCH_AHEAD = 4 };
+
+static struct p4_packet packets[P4_BURST];
+static u8 scratch[P4_BURST + 1][P4_SCRATCH_BYTES];
+
+struct burst {
+    struct rte_mbuf *const *frames;
+    u32 live;                       // packets that the miss queue has not taken
+    u32 waiting[P4_STOP_COUNT + 1]; // by stop; the first is for those that are done
+    u32 with_ticket;
+    u32 tickets[P4_BURST];
+    const p4_word *keys[P4_BURST];
+};
+
+P4_UNUSED static u64 microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (now.tv_sec * 1000000ull + now.tv_nsec / 1000) & low_ones(48);
+}
+
+P4_INLINE void run_ingress(struct burst *burst, unsigned i, unsigned from_stop, const struct p4_entry *entry) {
+    unsigned stop = p4_ingress(&packets[i], from_stop, entry);
+    if (stop != P4_DONE) {
+        burst->waiting[stop] |= 1u << i;
+        burst->keys[i] = packets[i].key;
+    }
+}
+
+P4_INLINE void begin(struct p4_packet *restrict p, struct rte_mbuf *frame, u8 *own_scratch) {
+    buffer_fence(frame);
+    p->meta = (struct p4_metadata){.ingress_port = frame->port, .packet_length = frame->data_len};
+#if P4_USES_TIMESTAMPS
+    p->meta.ingress_global_timestamp = microseconds();
+#endif
+    p->valid = 0;
+    p->headers_moved = false;
+    p->frame = buffer_data(frame);
+    p->length = frame->data_len;
+    p->scratch = own_scratch;
+    p4_parse(p);
+    p4_verify_checksums(p);
+}
+
+static u32 hold_hash(const p4_word *key) {
+    static const u64 mask[] = P4_HOLD_MASK;
+    u32 hash = 0;
+    for (unsigned i = 0; i < sizeof mask / sizeof mask[0]; i++)
+        hash = hash_word(hash, key[i] & mask[i]);
+    return hash;
+}
+
+// A packet that hits must wait too if an earlier one of its flow is with the controller.
+// Returns the packets that go on.
+static u32 hold_behind_misses(struct burst *burst, u32 waiting, const struct p4_entry *const found[]) {
+    P4_FOR_EACH_BIT(i, waiting) {
+        if (found[i] && miss_queue_is_empty())
+            continue;
+        if (miss_queue_take(hold_hash(burst->keys[i]), burst->frames[i], !found[i], &burst->tickets[i]))
+            burst->live &= ~(1u << i);
+        else
+            burst->with_ticket |= (u32)(burst->tickets[i] != 0) << i;
+    }
+    return waiting & burst->live;
+}
+
+P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
+    static const unsigned tables[] = P4_STOP_TABLES;
+    const struct p4_entry *found[P4_BURST];
+    u32 waiting = burst->waiting[stop];
+    if (!waiting)
+        return;
+    u32 missed = p4_table_lookup_burst(&p4_tables[tables[stop]], burst->keys, waiting, found);
+    if (stop == P4_HOLD_STOP && P4_UNLIKELY(missed || !miss_queue_is_empty()))
+        waiting = hold_behind_misses(burst, waiting, found);
+    P4_FOR_EACH_BIT(i, waiting) {
+        run_ingress(burst, i, stop, found[i]);
+    }
+}
+
+static bool deparse(const struct p4_packet *p, struct rte_mbuf *frame) {
+    u8 headers[P4_EMITTED_BYTES];
+    int length = packet_emit(p, headers), growth = length - (int)(p->payload - p->frame);
+    if (growth > frame->data_off || frame->data_len + growth > UINT16_MAX)
+        return false;
+    frame->data_off -= growth;
+    frame->pkt_len = frame->data_len += growth;
+    memcpy(buffer_data(frame), headers, length);
+    return true;
+}
+
+// Takes the frame. A ticket that goes to the controller with it is cleared.
+P4_INLINE void run_egress(struct p4_packet *restrict p, struct rte_mbuf *frame, u16 port, u32 *ticket) {
+    p->meta.egress_port = port;
+    p->meta.egress_spec = 0;
+#if P4_USES_TIMESTAMPS
+    p->meta.egress_global_timestamp = microseconds();
+#endif
+    p4_egress(p);
+    if (P4_UNLIKELY(p->meta.egress_spec == P4_DROP_PORT)) {
+        buffer_free(frame);
+        return;
+    }
+    p4_update_checksums(p);
+    buffer_unfence(frame);
+    if (p->headers_moved && !deparse(p, frame))
+        drop(frame, DROP_NO_HEADROOM);
+    else if (P4_LIKELY(port != P4_CPU_PORT))
+        port_send(port, frame);
+    else if (cpu_port_send(frame, *ticket))
+        *ticket = 0;
+}
+
+static void replicate(const struct p4_packet *p, struct rte_mbuf *frame, u32 *ticket) {
+    const struct multicast_group *group = multicast_find(p->meta.mcast_grp);
+    if (!group) {
+        drop(frame, DROP_NO_MULTICAST_GROUP);
+        return;
+    }
+    if (!group->count)
+        buffer_free(frame);
+    for (u32 i = 0; i < group->count; i++) {
+        struct rte_mbuf *own = i + 1 == group->count ? frame : buffer_copy(frame);
+        if (!own) { // earlier replicas may be holding the last buffers
+            ports_flush();
+            own = buffer_copy(frame);
+        }
+        if (!own) {
+            count_drop(DROP_NO_BUFFER);
+            continue;
+        }
+        struct p4_packet replica;
+        packet_copy(&replica, p, buffer_data(own), scratch[P4_BURST]);
+        replica.meta.egress_rid = group->replicas[i].instance;
+        replica.meta.instance_type = INSTANCE_REPLICATION;
+        run_egress(&replica, own, group->replicas[i].port, ticket);
+    }
+}
+
+P4_INLINE void finish(struct p4_packet *restrict p, struct rte_mbuf *frame, u32 ticket) {
+    if (p->meta.mcast_grp)
+        replicate(p, frame, &ticket);
+    else if (p->meta.egress_spec != P4_DROP_PORT)
+        run_egress(p, frame, p->meta.egress_spec, &ticket);
+    else
+        buffer_free(frame);
+    if (P4_UNLIKELY(ticket))
+        miss_queue_abandon(ticket);
+}
+
+static void process_burst(struct rte_mbuf *const frames[], unsigned count) {
+    struct burst burst;
+    burst.frames = frames;
+    burst.live = (u32)low_ones(count);
+    burst.with_ticket = 0;
+    memset(burst.waiting, 0, sizeof burst.waiting);
+
+    for (unsigned i = 0; i < count && i < PREFETCH_AHEAD; i++)
+        __builtin_prefetch(buffer_data(frames[i]));
+    for (unsigned i = 0; i < count; i++) {
+        if (i + PREFETCH_AHEAD < count)
+            __builtin_prefetch(buffer_data(frames[i + PREFETCH_AHEAD]));
+        begin(&packets[i], frames[i], scratch[i]);
+        run_ingress(&burst, i, 0, NULL);
+    }
+#pragma GCC unroll 16
+    for (unsigned stop = 1; stop <= P4_STOP_COUNT; stop++)
+        pass_stop(&burst, stop);
+    P4_FOR_EACH_BIT(i, burst.live) {
+        finish(&packets[i], frames[i], P4_UNLIKELY(burst.with_ticket >> i & 1) ? burst.tickets[i] : 0);
+    }
+}
+
+void pipeline_process(struct rte_mbuf *const frames[], unsigned count) {
+    unsigned step = P4_ONE_PACKET_AT_A_TIME ? 1 : count;
+    for (unsigned done = 0; done < count; done += step)
+        process_burst(frames + done, step);
+}

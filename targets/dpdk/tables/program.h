@@ -1,0 +1,100 @@
+// How a compiled P4 program describes itself to the code that does not depend on it.
+#pragma once
+
+#include "types.h"
+
+enum { P4_DROP_PORT = 511, P4_CPU_PORT = 510, P4_PORT_LIMIT = 512 };
+
+enum p4_match_kind { P4_MATCH_EXACT, P4_MATCH_LPM, P4_MATCH_TERNARY };
+
+// A key field or an action parameter: an integer of `size` bytes at `offset`.
+struct p4_field_info {
+    const char *name;
+    u16 offset;
+    u8 size;
+    u8 bits;
+    enum p4_match_kind kind;
+};
+
+struct p4_action_info {
+    const char *name;
+    const struct p4_field_info *parameters;
+    unsigned parameter_count;
+};
+
+// The highest priority wins. An LPM entry's priority is its prefix length.
+struct p4_match {
+    const u64 *value;
+    const u64 *mask;
+    int32_t priority;
+};
+
+struct p4_call {
+    unsigned action; // an index into the table's actions
+    const u64 *data;
+};
+
+struct p4_constant_entry {
+    struct p4_match match;
+    struct p4_call call;
+};
+
+struct p4_table_info {
+    const char *name;
+    enum p4_match_kind kind;
+    u32 capacity;
+    const struct p4_field_info *key;
+    unsigned key_fields;
+    unsigned key_words;
+    const struct p4_action_info *actions;
+    unsigned action_count;
+    unsigned data_words;
+    bool has_counter;
+    bool memoized;
+    struct p4_call default_call;
+    const struct p4_constant_entry *constant_entries;
+    unsigned constant_entry_count;
+};
+
+// Only the forwarding core writes a counter.
+struct p4_counter {
+    u64 packets;
+    u64 bytes;
+};
+
+P4_INLINE void p4_count(struct p4_counter *counter, u32 bytes) {
+    P4_ADD(counter->packets, 1);
+    P4_ADD(counter->bytes, bytes);
+}
+
+struct p4_counter_info {
+    const char *name;
+    struct p4_counter *cells;
+    u32 size;
+};
+
+struct p4_register_info {
+    const char *name;
+    void *cells;
+    u32 size;
+    u8 cell_bytes;
+    u8 bits;
+};
+
+struct p4_header_info {
+    u32 fixed_bytes;
+    u32 max_bytes;
+    u32 scratch_offset;
+    u64 union_siblings;
+};
+
+struct p4_program {
+    const struct p4_table_info *tables;
+    unsigned table_count;
+    const struct p4_counter_info *counters;
+    unsigned counter_count;
+    const struct p4_register_info *registers;
+    unsigned register_count;
+};
+
+extern const struct p4_program p4_compiled;

@@ -1,0 +1,46 @@
+#include "rcu.h"
+
+#include <rte_rcu_qsbr.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { READER = 0, MAX_RETIRED = 16384, SPINS_BEFORE_SLEEP = 2000 };
+
+static struct rte_rcu_qsbr *readers;
+static void *retired[MAX_RETIRED];
+static size_t retired_count;
+
+bool rcu_init(void) {
+    readers = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(rte_rcu_qsbr_get_memsize(1)));
+    return readers && rte_rcu_qsbr_init(readers, 1) == 0 && rte_rcu_qsbr_thread_register(readers, READER) == 0;
+}
+
+void rcu_reader_online(void) {
+    rte_rcu_qsbr_thread_online(readers, READER);
+}
+
+void rcu_reader_offline(void) {
+    rte_rcu_qsbr_thread_offline(readers, READER);
+}
+
+void rcu_reader_quiescent(void) {
+    rte_rcu_qsbr_quiescent(readers, READER);
+}
+
+void rcu_retire(void *memory) {
+    if (retired_count == MAX_RETIRED)
+        rcu_reclaim();
+    retired[retired_count++] = memory;
+}
+
+void rcu_reclaim(void) {
+    if (!retired_count)
+        return;
+    u64 token = rte_rcu_qsbr_start(readers);
+    // The reader may need this very CPU to get on.
+    for (unsigned spins = 0; !rte_rcu_qsbr_check(readers, token, false); spins++)
+        if (spins > SPINS_BEFORE_SLEEP)
+            usleep(20);
+    while (retired_count)
+        free(retired[--retired_count]);
+}

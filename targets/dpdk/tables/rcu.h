@@ -1,0 +1,16 @@
+// Frees what a writer has unlinked, once the forwarding core can no longer be reading it.
+#pragma once
+
+#include "types.h"
+
+bool rcu_init(void);
+
+// The forwarding core is online while it may hold pointers into the tables.
+void rcu_reader_online(void);
+void rcu_reader_offline(void);
+void rcu_reader_quiescent(void);
+
+// One writer at a time. `memory` came from malloc.
+void rcu_retire(void *memory);
+// If anything was retired: waits until no packet is still being handled by it, and frees it.
+void rcu_reclaim(void);

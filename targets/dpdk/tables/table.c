@@ -1,0 +1,222 @@
+#include "table.h"
+
+#include "rcu.h"
+#include "search_order.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static unsigned key_offset(const struct p4_table *table) {
+    return table->info->data_words + table->info->has_counter;
+}
+
+// An entry with room for `key_words` of key, and neither key nor counter yet.
+static struct p4_entry *new_entry(const struct p4_table *table, struct p4_call call, unsigned key_words) {
+    struct p4_entry *entry = calloc(1, sizeof *entry + (key_offset(table) + key_words) * sizeof(u64));
+    if (entry) {
+        entry->action = call.action;
+        for (unsigned i = 0; i < table->info->data_words; i++)
+            entry->words[i] = call.data[i];
+    }
+    return entry;
+}
+
+static void retire_entry(const struct p4_table *table, struct p4_entry *entry) {
+    if (table->info->has_counter)
+        rcu_retire(p4_entry_counter(entry, table->info->data_words));
+    rcu_retire(entry);
+}
+
+static struct subtable *subtable_for(const struct p4_table *table, const u64 *mask) {
+    if (table->exact)
+        return table->exact;
+    for (u32 i = 0; i < table->order->count; i++)
+        if (subtable_has_mask(table->order->steps[i].subtable, mask, table->info->key_words))
+            return table->order->steps[i].subtable;
+    return NULL;
+}
+
+static void drop_if_empty(struct p4_table *table, struct subtable *subtable) {
+    if (!subtable->count && subtable != table->exact && search_order_remove(table, subtable))
+        subtable_retire(subtable);
+}
+
+// Where a match is, or would go, among the entries with its value and mask.
+struct position {
+    struct subtable *subtable;
+    struct p4_entry *above; // the last entry with a higher priority
+    struct p4_entry *entry; // the one after `above`
+    bool found;
+};
+
+static struct position locate(const struct p4_table *table, struct p4_match match) {
+    struct position at = {.subtable = subtable_for(table, match.mask)};
+    at.entry = at.subtable ? subtable_find(at.subtable, match.value) : NULL;
+    for (; at.entry && at.entry->priority > match.priority; at.entry = at.entry->shadowed)
+        at.above = at.entry;
+    at.found = at.entry && at.entry->priority == match.priority;
+    return at;
+}
+
+static void relink(struct position at, struct p4_entry *entry) {
+    if (at.above)
+        at.above->shadowed = entry;
+    else
+        subtable_replace(at.subtable, at.entry, entry);
+}
+
+// Readers must know to search the subtable for this priority before they can find the entry in it.
+static bool list_subtable(struct p4_table *table, struct position *at, struct p4_match match) {
+    bool is_new = !at->subtable;
+    if (is_new && !(at->subtable = subtable_create(match.mask, table->info->key_words, key_offset(table))))
+        return false;
+    int32_t listed = at->subtable->max_priority;
+    if (!is_new && match.priority <= listed)
+        return true;
+    at->subtable->max_priority = match.priority;
+    if (search_order_place(table, at->subtable))
+        return true;
+    at->subtable->max_priority = listed;
+    if (is_new)
+        subtable_retire(at->subtable);
+    return false;
+}
+
+static bool add_entry(struct p4_table *table, struct position at, struct p4_match match, struct p4_call call) {
+    struct p4_entry *entry = new_entry(table, call, at.subtable->word_count);
+    struct p4_counter *counter = table->info->has_counter ? calloc(1, sizeof *counter) : NULL;
+    if (entry && (counter || !table->info->has_counter)) {
+        entry->priority = match.priority;
+        entry->shadowed = at.entry;
+        if (counter)
+            entry->words[table->info->data_words] = (uintptr_t)counter;
+        for (unsigned i = 0; i < at.subtable->word_count; i++)
+            entry->words[key_offset(table) + i] = match.value[at.subtable->words[i].index] & at.subtable->words[i].mask;
+        if (at.above || at.entry) {
+            relink(at, entry);
+            return true;
+        }
+        if (subtable_add(at.subtable, entry))
+            return true;
+    }
+    free(entry);
+    free(counter);
+    return false;
+}
+
+enum p4_result p4_table_insert(struct p4_table *table, struct p4_match match, struct p4_call call) {
+    struct position at = locate(table, match);
+    if (at.found)
+        return P4_EXISTS;
+    if (table->count >= table->info->capacity || !list_subtable(table, &at, match))
+        return P4_FULL;
+    if (!add_entry(table, at, match, call)) {
+        drop_if_empty(table, at.subtable);
+        return P4_FULL;
+    }
+    P4_ADD(table->count, 1);
+    return P4_OK;
+}
+
+enum p4_result p4_table_modify(struct p4_table *table, struct p4_match match, struct p4_call call) {
+    struct position at = locate(table, match);
+    if (!at.found)
+        return P4_NOT_FOUND;
+    struct p4_entry *entry = new_entry(table, call, at.subtable->word_count);
+    if (!entry)
+        return P4_FULL;
+    entry->priority = at.entry->priority;
+    entry->shadowed = at.entry->shadowed;
+    for (unsigned i = table->info->data_words; i < key_offset(table) + at.subtable->word_count; i++)
+        entry->words[i] = at.entry->words[i];
+    relink(at, entry);
+    rcu_retire(at.entry);
+    return P4_OK;
+}
+
+enum p4_result p4_table_delete(struct p4_table *table, struct p4_match match) {
+    struct position at = locate(table, match);
+    if (!at.found)
+        return P4_NOT_FOUND;
+    relink(at, at.entry->shadowed);
+    retire_entry(table, at.entry);
+    drop_if_empty(table, at.subtable);
+    P4_ADD(table->count, -1);
+    return P4_OK;
+}
+
+enum p4_result p4_table_set_default(struct p4_table *table, struct p4_call call) {
+    struct p4_entry *old = table->default_entry, *entry = new_entry(table, call, 0);
+    if (!entry)
+        return P4_FULL;
+    P4_PUBLISH(table->default_entry, entry);
+    if (old)
+        rcu_retire(old);
+    return P4_OK;
+}
+
+const struct p4_entry *p4_table_find(const struct p4_table *table, struct p4_match match) {
+    struct position at = locate(table, match);
+    return at.found ? at.entry : NULL;
+}
+
+static void visit_subtable(const struct p4_table *table, const struct subtable *subtable, p4_visitor *visitor,
+                           void *context) {
+    u64 value[table->info->key_words + 1], mask[table->info->key_words + 1];
+    memset(value, 0, sizeof value);
+    memset(mask, 0, sizeof mask);
+    for (u32 i = 0; i < (subtable->array->index_mask + 1) * BUCKET_SLOTS; i++) {
+        const struct p4_entry *entry = subtable->array->buckets[i / BUCKET_SLOTS].slots[i % BUCKET_SLOTS], *next;
+        for (; entry; entry = next) {
+            next = entry->shadowed; // the visitor may retire the entry
+            for (unsigned word = 0; word < subtable->word_count; word++) {
+                mask[subtable->words[word].index] = subtable->words[word].mask;
+                value[subtable->words[word].index] = entry->words[subtable->key_offset + word];
+            }
+            visitor(context, (struct p4_match){value, mask, entry->priority}, entry);
+        }
+    }
+}
+
+void p4_table_visit(const struct p4_table *table, p4_visitor *visitor, void *context) {
+    for (u32 i = 0; i < table->order->count; i++)
+        visit_subtable(table, table->order->steps[i].subtable, visitor, context);
+}
+
+static void retire_visited(void *table, struct p4_match match P4_UNUSED, const struct p4_entry *entry) {
+    retire_entry(table, (struct p4_entry *)entry);
+}
+
+bool p4_table_reset(struct p4_table *table) {
+    const struct p4_table_info *info = table->info;
+    struct search_order *old = table->order, *order = calloc(1, sizeof *order + sizeof order->steps[0]);
+    struct subtable *exact = NULL;
+    if (!order ||
+        (info->kind == P4_MATCH_EXACT && !(exact = subtable_create(NULL, info->key_words, key_offset(table))))) {
+        free(order);
+        return false;
+    }
+    if (exact)
+        order->steps[order->count++].subtable = exact;
+    P4_PUBLISH(table->exact, exact);
+    P4_PUBLISH(table->order, order);
+    P4_PUBLISH(table->count, 0);
+    if (old) {
+        for (u32 i = 0; i < old->count; i++) {
+            visit_subtable(table, old->steps[i].subtable, retire_visited, table);
+            subtable_retire(old->steps[i].subtable);
+        }
+        rcu_retire(old);
+    }
+    for (unsigned i = 0; i < info->constant_entry_count; i++)
+        if (p4_table_insert(table, info->constant_entries[i].match, info->constant_entries[i].call) == P4_FULL)
+            return false;
+    return p4_table_set_default(table, info->default_call) == P4_OK;
+}
+
+bool p4_table_init(struct p4_table *table, const struct p4_table_info *info) {
+    *table = (struct p4_table){.info = info, .hints.in_use = info->memoized};
+    if (info->memoized && !(table->hints.steps = calloc(HINT_COUNT, sizeof *table->hints.steps)))
+        return false;
+    return p4_table_reset(table);
+}

@@ -1,0 +1,62 @@
+// A P4 table as a tuple space: one subtable for each mask. An exact table has one.
+//
+// This is the writer's side: one thread at a time, which calls rcu_reclaim() after a batch of writes.
+// table_lookup.h is the forwarding core's.
+#pragma once
+
+#include "subtable.h"
+
+// The order in which subtables are searched: by priority, then by hits. Replaced whole, never changed.
+struct search_order {
+    u32 count;
+    struct search_step {
+        struct subtable *subtable;
+        int32_t max_priority;
+    } steps[];
+};
+
+// The runtime's own microflow cache: for a hash of the whole key, the subtable that matched last time.
+// A hint is only where to look first, so a stale one costs time and nothing else.
+struct hints {
+    u16 *steps; // 1 + an index into the search order
+    bool in_use;
+    u32 window_lookups;
+    u64 window_depth;
+    u64 hits;
+};
+
+enum { HINT_COUNT = 1 << 18 };
+
+struct p4_table {
+    const struct p4_table_info *info;
+    struct subtable *exact;
+    struct search_order *order;
+    struct p4_entry *default_entry;
+    u32 count;
+    struct hints hints; // written by the forwarding core
+} __attribute__((aligned(64)));
+
+extern struct p4_table p4_tables[];
+
+enum p4_result { P4_OK, P4_EXISTS, P4_NOT_FOUND, P4_FULL };
+
+// Leaves the table with its constant entries and its program's default action.
+bool p4_table_init(struct p4_table *table, const struct p4_table_info *info);
+bool p4_table_reset(struct p4_table *table);
+
+enum p4_result p4_table_insert(struct p4_table *table, struct p4_match match, struct p4_call call);
+enum p4_result p4_table_modify(struct p4_table *table, struct p4_match match, struct p4_call call);
+enum p4_result p4_table_delete(struct p4_table *table, struct p4_match match);
+enum p4_result p4_table_set_default(struct p4_table *table, struct p4_call call);
+
+const struct p4_entry *p4_table_find(const struct p4_table *table, struct p4_match match);
+
+typedef void p4_visitor(void *context, struct p4_match match, const struct p4_entry *entry);
+void p4_table_visit(const struct p4_table *table, p4_visitor *visitor, void *context);
+
+// Moves the subtables that were hit most since the last call to the front.
+void p4_table_reorder(struct p4_table *table);
+
+P4_INLINE struct p4_counter *p4_entry_counter(const struct p4_entry *entry, unsigned data_words) {
+    return (struct p4_counter *)(uintptr_t)entry->words[data_words];
+}

@@ -1,0 +1,162 @@
+#include "table_lookup.h"
+
+// Following a hint costs about as much as this many subtables of a plain search.
+enum { HINT_COST_IN_PROBES = 3, HINT_WINDOW = 1 << 16 };
+
+const struct p4_entry *p4_table_lookup(const struct p4_table *table, const p4_word *key) {
+    const struct search_order *order = P4_ACQUIRE(table->order);
+    const struct p4_entry *best = NULL;
+    for (u32 i = 0; i < order->count && (!best || best->priority < order->steps[i].max_priority); i++) {
+        const struct p4_entry *entry = subtable_find(order->steps[i].subtable, key);
+        if (entry && (!best || entry->priority > best->priority))
+            best = entry;
+    }
+    return best;
+}
+
+struct burst {
+    const p4_word *const *keys;
+    const struct p4_entry **found;
+    u32 pending; // packets for which a later subtable could still matter
+    u32 matched;
+    u64 depth;            // subtables that a plain search visits, summed over the packets
+    u16 *hints[P4_BURST]; // where to note each packet's subtable
+};
+
+// Each loop runs over the whole burst, so that one packet's cache miss overlaps the others'.
+// Returns the packets that match, with their entries in `entries`.
+P4_INLINE u32 probe(const struct subtable *subtable, const p4_word *const keys[], u32 packets,
+                    const struct p4_entry *entries[], unsigned words) {
+    const struct bucket_array *array = P4_ACQUIRE(subtable->array);
+    const u32 index_mask = array->index_mask;
+    u32 hashes[P4_BURST], possible = 0, matched = 0;
+    P4_FOR_EACH_BIT(i, packets) {
+        hashes[i] = subtable_hash(subtable, keys[i], words);
+        __builtin_prefetch(&array->buckets[hashes[i] & index_mask]);
+    }
+    P4_FOR_EACH_BIT(i, packets) {
+        const struct bucket *bucket = &array->buckets[hashes[i] & index_mask];
+        u64 tags = P4_ACQUIRE(bucket->tags), candidates = tag_candidates(tags, hash_tag(hashes[i]));
+        // With no candidate this takes the last slot, which is cheaper than a branch that nothing predicts.
+        entries[i] = P4_ACQUIRE(bucket->slots[candidate_slot(candidates | 1ull << (8 * BUCKET_SLOTS - 1))]);
+        __builtin_prefetch(entries[i]);
+        possible |= (u32)((candidates | overflow_count(tags)) != 0) << i;
+    }
+    P4_FOR_EACH_BIT(i, possible) {
+        if (P4_UNLIKELY(!entries[i] || !subtable_matches(subtable, entries[i], keys[i], words)))
+            entries[i] = subtable_find(subtable, keys[i]);
+        matched |= (u32)(entries[i] != NULL) << i;
+    }
+    return matched;
+}
+
+static u32 probe_unrolled(const struct subtable *subtable, const p4_word *const keys[], u32 packets,
+                          const struct p4_entry *entries[]) {
+    switch (subtable->word_count) {
+    case 1:
+        return probe(subtable, keys, packets, entries, 1);
+    case 2:
+        return probe(subtable, keys, packets, entries, 2);
+    case 3:
+        return probe(subtable, keys, packets, entries, 3);
+    case 4:
+        return probe(subtable, keys, packets, entries, 4);
+    case 5:
+        return probe(subtable, keys, packets, entries, 5);
+    default:
+        return probe(subtable, keys, packets, entries, subtable->word_count);
+    }
+}
+
+static void search(struct burst *burst, const struct search_order *order, bool note_hints) {
+    for (u32 step = 0; step < order->count && burst->pending; step++) {
+        struct subtable *subtable = order->steps[step].subtable;
+        const struct p4_entry *entries[P4_BURST];
+        u32 matched = probe_unrolled(subtable, burst->keys, burst->pending, entries);
+        burst->depth += __builtin_popcount(burst->pending);
+        P4_ADD(subtable->hits, __builtin_popcount(matched));
+        P4_FOR_EACH_BIT(i, matched) {
+            if (burst->found[i] && burst->found[i]->priority >= entries[i]->priority)
+                continue;
+            burst->found[i] = entries[i];
+            if (note_hints)
+                *burst->hints[i] = step + 1;
+        }
+        burst->matched |= matched;
+        if (step + 1 == order->count)
+            break;
+        int32_t to_beat = order->steps[step + 1].max_priority;
+        P4_FOR_EACH_BIT(i, burst->matched & burst->pending) {
+            burst->pending &= ~((u32)(burst->found[i]->priority >= to_beat) << i);
+        }
+    }
+}
+
+static void follow_hints(struct p4_table *table, struct burst *burst, const struct search_order *order) {
+    u32 hinted = 0, hits = 0, hashes[P4_BURST], steps[P4_BURST];
+    const struct bucket *buckets[P4_BURST];
+    const struct p4_entry *entries[P4_BURST];
+    P4_FOR_EACH_BIT(i, burst->pending) {
+        burst->hints[i] = &table->hints.steps[hash_words(burst->keys[i], table->info->key_words) % HINT_COUNT];
+        __builtin_prefetch(burst->hints[i]);
+    }
+    P4_FOR_EACH_BIT(i, burst->pending) {
+        steps[i] = *burst->hints[i] - 1u;
+        if (steps[i] >= order->count)
+            continue;
+        const struct subtable *subtable = order->steps[steps[i]].subtable;
+        const struct bucket_array *array = P4_ACQUIRE(subtable->array);
+        hashes[i] = subtable_hash(subtable, burst->keys[i], subtable->word_count);
+        buckets[i] = &array->buckets[hashes[i] & array->index_mask];
+        __builtin_prefetch(buckets[i]);
+        hinted |= 1u << i;
+    }
+    P4_FOR_EACH_BIT(i, hinted) {
+        u64 candidates = tag_candidates(P4_ACQUIRE(buckets[i]->tags), hash_tag(hashes[i]));
+        entries[i] = candidates ? P4_ACQUIRE(buckets[i]->slots[candidate_slot(candidates)]) : NULL;
+        __builtin_prefetch(entries[i]);
+    }
+    P4_FOR_EACH_BIT(i, hinted) {
+        struct subtable *subtable = order->steps[steps[i]].subtable;
+        const struct p4_entry *entry = entries[i];
+        if (P4_UNLIKELY(!entry || !subtable_matches(subtable, entry, burst->keys[i], subtable->word_count)))
+            entry = subtable_find(subtable, burst->keys[i]);
+        // A hint shows that an entry matches. It wins only if nothing in the table outranks it.
+        if (!entry || entry->priority < order->steps[0].max_priority)
+            continue;
+        burst->found[i] = entry;
+        burst->depth += steps[i] + 1;
+        P4_ADD(subtable->hits, 1);
+        hits |= 1u << i;
+    }
+    burst->pending &= ~hits;
+    burst->matched |= hits;
+    P4_ADD(table->hints.hits, __builtin_popcount(hits));
+}
+
+static void reconsider_hints(struct hints *hints, u32 lookups, u64 depth) {
+    hints->window_lookups += lookups;
+    hints->window_depth += depth;
+    if (hints->window_lookups < HINT_WINDOW)
+        return;
+    hints->in_use = hints->window_depth > (u64)HINT_COST_IN_PROBES * hints->window_lookups;
+    hints->window_lookups = hints->window_depth = 0;
+}
+
+u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
+                          const struct p4_entry *found[P4_BURST]) {
+    const struct search_order *order = P4_ACQUIRE(table->order);
+    struct burst burst;
+    burst.keys = keys;
+    burst.found = found;
+    burst.pending = packets;
+    burst.matched = burst.depth = 0;
+    for (unsigned i = 0; i < P4_BURST; i++)
+        found[i] = NULL;
+    if (table->hints.in_use)
+        follow_hints(table, &burst, order);
+    search(&burst, order, table->hints.in_use);
+    if (table->hints.steps)
+        reconsider_hints(&table->hints, __builtin_popcount(packets), burst.depth);
+    return packets & ~burst.matched;
+}

@@ -1,0 +1,33 @@
+// The forwarding core's side of a table. A lookup takes no lock, and gives NULL on a miss.
+// An entry stays readable until the core next reports that it is quiescent.
+#pragma once
+
+#include "table.h"
+
+P4_INLINE bool p4_table_is_empty(const struct p4_table *table) {
+    return P4_PEEK(table->count) == 0;
+}
+
+P4_INLINE const struct p4_entry *p4_table_default(const struct p4_table *table) {
+    return P4_ACQUIRE(table->default_entry);
+}
+
+const struct p4_entry *p4_table_lookup(const struct p4_table *table, const p4_word *key);
+
+// With `words` and `key_offset` constant, the usual hit is a few instructions.
+P4_INLINE const struct p4_entry *p4_table_lookup_exact(const struct p4_table *table, const p4_word *key, unsigned words,
+                                                       unsigned key_offset) {
+    const struct subtable *subtable = P4_ACQUIRE(table->exact);
+    const struct bucket_array *array = P4_ACQUIRE(subtable->array);
+    u32 hash = hash_words(key, words);
+    const struct bucket *bucket = &array->buckets[hash & array->index_mask];
+    u64 candidates = tag_candidates(P4_ACQUIRE(bucket->tags), hash_tag(hash));
+    const struct p4_entry *entry = candidates ? P4_ACQUIRE(bucket->slots[candidate_slot(candidates)]) : NULL;
+    if (P4_LIKELY(entry && __builtin_memcmp(entry->words + key_offset, key, 8 * words) == 0))
+        return entry;
+    return subtable_find(subtable, key);
+}
+
+// Looks up keys[i] into found[i] for each bit i of `packets`. Returns those that missed.
+u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
+                          const struct p4_entry *found[P4_BURST]);
