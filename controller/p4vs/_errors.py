@@ -3,3 +3,7 @@
 
 class P4vsError(Exception):
     """A fault that the user can mend. The message names its cause and what would be right."""
+
+
+class LostError(P4vsError):
+    """The target does not answer."""

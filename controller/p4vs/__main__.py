@@ -1,0 +1,3 @@
+from p4vs._cli.main import main
+
+main()

@@ -1,0 +1,65 @@
+"""Addresses to listen on or connect to. With no host they mean loopback."""
+
+import ipaddress
+import re
+import socket
+import stat
+from pathlib import Path
+
+from p4vs._errors import P4vsError
+
+LOOPBACK = "127.0.0.1"
+_LONGEST_SOCKET_PATH = 107
+_OPENFLOW_PORT = 6653
+
+
+def _tcp_port(text: str, address: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", text) or int(text) > 65535:
+        raise P4vsError(f"{address!r}: {text!r} is not a TCP port; write a number up to 65535")
+    return int(text)
+
+
+def grpc_address(text: str) -> str:
+    """From unix:PATH, HOST:PORT or PORT."""
+    if text.startswith("unix:"):
+        return f"unix:{Path(text.removeprefix('unix:').removeprefix('//')).absolute()}"
+    host, _, port = text.rpartition(":")
+    if not port.isdigit():
+        raise P4vsError(f"{text!r} is not a P4Runtime address; write PORT, HOST:PORT or unix:PATH")
+    return f"{host or LOOPBACK}:{_tcp_port(port, text)}"
+
+
+def openflow_address(text: str) -> Path | tuple[str, int]:
+    """From punix:PATH or ptcp:[PORT][:IP]."""
+    kind, _, rest = text.partition(":")
+    if kind == "punix" and rest:
+        return Path(rest)
+    if kind != "ptcp":
+        raise P4vsError(f"{text!r} is not an address to listen on; write punix:PATH or ptcp:PORT[:IP]")
+    port, _, host = rest.partition(":")
+    try:
+        host = str(ipaddress.ip_address(host.strip("[]") or LOOPBACK))
+    except ValueError:
+        raise P4vsError(f"{text!r}: {host!r} is not an IP address; write one like {LOOPBACK}") from None
+    return host, _tcp_port(port, text) if port else _OPENFLOW_PORT
+
+
+def check_socket_path(path: Path) -> None:
+    """Makes sure that listening at `path` takes nothing from anyone. A dead socket may be replaced."""
+    if len(bytes(path)) > _LONGEST_SOCKET_PATH:
+        raise P4vsError(f"{path}: a socket's path can have {_LONGEST_SOCKET_PATH} bytes; give a shorter one")
+    if not path.parent.is_dir():
+        raise P4vsError(f"{path}: there is no folder {path.parent}; make it, or give another path")
+    if not path.exists():
+        return
+    if not stat.S_ISSOCK(path.stat().st_mode):
+        raise P4vsError(f"{path} exists and is not a socket; give another path")
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        try:
+            probe.connect(str(path))
+        except ConnectionRefusedError:
+            return
+        except OSError:
+            pass
+    raise P4vsError(f"{path} is in use; stop what listens there, or give another path")

@@ -1,0 +1,1 @@
+"""The cache manager: installs megaflows, evicts them, and repairs them when the rules change."""

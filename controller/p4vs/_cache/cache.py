@@ -1,0 +1,196 @@
+"""Keeps the target's megaflow table right for the rules. It has no clock: callers say what time it is."""
+
+import logging
+from array import array
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from finsy.proto import p4r
+
+from p4vs._cache import datapath as writes
+from p4vs._cache.action_lists import ActionList, ActionLists
+from p4vs._cache.datapath import Datapath, Limits
+from p4vs._cache.megaflows import Megaflow, Megaflows
+from p4vs._cache.messages import Messages, Upcall
+from p4vs._cache.plans import Plan, make_plan
+from p4vs._cache.rule_changes import RuleChange
+from p4vs._flow.frame import TOO_DEEP, extract
+from p4vs._flow.match_text import format_flow
+from p4vs._translation.execute import apply_rewrite
+from p4vs._translation.translator import Translation, Translator
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 1.0
+_CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
+_CHECKS_A_SWEEP = 2000
+_DROP = 0  # no action list has this id
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    flow_limit: int = 200_000
+    idle_seconds: float = 10.0
+
+
+@dataclass
+class CacheCounts:
+    upcalls: int = 0
+    installed: int = 0
+    evicted: int = 0
+    revalidated: int = 0
+    run_by_controller: int = 0
+    over_flow_limit: int = 0
+    table_full: int = 0
+    translation_errors: Counter[str] = field(default_factory=Counter)
+
+
+class Cache:
+    def __init__(
+        self, translator: Translator, datapath: Datapath, messages: Messages, limits: Limits, settings: CacheSettings
+    ) -> None:
+        self.translator, self.counts = translator, CacheCounts()
+        self.megaflows = Megaflows(messages.flows.size)
+        self._datapath, self._messages, self._limits, self._settings = datapath, messages, limits, settings
+        self._flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
+        self._action_lists = ActionLists(datapath, messages, limits)
+        self._to_check: deque[Megaflow] = deque()
+        self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
+        self._next_collection = 0.0
+
+    def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
+        """Installs what these packets need, then sends each on its way, in order."""
+        known_ports = self._messages.ports.to_openflow
+        for upcall in upcalls:
+            if upcall.datapath_port not in known_ports:
+                self._datapath.send(self._messages.resume(upcall, _DROP))
+        upcalls = [upcall for upcall in upcalls if upcall.datapath_port in known_ports]
+        flows = [extract(upcall.frame, known_ports[upcall.datapath_port]) for upcall in upcalls]
+        self.counts.upcalls += len(upcalls)
+        for upcall, (translation, actions) in zip(upcalls, self.learn(flows, now), strict=True):
+            if actions is None:
+                self.counts.run_by_controller += 1
+                for port, rewrite in translation.replicas:
+                    frame = apply_rewrite(upcall.frame, rewrite)
+                    self._datapath.send(self._messages.send(frame, self._messages.ports.output(port)))
+            self._datapath.send(self._messages.resume(upcall, actions.id if actions else _DROP))
+
+    def _plan(self, flow: int, translation: Translation) -> Plan | None:
+        if flow & TOO_DEEP:
+            return None
+        return make_plan(flow, translation.replicas, self._messages.ports, self._limits.replicas)
+
+    def _translate(self, flow: int) -> Translation:
+        translation = self.translator.translate(flow)
+        if translation.error:
+            if translation.error not in self.counts.translation_errors:
+                log.warning("%s, so such packets are dropped; the first was %s", translation.error, format_flow(flow))
+            self.counts.translation_errors[translation.error] += 1
+        return translation
+
+    def learn(self, flows: Sequence[int], now: float) -> list[tuple[Translation, ActionList | None]]:
+        """Installs the flows' megaflows. Gives each its translation, and its action list if the target has it."""
+        translations = [self._translate(flow) for flow in flows]
+        plans = [self._plan(flow, translation) for flow, translation in zip(flows, translations, strict=True)]
+        action_lists = self._action_lists.provide([plan for plan in dict.fromkeys(plans) if plan])
+        results, added = [], []
+        for flow, translation, plan in zip(flows, translations, plans, strict=True):
+            actions = action_lists.get(plan) if plan else None
+            results.append((translation, actions))
+            if actions is None:
+                self.counts.table_full += plan is not None
+            elif self.megaflows.find(flow, translation.mask):
+                pass  # the packet missed before its megaflow was in
+            elif len(self.megaflows) >= self._flow_limit:
+                self.counts.over_flow_limit += 1
+            else:
+                self._action_lists.use(actions)
+                added.append(self.megaflows.add(flow, translation.mask, translation.steps, actions, now))
+        full = writes.insert(self._datapath, self._entities(added))
+        self._forget(added[index] for index in full)
+        self.counts.table_full += len(full)
+        self.counts.installed += len(added) - len(full)
+        self._schedule(added, now)
+        return results
+
+    def _entities(self, megaflows: Iterable[Megaflow]) -> list[p4r.Entity]:
+        return [self._messages.megaflow(each.flow, each.mask, each.id, each.actions.id) for each in megaflows]
+
+    def _forget(self, megaflows: Iterable[Megaflow]) -> None:
+        for megaflow in megaflows:
+            self.megaflows.remove(megaflow)
+            self._action_lists.release(megaflow.actions)
+            if megaflow.mask not in self.megaflows.by_mask:
+                self._messages.forget_mask(megaflow.mask)
+
+    def _remove(self, megaflows: Sequence[Megaflow]) -> None:
+        writes.delete(self._datapath, [self._messages.megaflow_key(each.flow, each.mask) for each in megaflows])
+        self._forget(megaflows)
+
+    def _schedule(self, megaflows: Sequence[Megaflow], now: float) -> None:
+        due = now + max(CHECK_SECONDS, len(self.megaflows) / _CHECKS_A_SECOND)
+        for megaflow in megaflows:
+            megaflow.next_check = due
+        self._to_check.extend(megaflows)
+
+    def next_sweep(self) -> float:
+        return min(self._to_check[0].next_check, self._next_collection) if self._to_check else self._next_collection
+
+    def sweep(self, now: float) -> None:
+        """Does a bounded piece of the work that is due: reads counters, and evicts what has been idle."""
+        if now >= self._next_collection:
+            self._action_lists.collect()
+            self._next_collection = now + CHECK_SECONDS
+        due: dict[int, Megaflow] = {}
+        while self._to_check and self._to_check[0].next_check <= now and len(due) < _CHECKS_A_SWEEP:
+            megaflow = self._to_check.popleft()
+            if self.megaflows.is_live(megaflow):
+                due[megaflow.id % self.megaflows.slots] = megaflow
+        if not due:
+            return
+        for entity in self._datapath.read_request(self._messages.flow_counters(due)):
+            entry = entity.counter_entry
+            slot, packets = entry.index.index, entry.data.packet_count
+            if packets != self._packets_by_slot[slot]:
+                self._packets_by_slot[slot] = packets
+                due[slot].last_active = now
+        # A full cache makes room sooner.
+        patience = self._settings.idle_seconds
+        if len(self.megaflows) >= self._flow_limit:
+            patience = min(patience, CHECK_SECONDS)
+        idle = [megaflow for megaflow in due.values() if now - megaflow.last_active >= patience]
+        self._schedule([megaflow for megaflow in due.values() if now - megaflow.last_active < patience], now)
+        self._remove(idle)
+        self.counts.evicted += len(idle)
+
+    def change_rules(self, translator: Translator) -> None:
+        """Revalidates the megaflows that the change can touch. When it returns, none is stale."""
+        touched = RuleChange(self.translator, translator).touched(self.megaflows)
+        self.translator = translator
+        self.counts.revalidated += len(touched)
+        too_wide = []
+        wrong: defaultdict[tuple[ActionList, Plan], list[Megaflow]] = defaultdict(list)
+        for megaflow in touched:
+            translation = self._translate(megaflow.flow)
+            plan = self._plan(megaflow.flow, translation)
+            if plan is None or translation.mask & ~megaflow.mask:
+                too_wide.append(megaflow)
+                continue
+            self.megaflows.move(megaflow, translation.steps)
+            if plan != megaflow.actions.key:
+                wrong[megaflow.actions, plan].append(megaflow)
+        self._remove(too_wide)
+
+        self._action_lists.repoint({old: plan for (old, plan), group in wrong.items() if len(group) == old.users})
+        left = {(old, plan): group for (old, plan), group in wrong.items() if old.key != plan}
+        action_lists = self._action_lists.provide([plan for _, plan in left])
+        self._remove([megaflow for (_, plan), group in left.items() if plan not in action_lists for megaflow in group])
+        moved = [
+            (each, action_lists[plan]) for (_, plan), group in left.items() if plan in action_lists for each in group
+        ]
+        for megaflow, actions in moved:
+            self._action_lists.use(actions)
+            self._action_lists.release(megaflow.actions)
+            megaflow.actions = actions
+        writes.modify(self._datapath, self._entities(megaflow for megaflow, _ in moved))

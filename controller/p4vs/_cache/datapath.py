@@ -1,0 +1,55 @@
+"""What the cache manager needs of a target."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from finsy.proto import p4r, rpc_code
+
+from p4vs._errors import P4vsError
+
+INSERT, MODIFY, DELETE = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
+_FULL = (rpc_code.RESOURCE_EXHAUSTED, rpc_code.UNKNOWN)  # bmv2 reports a full table as UNKNOWN
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A target's limits beyond the sizes in its P4Info."""
+
+    megaflows: int = 200_000
+    multicast_groups: int = 65_535
+    replicas: int = 1024
+
+
+class Datapath(Protocol):
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity]) -> dict[int, p4r.Error]: ...
+
+    def read_request(self, request: p4r.ReadRequest) -> Iterator[p4r.Entity]: ...
+
+    def send(self, message: p4r.StreamMessageRequest) -> None: ...
+
+
+def _refused(error: p4r.Error) -> P4vsError:
+    code = rpc_code.Code.Name(rpc_code.Code.ValueType(error.canonical_code))
+    return P4vsError(f"the target refused a write with {code} ({error.message}); it may run another P4 program")
+
+
+def insert(datapath: Datapath, entities: Sequence[p4r.Entity]) -> set[int]:
+    """Returns the indexes of those that found their table full."""
+    failed = datapath.write(INSERT, entities)
+    for error in failed.values():
+        if error.canonical_code not in _FULL:
+            raise _refused(error)
+    return set(failed)
+
+
+def modify(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
+    for error in datapath.write(MODIFY, entities).values():
+        raise _refused(error)
+
+
+def delete(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
+    """One that is not there is as good as deleted."""
+    for error in datapath.write(DELETE, entities).values():
+        if error.canonical_code != rpc_code.NOT_FOUND:
+            raise _refused(error)

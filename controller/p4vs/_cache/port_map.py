@@ -1,0 +1,27 @@
+"""OpenFlow's 16-bit port numbers and the P4 program's 9-bit ones."""
+
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+from p4vs._errors import P4vsError
+
+NO_PORT = 0  # nothing is ever bound to it, so what is sent there is dropped and counted
+LAST_PORT = 509  # 510 is the CPU port and 511 drops
+
+
+class PortMap:
+    def __init__(self, to_datapath: Mapping[int, int]) -> None:
+        self.to_datapath = dict(to_datapath)
+        self.to_openflow = {datapath: number for number, datapath in to_datapath.items()}
+
+    @classmethod
+    def of(cls, numbers: Iterable[int]) -> Self:
+        """A number that fits stays as it is. The others take the free ones, from the top down."""
+        wanted = set(numbers)
+        if len(wanted) > LAST_PORT:
+            raise P4vsError(f"there are {len(wanted)} ports, and a switch can have {LAST_PORT}; list fewer in --ports")
+        free = (number for number in range(LAST_PORT, NO_PORT, -1) if number not in wanted)
+        return cls({number: number if number <= LAST_PORT else next(free) for number in sorted(wanted)})
+
+    def output(self, number: int) -> int:
+        return self.to_datapath.get(number, NO_PORT)

@@ -1,0 +1,1 @@
+"""Packet capture files."""

@@ -1,0 +1,128 @@
+"""The options that several commands share, and what their text means."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4vs._classifier.refinements import Refinements
+from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import FIRST_RESERVED, find_port, is_real
+from p4vs._flow.words import quoted
+from p4vs._rules.load import load_pipeline, parse_pipeline
+from p4vs._rules.pipeline import Pipeline
+from p4vs._rules.ports import ORDINARY
+from p4vs._rules.text_files import read_text
+from p4vs._translation.translator import Translator
+
+log = logging.getLogger(__name__)
+
+_WARNINGS_SHOWN = 20
+
+
+class Refinement(StrEnum):
+    PRIORITY_SORTING = "priority-sorting"
+    STAGED_LOOKUP = "staged-lookup"
+    PREFIX_TRACKING = "prefix-tracking"
+    PARTITIONING = "partitioning"
+
+
+_RULES_HELP = "A file of rules in ovs-ofctl syntax, - for standard input, or a folder with flows.txt and ports.txt."
+Rules = Annotated[str, typer.Argument(metavar="RULES", help=_RULES_HELP)]
+OptionalRules = Annotated[str | None, typer.Argument(metavar="[RULES]", help=_RULES_HELP)]
+PortsFile = Annotated[
+    Path | None, typer.Option("--ports", metavar="FILE", help="The ports, as NUMBER NAME TYPE lines.")
+]
+Without = Annotated[
+    list[Refinement] | None, typer.Option(help="Switch off one of the classifier's refinements. May be repeated.")
+]
+TargetName = Annotated[str, typer.Option("--target", metavar="T", help="What runs the P4 program.")]
+FlowLimit = Annotated[int, typer.Option(min=0, metavar="N", help="The most megaflows to keep.")]
+MaxIdle = Annotated[int, typer.Option(min=1, metavar="MS", help="Evict a megaflow after this long without a packet.")]
+Devices = Annotated[
+    list[str] | None,
+    typer.Option("--port", metavar="N=DEVICE", help="Bind a port to a Linux interface, or to dpdk:DEVARGS."),
+]
+Cores = Annotated[str | None, typer.Option(metavar="LIST", help="The CPU that forwards, such as 1.")]
+Buffers = Annotated[int, typer.Option(min=8191, max=1 << 22, metavar="N", help="Packet buffers, of 2 KB each.")]
+
+
+@dataclass(frozen=True)
+class RuleSource:
+    rules: str | None
+    ports_file: Path | None
+    without: Sequence[Refinement] | None = None
+
+    def pipeline(self, extra_ports: Iterable[int] = ()) -> Pipeline:
+        if self.rules is None:
+            return parse_pipeline("", read_text(self.ports_file) if self.ports_file else None, extra_ports)
+        pipeline = load_pipeline(self.rules, self.ports_file, extra_ports)
+        for warning in pipeline.warnings[:_WARNINGS_SHOWN]:
+            log.warning("%s", warning)
+        if len(pipeline.warnings) > _WARNINGS_SHOWN:
+            log.warning("and %d more warnings", len(pipeline.warnings) - _WARNINGS_SHOWN)
+        return pipeline
+
+    def translator(self, extra_ports: Iterable[int] = ()) -> Translator:
+        refinements = Refinements(**{each.name.lower(): False for each in self.without or ()})
+        return Translator(self.pipeline(extra_ports), refinements)
+
+
+class Bindings:
+    """The PORT=VALUE arguments of one option. A port is a number, or a name from the ports file."""
+
+    def __init__(self, option: str, value_name: str, arguments: Sequence[str] | None) -> None:
+        self._option = option
+        self._pairs = [argument.partition("=")[::2] for argument in arguments or ()]
+        for argument, (port, value) in zip(arguments or (), self._pairs, strict=True):
+            if not port or not value:
+                raise P4vsError(f"{option} {quoted(argument)} lacks a part; write {option} PORT={value_name}")
+
+    def numbers(self) -> list[int]:
+        """The ports that are given by number."""
+        return [number for port, _ in self._pairs if (number := find_port(port, {})) is not None]
+
+    def resolve(self, pipeline: Pipeline) -> list[tuple[int, str]]:
+        try:
+            return [(ordinary_port(pipeline, pipeline.port_number(port)), value) for port, value in self._pairs]
+        except P4vsError as error:
+            raise P4vsError(f"{self._option}: {error}") from None
+
+
+def ordinary_port(pipeline: Pipeline, number: int) -> int:
+    if not is_real(number):
+        raise P4vsError(f"a switch cannot have port {number}; write 1 to {FIRST_RESERVED - 1}, or LOCAL")
+    if number not in pipeline.ports:
+        raise P4vsError(f"port {number} is not in the ports file; add a line like '{number} p{number} {ORDINARY}'")
+    if (kind := pipeline.ports[number].kind) != ORDINARY:
+        raise P4vsError(f"port {number} is a {kind} tunnel, which cannot receive yet; use a port of type {ORDINARY}")
+    return number
+
+
+def devices_by_port(bindings: Bindings, pipeline: Pipeline) -> dict[int, str]:
+    devices: dict[int, str] = {}
+    for number, device in bindings.resolve(pipeline):
+        if number in devices or device in devices.values():
+            twice = f"port {number}" if number in devices else quoted(device)
+            raise P4vsError(f"--port: {twice} is given twice; bind each port to one device of its own")
+        devices[number] = device
+    return devices
+
+
+def forwarding_core(text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,4}([-,][0-9]{1,4})*", text):
+        raise P4vsError(f"--cores {quoted(text)} is not a list of CPUs; write one like 1")
+    cores = set(map(int, re.split("[-,]", text)))
+    if len(cores) > 1:
+        raise P4vsError(f"--cores {text}: several forwarding cores are not supported yet; name one, like {min(cores)}")
+    if not 0 <= (core := cores.pop()) < (os.cpu_count() or 1):
+        raise P4vsError(f"--cores {text}: there is no such CPU; this machine has 0 to {(os.cpu_count() or 1) - 1}")
+    return core

@@ -1,0 +1,134 @@
+"""The commands that start a target: replay, run and datapath.
+
+Each imports what it needs when it runs, since gRPC would slow the start of every other command.
+"""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4vs._addresses import grpc_address
+from p4vs._cache.port_map import PortMap
+from p4vs._captures.reading import Capture
+from p4vs._cli import options
+from p4vs._cli.options import Bindings, RuleSource
+from p4vs._errors import P4vsError
+from p4vs._translation.translator import Translator
+
+log = logging.getLogger(__name__)
+
+_FLOW_LIMIT, _MAX_IDLE_MS, _BUFFERS = 200_000, 10_000, 65_535
+_NotYet = Annotated[str | None, typer.Option(hidden=True)]
+
+
+def replay(
+    rules: options.Rules,
+    inputs: Annotated[list[str], typer.Option("--in", metavar="PORT=FILE", help="A capture and its input port.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets N.pcap for each port N, and stats.json.")],
+    target: options.TargetName = "dpdk",
+    ports: options.PortsFile = None,
+    flow_limit: options.FlowLimit = _FLOW_LIMIT,
+    max_idle: options.MaxIdle = _MAX_IDLE_MS,
+    without: options.Without = None,
+) -> None:
+    """Run captures through the real switch."""
+    from p4vs._cache.cache import CacheSettings
+    from p4vs._p4runtime.program import builtin_program
+    from p4vs._switch.replay import replay as run_captures
+    from p4vs._targets.launch import find_target
+
+    chosen, bindings = find_target(target), Bindings("--in", "FILE", inputs)
+    translator = RuleSource(rules, ports, without).translator(bindings.numbers())
+    captures = [Capture(Path(file), port) for port, file in bindings.resolve(translator.pipeline)]
+    settings = CacheSettings(flow_limit, max_idle / 1000)
+    statistics = run_captures(chosen, builtin_program(), translator, settings, captures, out)
+    shown = ("packets", "microflow_hits", "megaflow_hits", "upcalls", "megaflows", "masks")
+    print(", ".join(f"{statistics[name]} {name.replace('_', ' ')}" for name in shown))
+
+
+def run(
+    rules: options.OptionalRules = None,
+    port: options.Devices = None,
+    target: options.TargetName = "dpdk",
+    cores: options.Cores = None,
+    listen: Annotated[
+        list[str] | None, typer.Option(metavar="ADDRESS", help="Accept OpenFlow on punix:PATH or ptcp:PORT[:IP].")
+    ] = None,
+    p4runtime: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Attach to a running target instead of starting one.")
+    ] = None,
+    ports: options.PortsFile = None,
+    flow_limit: options.FlowLimit = _FLOW_LIMIT,
+    max_idle: options.MaxIdle = _MAX_IDLE_MS,
+    buffers: options.Buffers = _BUFFERS,
+    without: options.Without = None,
+    controller: _NotYet = None,
+    unixctl: _NotYet = None,
+    state: _NotYet = None,
+    metrics: _NotYet = None,
+    ovsdb: _NotYet = None,
+) -> None:
+    """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
+    later = {"controller": controller, "unixctl": unixctl, "state": state, "metrics": metrics, "ovsdb": ovsdb}
+    for name, value in later.items():
+        if value is not None:
+            raise P4vsError(f"the option --{name} is not supported yet; leave it out")
+    if p4runtime and (port or cores):
+        raise P4vsError("a running target has its ports and core already; give --port and --cores to `p4vs datapath`")
+    if not p4runtime and not port:
+        raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS")
+
+    from p4vs._cache.cache import CacheSettings
+    from p4vs._openflow.listener import Listener
+    from p4vs._p4runtime.program import builtin_program
+    from p4vs._switch.live import LiveSwitch
+    from p4vs._targets.launch import Launch, find_target
+
+    chosen, source, core = find_target(target), RuleSource(rules, ports, without), options.forwarding_core(cores)
+
+    def load_rules(bound: Sequence[int]) -> Translator:
+        translator = source.translator(bound)
+        for number in bound:
+            options.ordinary_port(translator.pipeline, number)
+        return translator
+
+    listeners = [Listener(address) for address in dict.fromkeys(listen or ())]
+    switch = LiveSwitch(load_rules, CacheSettings(flow_limit, max_idle / 1000), listeners, rules not in (None, "-"))
+    with suppress(KeyboardInterrupt):
+        if p4runtime:
+            switch.attach(chosen, grpc_address(p4runtime))
+        else:
+            bindings = Bindings("--port", "DEVICE", port)
+            translator = source.translator(bindings.numbers())
+            devices = options.devices_by_port(bindings, translator.pipeline)
+            switch.start(
+                chosen, Launch(builtin_program(), PortMap.of(devices), devices, core=core, buffers=buffers), translator
+            )
+
+
+def datapath(
+    p4runtime: Annotated[str, typer.Option(metavar="ADDRESS", help="Serve on PORT, HOST:PORT or unix:PATH.")],
+    port: options.Devices = None,
+    target: options.TargetName = "dpdk",
+    cores: options.Cores = None,
+    ports: options.PortsFile = None,
+    buffers: options.Buffers = _BUFFERS,
+) -> None:
+    """Run the target alone, serving P4Runtime as device 1 with the program loaded."""
+    from p4vs._p4runtime.program import builtin_program
+    from p4vs._targets.launch import Launch, find_target
+
+    chosen, bindings = find_target(target), Bindings("--port", "DEVICE", port)
+    devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
+    address, core = grpc_address(p4runtime), options.forwarding_core(cores)
+    launch = Launch(builtin_program(), PortMap.of(devices), devices, address=address, core=core, buffers=buffers)
+    with suppress(KeyboardInterrupt), chosen.start(launch) as running:
+        for number, in_datapath in launch.ports.to_datapath.items():
+            if number != in_datapath:
+                log.info("port %d is port %d in the P4 program", number, in_datapath)
+        log.info("serving P4Runtime at %s", running.address)
+        running.process.wait(None)

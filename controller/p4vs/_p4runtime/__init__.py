@@ -1,0 +1,1 @@
+"""The P4Runtime client, and the P4 program as it sees it."""

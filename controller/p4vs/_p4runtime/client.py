@@ -1,0 +1,176 @@
+"""One P4Runtime session with device 1, as its primary."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Self, cast
+
+import grpc
+from finsy.proto import p4i, p4r, p4r_grpc, rpc_code, rpc_status
+
+from p4vs._errors import LostError, P4vsError
+from p4vs_compiler.p4c import P4Program
+
+DEVICE_ID = 1
+# Above p4runtime-shell's default of (1, 0), so that the shell joins as a backup.
+ELECTION_ID = p4r.Uint128(high=2, low=0)
+UPDATES_A_REQUEST = 1000
+_CONNECT_SECONDS, _CALL_SECONDS = 10, 60
+_COOKIE_ONLY = p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
+_CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", 256 << 20),
+    ("grpc.max_metadata_size", 1 << 20),  # a failed write reports on each update there
+    ("grpc.absolute_max_metadata_size", 2 << 20),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+)
+
+Listener = Callable[[p4r.PacketIn | P4vsError], None]
+
+
+def write_request(kind: p4r.Update.Type.ValueType, entities: Iterable[p4r.Entity]) -> p4r.WriteRequest:
+    request = p4r.WriteRequest(device_id=DEVICE_ID, election_id=ELECTION_ID)
+    for entity in entities:
+        request.updates.add(type=kind, entity=entity)
+    return request
+
+
+def update_errors(error: grpc.RpcError) -> list[p4r.Error]:
+    """One for each update of a failed write; none if the request failed as a whole."""
+    for key, value in cast(Iterable[tuple[str, bytes]], error.trailing_metadata() or ()):
+        if key == "grpc-status-details-bin":
+            return [p4r.Error.FromString(detail.value) for detail in rpc_status.Status.FromString(value).details]
+    return []
+
+
+class Client:
+    """`listener` gets each packet-in, and an error if the session ends, on a thread of the client's."""
+
+    def __init__(self, address: str, listener: Listener, *, returns_tickets: bool = True) -> None:
+        self.address = address
+        self._listener = listener
+        self._headers = (("p4vs-returns-tickets", "1"),) if returns_tickets else ()
+        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._stub = p4r_grpc.P4RuntimeStub(self._channel)
+        self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
+        self._closing = False
+
+    def __enter__(self) -> Self:
+        try:
+            self._become_primary()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing = True
+        self._outgoing.put(None)
+        self._channel.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+                raise self._lost() from None
+            raise P4vsError(f"the target at {self.address} says {error.code().name}: {error.details()}") from None
+
+    def _lost(self) -> P4vsError:
+        return LostError(f"no P4Runtime target answers at {self.address}; start one with `p4vs datapath`")
+
+    def _become_primary(self) -> None:
+        request = p4r.GetForwardingPipelineConfigRequest(device_id=DEVICE_ID, response_type=_COOKIE_ONLY)
+        try:  # the stream has no deadline, so first see that something answers
+            self._stub.GetForwardingPipelineConfig(request, timeout=_CONNECT_SECONDS, wait_for_ready=True)
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.FAILED_PRECONDITION:  # which only says that it has no program yet
+                with self._explained():
+                    raise
+        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=ELECTION_ID)
+        self._outgoing.put(p4r.StreamMessageRequest(arbitration=claim))
+        incoming = self._stub.StreamChannel(iter(self._outgoing.get, None), metadata=self._headers)
+        try:
+            is_primary = next(incoming).arbitration.status.code == rpc_code.OK
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+                with self._explained():
+                    raise
+            is_primary = False
+        if not is_primary:
+            raise self._outranked()
+        threading.Thread(target=self._receive, args=(incoming,), name="p4runtime", daemon=True).start()
+
+    def _outranked(self) -> P4vsError:
+        return P4vsError(
+            f"another controller holds the target at {self.address}, or has used an election id above "
+            f"({ELECTION_ID.high}, {ELECTION_ID.low}); stop it, or restart the target"
+        )
+
+    def _receive(self, incoming: Iterator[p4r.StreamMessageResponse]) -> None:
+        end = self._lost()
+        try:
+            for message in incoming:
+                if message.HasField("packet"):
+                    self._listener(message.packet)
+                elif message.HasField("error"):
+                    end = P4vsError(f"the target at {self.address} refused a packet-out: {message.error.message}")
+                    break
+                elif message.arbitration.status.code != rpc_code.OK:
+                    end = self._outranked()
+                    break
+        except grpc.RpcError:
+            pass
+        if not self._closing:
+            self._listener(end)
+
+    def send(self, message: p4r.StreamMessageRequest) -> None:
+        self._outgoing.put(message)
+
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity]) -> dict[int, p4r.Error]:
+        """The updates that failed, by index. The rest are applied, in any order."""
+        failed = {}
+        for start in range(0, len(entities), UPDATES_A_REQUEST):
+            with self._explained():
+                try:
+                    request = write_request(kind, entities[start : start + UPDATES_A_REQUEST])
+                    self._stub.Write(request, timeout=_CALL_SECONDS)
+                except grpc.RpcError as error:
+                    if not (errors := update_errors(error)):
+                        raise
+                    failed.update({start + i: each for i, each in enumerate(errors) if each.canonical_code})
+        return failed
+
+    def read(self, entities: Iterable[p4r.Entity]) -> Iterator[p4r.Entity]:
+        return self.read_request(p4r.ReadRequest(entities=entities))
+
+    def read_request(self, request: p4r.ReadRequest) -> Iterator[p4r.Entity]:
+        request.device_id = DEVICE_ID
+        with self._explained():
+            for response in self._stub.Read(request, timeout=_CALL_SECONDS):
+                yield from response.entities
+
+    def loaded_program(self) -> P4Program | None:
+        request = p4r.GetForwardingPipelineConfigRequest(device_id=DEVICE_ID)
+        with self._explained():
+            try:
+                config = self._stub.GetForwardingPipelineConfig(request, timeout=_CALL_SECONDS).config
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.FAILED_PRECONDITION:
+                    raise
+                return None
+        return None if config.p4info == p4i.P4Info() else P4Program(config.p4_device_config, config.p4info)
+
+    def load(self, program: P4Program) -> None:
+        """Also empties the tables."""
+        request = p4r.SetForwardingPipelineConfigRequest(
+            device_id=DEVICE_ID,
+            election_id=ELECTION_ID,
+            action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
+            config=p4r.ForwardingPipelineConfig(p4info=program.p4info, p4_device_config=program.device_config),
+        )
+        with self._explained():
+            self._stub.SetForwardingPipelineConfig(request, timeout=_CALL_SECONDS)

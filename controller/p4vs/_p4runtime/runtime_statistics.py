@@ -1,0 +1,46 @@
+"""What our own runtime counts outside the P4 program. docs/p4runtime.md has the format."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from finsy.proto import p4r
+from google.protobuf import json_format, struct_pb2
+
+from p4vs._p4runtime.client import Client
+
+_EXTERN_TYPE = 0x81
+
+
+@dataclass(frozen=True)
+class PortStatistics:
+    number: int  # in the P4 program
+    label: int  # the OpenFlow number
+    mac: int = 0
+    link_up: bool = True
+    rx_packets: int = 0
+    rx_bytes: int = 0
+    rx_dropped: int = 0
+    rx_errors: int = 0
+    tx_packets: int = 0
+    tx_bytes: int = 0
+    tx_dropped: int = 0
+
+
+@dataclass(frozen=True)
+class RuntimeStatistics:
+    ports: list[PortStatistics]
+    drops: dict[str, int] = field(default_factory=dict)
+    hint_hits: int = 0
+
+
+def read_runtime_statistics(client: Client) -> RuntimeStatistics:
+    (entity,) = client.read([p4r.Entity(extern_entry=p4r.ExternEntry(extern_type_id=_EXTERN_TYPE))])
+    content = json_format.MessageToDict(struct_pb2.Struct.FromString(entity.extern_entry.entry.value))
+    ports: list[dict[str, Any]] = [
+        {name: value if name == "link_up" else int(value) for name, value in port.items()} for port in content["ports"]
+    ]
+    return RuntimeStatistics(
+        [PortStatistics(**port) for port in ports],
+        {reason: int(count) for reason, count in sorted(content["drops"].items())},
+        sum(int(table["hint_hits"]) for table in content["tables"].values()),
+    )

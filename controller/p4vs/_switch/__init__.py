@@ -1,0 +1,1 @@
+"""A target and the controller put together: live, or over captures."""

@@ -1,0 +1,52 @@
+"""What a target is asked to be, and what it is once it runs."""
+
+import socket
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Protocol, cast
+
+from p4vs._cache.datapath import Limits
+from p4vs._cache.port_map import PortMap
+from p4vs._errors import P4vsError
+from p4vs._flow.words import unknown
+from p4vs._targets.process import TargetProcess
+from p4vs_compiler.p4c import P4Program
+
+TARGETS = ("dpdk",)
+_NOT_YET = ("bmv2", "t4p4s")
+DEFAULT_BUFFERS = 65_535
+
+
+@dataclass(frozen=True)
+class Launch:
+    program: P4Program
+    ports: PortMap
+    devices: dict[int, str] = field(default_factory=dict)  # by OpenFlow number: an interface or dpdk:DEVARGS
+    stream: socket.socket | None = None  # the frame stream, for the ports that have no device
+    address: str | None = None  # for P4Runtime; by default a private unix socket
+    core: int | None = None
+    buffers: int = DEFAULT_BUFFERS
+
+
+@dataclass(frozen=True)
+class Running:
+    address: str
+    process: TargetProcess
+
+
+class Target(Protocol):
+    """The module `target` of a package under targets/."""
+
+    LIMITS: Limits
+    start: Callable[[Launch], AbstractContextManager[Running]]
+    missing: Callable[[], list[str]]  # what to install before it can run
+
+
+def find_target(name: str) -> Target:
+    if name in _NOT_YET:
+        raise P4vsError(f"the target '{name}' is not supported yet; use --target dpdk")
+    if name not in TARGETS:
+        raise unknown("target", name, TARGETS, f"write one of {', '.join(TARGETS)}")
+    return cast(Target, import_module(f"p4vs_{name}.target"))

@@ -1,0 +1,68 @@
+"""A target's process: started with its output in a file, and always stopped."""
+
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from p4vs._errors import LostError, P4vsError
+
+_STOP_SECONDS = 10
+_LOG_LINES_SHOWN = 30
+
+
+class TargetProcess:
+    def __init__(
+        self, name: str, command: Sequence[str], log: Path, fds: Sequence[int], environment: Mapping[str, str]
+    ) -> None:
+        self._name, self._log = name, log
+        try:
+            with log.open("wb") as output:
+                # In a session of its own, so that Ctrl-C reaches only us, and we stop it in good order.
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=fds,
+                    env=environment,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise P4vsError(
+                f"cannot start {command[0]} ({error.strerror}); `p4vs doctor` says what is missing"
+            ) from None
+        self.pid = self._process.pid
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        # When a target dies, its connection is seen to break first. Its death says more.
+        died = self.wait(1 if isinstance(error, LostError) else 0)
+        if not died:
+            self._process.terminate()
+            if not self.wait(_STOP_SECONDS):
+                self._process.kill()
+                self._process.wait()
+        status = self._process.returncode
+        if (error is None and status not in (0, -signal.SIGTERM)) or (died and isinstance(error, LostError)):
+            raise self.death() from None
+
+    def wait(self, seconds: float | None) -> bool:
+        """Whether it has ended."""
+        try:
+            self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            return False
+        return True
+
+    def output(self) -> list[str]:
+        return self._log.read_text(errors="replace").splitlines()
+
+    def death(self) -> P4vsError:
+        status = self._process.wait()
+        how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with status {status}"
+        said = "".join(f"\n  {line}" for line in self.output()[:_LOG_LINES_SHOWN])
+        return P4vsError(f"the {self._name} target {how}; start p4vs again{'. It said:' + said if said else ''}")
