@@ -4,19 +4,23 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from p4vs._cli import doctor, offline, switching
+from p4vs._cli import doctor, export, offline, switching
 from p4vs._errors import P4vsError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (offline.rules, offline.trace, offline.translate):
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *(offline.rules, offline.trace, offline.translate),
+    *(switching.replay, switching.run, switching.datapath),
+    *(export.export, doctor.doctor),
+)
+for _command in _COMMANDS:
     app.command()(_command)
-for _switching in (switching.replay, switching.run, switching.datapath, doctor.doctor):
-    app.command()(_switching)
 
 
 def _show_version(wanted: bool) -> None:

@@ -50,6 +50,12 @@ Devices = Annotated[
     typer.Option("--port", metavar="N=DEVICE", help="Bind a port to a Linux interface, or to dpdk:DEVARGS."),
 ]
 Cores = Annotated[str | None, typer.Option(metavar="LIST", help="The CPU that forwards, such as 1.")]
+Switch = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The switch that t4p4s compiled, or simple_switch_grpc.")
+]
+ProgramFile = Annotated[
+    Path | None, typer.Option("--program", metavar="FILE", help="Your own P4 program, or p4c's JSON for it.")
+]
 Buffers = Annotated[int, typer.Option(min=8191, max=1 << 22, metavar="N", help="Packet buffers, of 2 KB each.")]
 
 

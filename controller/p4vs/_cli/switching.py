@@ -30,6 +30,8 @@ def replay(
     inputs: Annotated[list[str], typer.Option("--in", metavar="PORT=FILE", help="A capture and its input port.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets N.pcap for each port N, and stats.json.")],
     target: options.TargetName = "dpdk",
+    switch: options.Switch = None,
+    program: options.ProgramFile = None,
     ports: options.PortsFile = None,
     flow_limit: options.FlowLimit = _FLOW_LIMIT,
     max_idle: options.MaxIdle = _MAX_IDLE_MS,
@@ -37,7 +39,7 @@ def replay(
 ) -> None:
     """Run captures through the real switch."""
     from p4vs._cache.cache import CacheSettings
-    from p4vs._p4runtime.program import builtin_program
+    from p4vs._p4runtime.program import load_program
     from p4vs._switch.replay import replay as run_captures
     from p4vs._targets.launch import find_target
 
@@ -45,7 +47,7 @@ def replay(
     translator = RuleSource(rules, ports, without).translator(bindings.numbers())
     captures = [Capture(Path(file), port) for port, file in bindings.resolve(translator.pipeline)]
     settings = CacheSettings(flow_limit, max_idle / 1000)
-    statistics = run_captures(chosen, builtin_program(), translator, settings, captures, out)
+    statistics = run_captures(chosen, load_program(program), translator, settings, captures, out, switch)
     shown = ("packets", "microflow_hits", "megaflow_hits", "upcalls", "megaflows", "masks")
     print(", ".join(f"{statistics[name]} {name.replace('_', ' ')}" for name in shown))
 
@@ -54,6 +56,8 @@ def run(
     rules: options.OptionalRules = None,
     port: options.Devices = None,
     target: options.TargetName = "dpdk",
+    switch: options.Switch = None,
+    program: options.ProgramFile = None,
     cores: options.Cores = None,
     listen: Annotated[
         list[str] | None, typer.Option(metavar="ADDRESS", help="Accept OpenFlow on punix:PATH or ptcp:PORT[:IP].")
@@ -84,7 +88,7 @@ def run(
 
     from p4vs._cache.cache import CacheSettings
     from p4vs._openflow.listener import Listener
-    from p4vs._p4runtime.program import builtin_program
+    from p4vs._p4runtime.program import load_program
     from p4vs._switch.live import LiveSwitch
     from p4vs._targets.launch import Launch, find_target
 
@@ -97,16 +101,18 @@ def run(
         return translator
 
     listeners = [Listener(address) for address in dict.fromkeys(listen or ())]
-    switch = LiveSwitch(load_rules, CacheSettings(flow_limit, max_idle / 1000), listeners, rules not in (None, "-"))
+    live = LiveSwitch(load_rules, CacheSettings(flow_limit, max_idle / 1000), listeners, rules not in (None, "-"))
     with suppress(KeyboardInterrupt):
         if p4runtime:
-            switch.attach(chosen, grpc_address(p4runtime))
+            live.attach(chosen, grpc_address(p4runtime))
         else:
             bindings = Bindings("--port", "DEVICE", port)
             translator = source.translator(bindings.numbers())
             devices = options.devices_by_port(bindings, translator.pipeline)
-            switch.start(
-                chosen, Launch(builtin_program(), PortMap.of(devices), devices, core=core, buffers=buffers), translator
+            live.start(
+                chosen,
+                Launch(load_program(program), PortMap.of(devices), devices, core=core, buffers=buffers, switch=switch),
+                translator,
             )
 
 
@@ -114,18 +120,22 @@ def datapath(
     p4runtime: Annotated[str, typer.Option(metavar="ADDRESS", help="Serve on PORT, HOST:PORT or unix:PATH.")],
     port: options.Devices = None,
     target: options.TargetName = "dpdk",
+    switch: options.Switch = None,
+    program: options.ProgramFile = None,
     cores: options.Cores = None,
     ports: options.PortsFile = None,
     buffers: options.Buffers = _BUFFERS,
 ) -> None:
     """Run the target alone, serving P4Runtime as device 1 with the program loaded."""
-    from p4vs._p4runtime.program import builtin_program
+    from p4vs._p4runtime.program import load_program
     from p4vs._targets.launch import Launch, find_target
 
     chosen, bindings = find_target(target), Bindings("--port", "DEVICE", port)
     devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
     address, core = grpc_address(p4runtime), options.forwarding_core(cores)
-    launch = Launch(builtin_program(), PortMap.of(devices), devices, address=address, core=core, buffers=buffers)
+    launch = Launch(
+        load_program(program), PortMap.of(devices), devices, address=address, core=core, buffers=buffers, switch=switch
+    )
     with suppress(KeyboardInterrupt), chosen.start(launch) as running:
         for number, in_datapath in launch.ports.to_datapath.items():
             if number != in_datapath:

@@ -1,9 +1,17 @@
 """Finds the P4 program to run."""
 
+from pathlib import Path
+
 from p4vs._errors import P4vsError
 from p4vs._folders import cache_folder, source_folder
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.p4c import P4Program, run_p4c, save_output, saved_output, sources_hash
+
+
+def load_program(file: Path | None) -> P4Program:
+    if file is not None:
+        raise P4vsError("the option --program is not supported yet; edit p4src/ instead")
+    return builtin_program()
 
 
 def builtin_program() -> P4Program:

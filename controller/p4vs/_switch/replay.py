@@ -2,7 +2,6 @@
 
 import json
 import socket
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +12,7 @@ from p4vs._cache.cache import CHECK_SECONDS, CacheSettings
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import SECOND, Arrival, Capture, in_time_order
 from p4vs._captures.writing import FILE_HEADER, pcap_record
-from p4vs._errors import P4vsError
+from p4vs._folders import all_or_nothing
 from p4vs._rules.ports import ORDINARY
 from p4vs._switch.controller import Controller, Inbox
 from p4vs._switch.frame_stream import SYNC, received_frames, send_frames
@@ -82,10 +81,15 @@ def ordinary_ports(translator: Translator) -> PortMap:
 
 @contextmanager
 def playing(
-    target: Target, program: P4Program, translator: Translator, settings: CacheSettings, sink: Sink
+    target: Target,
+    program: P4Program,
+    translator: Translator,
+    settings: CacheSettings,
+    sink: Sink,
+    switch: Path | None = None,
 ) -> Iterator[Player]:
     ours, theirs = socket.socketpair()
-    launch = Launch(program, ordinary_ports(translator), stream=theirs, buffers=_BUFFERS)
+    launch = Launch(program, ordinary_ports(translator), stream=theirs, buffers=_BUFFERS, switch=switch)
     with (
         ours,
         theirs,
@@ -98,19 +102,6 @@ def playing(
             ours.shutdown(socket.SHUT_RDWR)
 
 
-@contextmanager
-def _all_or_nothing(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose files move into `folder` only if all goes well."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".p4vs-", dir=folder) as scratch:
-            yield Path(scratch)
-            for path in Path(scratch).iterdir():
-                path.replace(folder / path.name)
-    except OSError as error:
-        raise P4vsError(f"{folder}: cannot write there ({error.strerror}); give --out a folder you can write") from None
-
-
 def replay(
     target: Target,
     program: P4Program,
@@ -118,9 +109,10 @@ def replay(
     settings: CacheSettings,
     captures: Sequence[Capture],
     out: Path,
+    switch: Path | None = None,
 ) -> dict[str, object]:
     """Writes N.pcap for each port, and stats.json, whose content it returns."""
-    with _all_or_nothing(out) as scratch, ExitStack() as stack:
+    with all_or_nothing(out) as scratch, ExitStack() as stack:
         numbers = ordinary_ports(translator).to_datapath
         files = {number: stack.enter_context((scratch / f"{number}.pcap").open("wb")) for number in numbers}
         for file in files.values():
@@ -129,7 +121,7 @@ def replay(
         def record(time: int, port: int, frame: bytes) -> None:
             files[port].write(pcap_record(time, frame))
 
-        player = stack.enter_context(playing(target, program, translator, settings, record))
+        player = stack.enter_context(playing(target, program, translator, settings, record, switch))
         player.play(in_time_order(captures))
         statistics = {"format": STATS_FORMAT, **player.controller.statistics()}
         (scratch / "stats.json").write_text(json.dumps(statistics, indent=2) + "\n")

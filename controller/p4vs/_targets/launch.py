@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import Protocol, cast
 
 from p4vs._cache.datapath import Limits
@@ -14,8 +15,7 @@ from p4vs._flow.words import unknown
 from p4vs._targets.process import TargetProcess
 from p4vs_compiler.p4c import P4Program
 
-TARGETS = ("dpdk",)
-_NOT_YET = ("bmv2", "t4p4s")
+TARGETS = ("dpdk", "bmv2", "t4p4s")
 DEFAULT_BUFFERS = 65_535
 
 
@@ -28,6 +28,7 @@ class Launch:
     address: str | None = None  # for P4Runtime; by default a private unix socket
     core: int | None = None
     buffers: int = DEFAULT_BUFFERS
+    switch: Path | None = None  # the target's program, if the user names it
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,13 @@ class Target(Protocol):
     LIMITS: Limits
     start: Callable[[Launch], AbstractContextManager[Running]]
     missing: Callable[[], list[str]]  # what to install before it can run
+    export: Callable[[P4Program, Path], None]  # adds what this target needs to a folder that has the common files
 
 
 def find_target(name: str) -> Target:
-    if name in _NOT_YET:
-        raise P4vsError(f"the target '{name}' is not supported yet; use --target dpdk")
     if name not in TARGETS:
         raise unknown("target", name, TARGETS, f"write one of {', '.join(TARGETS)}")
-    return cast(Target, import_module(f"p4vs_{name}.target"))
+    try:
+        return cast(Target, import_module(f"p4vs_{name}.target"))
+    except ModuleNotFoundError:
+        raise P4vsError(f"the target '{name}' is not supported yet; use --target dpdk") from None

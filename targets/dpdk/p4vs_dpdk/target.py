@@ -13,14 +13,19 @@ from p4vs._cache.datapath import Limits
 from p4vs._errors import P4vsError
 from p4vs._targets.launch import Launch, Running
 from p4vs._targets.process import TargetProcess
+from p4vs_compiler.p4c import P4Program
 from p4vs_dpdk.build import Datapath, build
 from p4vs_dpdk.toolchain import missing
 
-__all__ = ["LIMITS", "missing", "start"]
+__all__ = ["LIMITS", "export", "missing", "start"]
 
 LIMITS = Limits()
 _PCI_DEVICE = re.compile(r"dpdk:((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?:,.*)?)", re.IGNORECASE)
 _START_SECONDS = 120
+
+
+def export(program: P4Program, folder: Path) -> None:
+    """The common files are all that this target needs."""
 
 
 def _dpdk_options(launch: Launch) -> list[str]:
