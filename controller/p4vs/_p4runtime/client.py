@@ -16,7 +16,7 @@ DEVICE_ID = 1
 # Above p4runtime-shell's default of (1, 0), so that the shell joins as a backup.
 ELECTION_ID = p4r.Uint128(high=2, low=0)
 UPDATES_A_REQUEST = 1000
-_CONNECT_SECONDS, _CALL_SECONDS = 10, 60
+_CONNECT_SECONDS, _CALL_SECONDS, _LEAVE_SECONDS = 10, 60, 2
 _COOKIE_ONLY = p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", 256 << 20),
@@ -48,14 +48,17 @@ def update_errors(error: grpc.RpcError) -> list[p4r.Error]:
 class Client:
     """`listener` gets each packet-in, and an error if the session ends, on a thread of the client's."""
 
-    def __init__(self, address: str, listener: Listener, *, returns_tickets: bool = True) -> None:
-        self.address = address
+    def __init__(
+        self, address: str, listener: Listener, *, returns_tickets: bool = True, election_id: p4r.Uint128 = ELECTION_ID
+    ) -> None:
+        self.address, self._election_id = address, election_id
         self._listener = listener
         self._headers = (("p4vs-returns-tickets", "1"),) if returns_tickets else ()
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
         self._closing = False
+        self._receiver: threading.Thread | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -68,6 +71,8 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._closing = True
         self._outgoing.put(None)
+        if self._receiver:  # once the target has ended the stream, the next client finds the seat free
+            self._receiver.join(_LEAVE_SECONDS)
         self._channel.close()
 
     @contextmanager
@@ -90,7 +95,7 @@ class Client:
             if error.code() != grpc.StatusCode.FAILED_PRECONDITION:  # which only says that it has no program yet
                 with self._explained():
                     raise
-        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=ELECTION_ID)
+        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election_id)
         self._outgoing.put(p4r.StreamMessageRequest(arbitration=claim))
         incoming = self._stub.StreamChannel(iter(self._outgoing.get, None), metadata=self._headers)
         try:
@@ -102,12 +107,13 @@ class Client:
             is_primary = False
         if not is_primary:
             raise self._outranked()
-        threading.Thread(target=self._receive, args=(incoming,), name="p4runtime", daemon=True).start()
+        self._receiver = threading.Thread(target=self._receive, args=(incoming,), name="p4runtime", daemon=True)
+        self._receiver.start()
 
     def _outranked(self) -> P4vsError:
         return P4vsError(
             f"another controller holds the target at {self.address}, or has used an election id above "
-            f"({ELECTION_ID.high}, {ELECTION_ID.low}); stop it, or restart the target"
+            f"({self._election_id.high}, {self._election_id.low}); stop it, or restart the target"
         )
 
     def _receive(self, incoming: Iterator[p4r.StreamMessageResponse]) -> None:
@@ -137,6 +143,7 @@ class Client:
             with self._explained():
                 try:
                     request = write_request(kind, entities[start : start + UPDATES_A_REQUEST])
+                    request.election_id.CopyFrom(self._election_id)
                     self._stub.Write(request, timeout=_CALL_SECONDS)
                 except grpc.RpcError as error:
                     if not (errors := update_errors(error)):
@@ -168,7 +175,7 @@ class Client:
         """Also empties the tables."""
         request = p4r.SetForwardingPipelineConfigRequest(
             device_id=DEVICE_ID,
-            election_id=ELECTION_ID,
+            election_id=self._election_id,
             action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
             config=p4r.ForwardingPipelineConfig(p4info=program.p4info, p4_device_config=program.device_config),
         )

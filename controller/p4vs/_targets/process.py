@@ -1,8 +1,11 @@
 """A target's process: started with its output in a file, and always stopped."""
 
+import fcntl
+import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -66,3 +69,21 @@ class TargetProcess:
         how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with status {status}"
         said = "".join(f"\n  {line}" for line in self.output()[:_LOG_LINES_SHOWN])
         return P4vsError(f"the {self._name} target {how}; start p4vs again{'. It said:' + said if said else ''}")
+
+
+@contextmanager
+def tethered(name: str, command: Sequence[str], log: Path) -> Iterator[TargetProcess]:
+    """For a program that does not watch for our end. The kernel kills it when we are gone, however we go."""
+    reading, writing = os.pipe()
+    with (
+        open(reading, "rb") as theirs,
+        open(writing, "wb"),
+        TargetProcess(name, command, log, [reading], os.environ) as process,
+    ):
+        # The pipe's only event is our end closing. Unlike PR_SET_PDEATHSIG, this outlives the thread
+        # that started the program, and reaches what a wrapper script starts.
+        fcntl.fcntl(theirs, fcntl.F_SETOWN, -process.pid)
+        fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+        theirs.close()
+        yield process
