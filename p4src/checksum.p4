@@ -17,7 +17,7 @@ bit<32> change128(in bit<128> before, in bit<128> after) {
 }
 
 bit<16> adjusted(in bit<16> checksum, in bit<32> change) {
+    // Adding a sum to its own halves swapped folds it, with the carry, into the high half.
     bit<32> sum = (bit<32>)(~checksum) + change;
-    sum = (sum & 0xffff) + (sum >> 16);
-    return ~(bit<16>)(sum + (sum >> 16));
+    return ~(bit<16>)((sum + (sum << 16 | sum >> 16)) >> 16);
 }

@@ -3,13 +3,15 @@
 #include "rewrite.p4"
 
 #define VALUE_AND_MASK(type, name) type name, type name##_mask
-#define KEEP(name) r.name = name & name##_mask; r.name##_mask = name##_mask
+#define KEEP(name) r.name = name; r.name##_mask = name##_mask
 
 #define LINK_PARAMETERS \
     VALUE_AND_MASK(mac_t, eth_dst), VALUE_AND_MASK(mac_t, eth_src), \
     bit<8> pop_vlan, bit<32> inner_vlan, bit<32> outer_vlan
+// Every frame has these addresses, so they are written at once. The rest depends on the frame.
 #define KEEP_LINK \
-    KEEP(eth_dst); KEEP(eth_src); \
+    hdr.ethernet.dst = (hdr.ethernet.dst & ~eth_dst_mask) | (eth_dst & eth_dst_mask); \
+    hdr.ethernet.src = (hdr.ethernet.src & ~eth_src_mask) | (eth_src & eth_src_mask); \
     r.pop_vlan = pop_vlan; r.inner_vlan = inner_vlan; r.outer_vlan = outer_vlan
 
 #define IP_PARAMETERS \
@@ -99,6 +101,6 @@ control RewriteEgress(inout headers_t hdr, inout metadata_t meta,
         if (ip_rewritten && (address_change != 0 || (r.tp_src_mask | r.tp_dst_mask) != 0)) {
             RewriteTransport.apply(hdr, meta, r, address_change);
         }
-        RewriteLink.apply(hdr, r);
+        RewriteVlan.apply(hdr, r);
     }
 }

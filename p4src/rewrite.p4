@@ -1,13 +1,8 @@
 // One replica's changes to the frame. Each field takes the bits of its value that its mask selects.
 
-#define MASKED(field, name) ((field & ~r.name##_mask) | r.name)
+#define MASKED(field, name) ((field & ~r.name##_mask) | (r.name & r.name##_mask))
 
 struct rewrite_t {
-    mac_t eth_dst;
-    mac_t eth_dst_mask;
-    mac_t eth_src;
-    mac_t eth_src_mask;
-
     bit<8> pop_vlan;
     bit<32> inner_vlan;  // a tag to push, as TPID and TCI; 0 for none
     bit<32> outer_vlan;
@@ -41,11 +36,11 @@ struct rewrite_t {
 }
 
 const rewrite_t NO_REWRITE = {
-    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
 };
 
 #include "checksum.p4"
-#include "rewrite_link.p4"
+#include "rewrite_vlan.p4"
 #include "rewrite_arp.p4"
 #include "rewrite_ipv4.p4"
 #include "rewrite_ipv6.p4"

@@ -1,13 +1,15 @@
 // `address_change` is what the new addresses add to a pseudo-header's sum.
 control RewriteIpv4(inout headers_t hdr, in rewrite_t r, inout bit<32> address_change) {
     apply {
-        ipv4_address_t src = MASKED(hdr.ipv4.src, nw_src);
-        ipv4_address_t dst = MASKED(hdr.ipv4.dst, nw_dst);
-        if (src != hdr.ipv4.src || dst != hdr.ipv4.dst) {
-            address_change = change32(hdr.ipv4.src, src);
-            address_change = address_change + change32(hdr.ipv4.dst, dst);
-            hdr.ipv4.src = src;
-            hdr.ipv4.dst = dst;
+        if ((r.nw_src_mask | r.nw_dst_mask) != 0) {
+            ipv4_address_t src = MASKED(hdr.ipv4.src, nw_src);
+            ipv4_address_t dst = MASKED(hdr.ipv4.dst, nw_dst);
+            if (src != hdr.ipv4.src || dst != hdr.ipv4.dst) {
+                address_change = change32(hdr.ipv4.src, src);
+                address_change = address_change + change32(hdr.ipv4.dst, dst);
+                hdr.ipv4.src = src;
+                hdr.ipv4.dst = dst;
+            }
         }
 
         // TTL is the high byte of its word and TOS the low byte of another.

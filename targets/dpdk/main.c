@@ -134,6 +134,11 @@ int main(int argc, char **argv) {
     start_dpdk(argv[0], &options, options.core >= 0 ? options.core : sched_getcpu());
     run_on(&others); // threads inherit this, and so stay off the forwarding core
 
+    for (unsigned i = 0; i < options.port_count; i++) {
+        const char *devargs = strstr(options.ports[i], "=dpdk:");
+        if (devargs)
+            buffers_note_device(devargs + strlen("=dpdk:"));
+    }
     buffers_init(options.buffers);
     cpu_port_init();
     miss_queue_init(options.stream_fd >= 0);

@@ -3,10 +3,14 @@
 #include "fatal.h"
 
 #include <rte_errno.h>
+#include <sys/mman.h>
 
-enum { PRIVATE_BYTES = sizeof(u64), CORE_CACHE = 256, OVERHEAD_BYTES = 512, SPARE_MEGABYTES = 128 };
+// The private area is a whole cache line, so that frames start on one.
+enum { PRIVATE_BYTES = RTE_CACHE_LINE_SIZE, CORE_CACHE = 256, OVERHEAD_BYTES = 512, SPARE_MEGABYTES = 128 };
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 static struct rte_mempool *small_pool, *large_pool;
+static bool shared_with_devices;
 
 unsigned buffers_megabytes(unsigned small_count) {
     u64 small = (u64)small_count * (RTE_MBUF_DEFAULT_BUF_SIZE + OVERHEAD_BYTES);
@@ -15,13 +19,47 @@ unsigned buffers_megabytes(unsigned small_count) {
     return (2 * (small + large) >> 20) + SPARE_MEGABYTES;
 }
 
+// Without hugepages DPDK's memory is on small pages, and nearly every buffer costs a TLB miss.
+// Linux backs private memory with transparent huge pages instead, but only software can reach that.
+static struct rte_mempool *create_private_pool(const char *name, unsigned count, unsigned cache, u16 data_bytes) {
+    struct rte_pktmbuf_pool_private layout = {.mbuf_data_room_size = data_bytes, .mbuf_priv_size = PRIVATE_BYTES};
+    struct rte_mempool *pool =
+        rte_mempool_create_empty(name, count, sizeof(struct rte_mbuf) + PRIVATE_BYTES + data_bytes, cache,
+                                 sizeof layout, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+    if (!pool || rte_mempool_set_ops_byname(pool, "ring_mp_mc", NULL))
+        return NULL;
+    size_t bytes = (size_t)count * (pool->header_size + pool->elt_size + pool->trailer_size) + HUGE_PAGE_BYTES;
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        rte_errno = errno;
+        return NULL;
+    }
+    madvise(memory, bytes, MADV_HUGEPAGE);
+    rte_pktmbuf_pool_init(pool, &layout);
+    if (rte_mempool_populate_iova(pool, memory, (uintptr_t)memory, bytes, NULL, NULL) != (int)count)
+        return NULL;
+    rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+    return pool;
+}
+
 void buffers_init(unsigned small_count) {
-    small_pool = rte_pktmbuf_pool_create("small", small_count, CORE_CACHE, PRIVATE_BYTES, RTE_MBUF_DEFAULT_BUF_SIZE,
-                                         SOCKET_ID_ANY);
+    const u16 small_bytes = RTE_MBUF_DEFAULT_BUF_SIZE;
+    small_pool = shared_with_devices ? rte_pktmbuf_pool_create("small", small_count, CORE_CACHE, PRIVATE_BYTES,
+                                                               small_bytes, SOCKET_ID_ANY)
+                                     : create_private_pool("small", small_count, CORE_CACHE, small_bytes);
     large_pool = rte_pktmbuf_pool_create("large", LARGE_BUFFERS, 0, PRIVATE_BYTES, UINT16_MAX, SOCKET_ID_ANY);
     if (!small_pool || !large_pool)
         fatal("cannot make %u packet buffers: %s; free some memory or lower --buffers", small_count,
               rte_strerror(rte_errno));
+}
+
+void buffers_note_device(const char *devargs) {
+    static const char *const copying_drivers[] = {"net_af_packet", "net_null", "net_pcap",
+                                                  "net_ring",      "net_tap",  "net_vhost"};
+    bool copies = false;
+    for (unsigned i = 0; i < RTE_DIM(copying_drivers); i++)
+        copies |= strncmp(devargs, copying_drivers[i], strlen(copying_drivers[i])) == 0;
+    shared_with_devices |= !copies;
 }
 
 struct rte_mempool *buffers_small_pool(void) {

@@ -10,6 +10,8 @@ enum { MAX_FRAME_BYTES = UINT16_MAX - 2 * RTE_PKTMBUF_HEADROOM, LARGE_BUFFERS = 
 
 // Returns the megabytes that the pools will need.
 unsigned buffers_megabytes(unsigned small_count);
+// Call for each DPDK device before buffers_init(): hardware and guests need buffers in DPDK's own memory.
+void buffers_note_device(const char *devargs);
 void buffers_init(unsigned small_count);
 struct rte_mempool *buffers_small_pool(void);
 

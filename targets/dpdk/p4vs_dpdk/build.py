@@ -22,6 +22,8 @@ RUNTIME = source_folder("targets") / "dpdk"
 _PARTS = ("tables", "io", "pipeline", "p4runtime")
 _PROTO_ROOT = Path(finsy.proto.__file__).parent
 _PROTOS = ("p4/v1/p4runtime", "p4/config/v1/p4info", "p4/config/v1/p4types", "p4/v1/p4data", "google/rpc/status")
+# Packing header fields into vectors costs more than it saves.
+_TUNING = ["-march=native", "-mtune=generic", "-fno-tree-slp-vectorize"]
 _WARNINGS = ["-Wall", "-Wextra"]
 
 
@@ -62,7 +64,7 @@ class Runtime:
 
     def c_step(self, source: Path, generated: Path | None = None) -> Step:
         tools = self.tools
-        flags = [*tools.c, "-std=gnu17", "-O3", "-g1", "-D_GNU_SOURCE", *_WARNINGS, *tools.dpdk_flags, "-march=native"]
+        flags = [*tools.c, "-std=gnu17", "-O3", "-g1", "-D_GNU_SOURCE", *_WARNINGS, *tools.dpdk_flags, *_TUNING]
         inputs = self._headers + digest([source], generated.glob("*.h") if generated else "")
         return self._step(
             source, flags + tools.extra_flags, self._includes + [f"-I{generated}"] * bool(generated), inputs

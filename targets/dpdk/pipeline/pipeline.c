@@ -10,7 +10,7 @@
 
 #include <time.h>
 
-enum { INSTANCE_REPLICATION = 5, PREFETCH_AHEAD = 4 };
+enum { INSTANCE_REPLICATION = 5 };
 
 static struct p4_packet packets[P4_BURST];
 static u8 scratch[P4_BURST + 1][P4_SCRATCH_BYTES];
@@ -18,7 +18,7 @@ static u8 scratch[P4_BURST + 1][P4_SCRATCH_BYTES];
 struct burst {
     struct rte_mbuf *const *frames;
     u32 live;                       // packets that the miss queue has not taken
-    u32 waiting[P4_STOP_COUNT + 1]; // by stop; the first is for those that are done
+    u32 waiting[P4_STOP_COUNT + 1]; // by stop, from 1
     u32 with_ticket;
     u32 tickets[P4_BURST];
     const p4_word *keys[P4_BURST];
@@ -30,12 +30,28 @@ P4_UNUSED static u64 microseconds(void) {
     return (now.tv_sec * 1000000ull + now.tv_nsec / 1000) & low_ones(48);
 }
 
-P4_INLINE void run_ingress(struct burst *burst, unsigned i, unsigned from_stop, const struct p4_entry *entry) {
-    unsigned stop = p4_ingress(&packets[i], from_stop, entry);
-    if (stop != P4_DONE) {
-        burst->waiting[stop] |= 1u << i;
-        burst->keys[i] = packets[i].key;
-    }
+// Hides where the packet is, so that the compiler keeps its address instead of working it out at each use.
+P4_INLINE struct p4_packet *packet_at(unsigned i) {
+    struct p4_packet *p = &packets[i];
+    __asm__("" : "+r"(p));
+    return p;
+}
+
+// `arrived` is the stage's own note of who waits where. Indexed by constants, it stays in registers.
+P4_INLINE void run_ingress(struct burst *burst, u32 arrived[], struct p4_packet *restrict p, unsigned i,
+                           unsigned from_stop, const struct p4_entry *entry) {
+    unsigned reached = p4_ingress(p, from_stop, entry);
+#pragma GCC unroll 16
+    for (unsigned stop = from_stop + 1; stop <= P4_STOP_COUNT; stop++)
+        if (reached == stop) {
+            arrived[stop] |= 1u << i;
+            burst->keys[i] = p->key;
+        }
+}
+
+P4_INLINE void add_arrivals(struct burst *burst, const u32 arrived[]) {
+    for (unsigned stop = 0; stop <= P4_STOP_COUNT; stop++)
+        burst->waiting[stop] |= arrived[stop];
 }
 
 P4_INLINE void begin(struct p4_packet *restrict p, struct rte_mbuf *frame, u8 *own_scratch) {
@@ -84,9 +100,11 @@ P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
     u32 missed = p4_table_lookup_burst(&p4_tables[tables[stop]], burst->keys, waiting, found);
     if (stop == P4_HOLD_STOP && P4_UNLIKELY(missed || !miss_queue_is_empty()))
         waiting = hold_behind_misses(burst, waiting, found);
+    u32 arrived[P4_STOP_COUNT + 1] = {0};
     P4_FOR_EACH_BIT(i, waiting) {
-        run_ingress(burst, i, stop, found[i]);
+        run_ingress(burst, arrived, packet_at(i), i, stop, found[i]);
     }
+    add_arrivals(burst, arrived);
 }
 
 static bool deparse(const struct p4_packet *p, struct rte_mbuf *frame) {
@@ -159,27 +177,43 @@ P4_INLINE void finish(struct p4_packet *restrict p, struct rte_mbuf *frame, u32 
         miss_queue_abandon(ticket);
 }
 
+// Each stage is a function of its own, which gives it all the registers and a line in a profile.
+#define STAGE static __attribute__((noinline))
+
+STAGE void parse_burst(struct burst *restrict burst, unsigned count) {
+    struct rte_mbuf *const *frames = burst->frames;
+    u32 arrived[P4_STOP_COUNT + 1] = {0};
+    for (unsigned i = 0; i < count; i++)
+        __builtin_prefetch(buffer_data(frames[i]));
+    for (unsigned i = 0; i < count; i++) {
+        struct p4_packet *p = packet_at(i);
+        begin(p, frames[i], scratch[i]);
+        run_ingress(burst, arrived, p, i, 0, NULL);
+    }
+    add_arrivals(burst, arrived);
+}
+
+STAGE void pass_stops(struct burst *restrict burst) {
+#pragma GCC unroll 16
+    for (unsigned stop = 1; stop <= P4_STOP_COUNT; stop++)
+        pass_stop(burst, stop);
+}
+
+STAGE void finish_burst(const struct burst *restrict burst) {
+    P4_FOR_EACH_BIT(i, burst->live) {
+        finish(packet_at(i), burst->frames[i], P4_UNLIKELY(burst->with_ticket >> i & 1) ? burst->tickets[i] : 0);
+    }
+}
+
 static void process_burst(struct rte_mbuf *const frames[], unsigned count) {
     struct burst burst;
     burst.frames = frames;
     burst.live = (u32)low_ones(count);
     burst.with_ticket = 0;
     memset(burst.waiting, 0, sizeof burst.waiting);
-
-    for (unsigned i = 0; i < count && i < PREFETCH_AHEAD; i++)
-        __builtin_prefetch(buffer_data(frames[i]));
-    for (unsigned i = 0; i < count; i++) {
-        if (i + PREFETCH_AHEAD < count)
-            __builtin_prefetch(buffer_data(frames[i + PREFETCH_AHEAD]));
-        begin(&packets[i], frames[i], scratch[i]);
-        run_ingress(&burst, i, 0, NULL);
-    }
-#pragma GCC unroll 16
-    for (unsigned stop = 1; stop <= P4_STOP_COUNT; stop++)
-        pass_stop(&burst, stop);
-    P4_FOR_EACH_BIT(i, burst.live) {
-        finish(&packets[i], frames[i], P4_UNLIKELY(burst.with_ticket >> i & 1) ? burst.tickets[i] : 0);
-    }
+    parse_burst(&burst, count);
+    pass_stops(&burst);
+    finish_burst(&burst);
 }
 
 void pipeline_process(struct rte_mbuf *const frames[], unsigned count) {

@@ -1,7 +1,7 @@
 #include "table_lookup.h"
 
 // Following a hint costs about as much as this many subtables of a plain search.
-enum { HINT_COST_IN_PROBES = 3, HINT_WINDOW = 1 << 16 };
+enum { HINT_COST_IN_PROBES = 5, HINT_WINDOW = 1 << 16 };
 
 const struct p4_entry *p4_table_lookup(const struct p4_table *table, const p4_word *key) {
     const struct search_order *order = P4_ACQUIRE(table->order);
@@ -23,16 +23,55 @@ struct burst {
     u16 *hints[P4_BURST]; // where to note each packet's subtable
 };
 
+enum { MOST_UNROLLED_WORDS = 8 };
+
+// A subtable's mask, copied to where no store can change it, so that it stays in registers.
+struct unrolled_mask {
+    struct mask_word words[MOST_UNROLLED_WORDS];
+};
+
+P4_INLINE u64 masked_word(const struct unrolled_mask *mask, const p4_word *key, unsigned i) {
+    return key[mask->words[i].index] & mask->words[i].mask;
+}
+
+P4_INLINE bool same_key(const struct unrolled_mask *mask, const p4_word *key, const u64 *stored, unsigned words) {
+    u64 difference = 0;
+    for (unsigned i = 0; i < words; i++)
+        difference |= masked_word(mask, key, i) ^ stored[i];
+    return difference == 0;
+}
+
+// The entry of a subtable that has exactly one, which is then cheaper to compare than to hash for.
+P4_INLINE const struct p4_entry *only_entry(const struct bucket_array *array) {
+    u64 used = array->index_mask ? 0 : P4_ACQUIRE(array->buckets[0].tags) & 0x0080808080808080ull;
+    return __builtin_popcountll(used) == 1 ? P4_ACQUIRE(array->buckets[0].slots[candidate_slot(used)]) : NULL;
+}
+
 // Each loop runs over the whole burst, so that one packet's cache miss overlaps the others'.
 // Returns the packets that match, with their entries in `entries`.
 P4_INLINE u32 probe(const struct subtable *subtable, const p4_word *const keys[], u32 packets,
                     const struct p4_entry *entries[], unsigned words) {
     const struct bucket_array *array = P4_ACQUIRE(subtable->array);
-    const u32 index_mask = array->index_mask;
+    const u32 index_mask = array->index_mask, key_offset = subtable->key_offset;
     u32 hashes[P4_BURST], possible = 0, matched = 0;
+    struct unrolled_mask mask;
+    for (unsigned word = 0; word < words; word++)
+        mask.words[word] = subtable->words[word];
+
+    const struct p4_entry *only = only_entry(array);
+    if (only) {
+        P4_FOR_EACH_BIT(i, packets) {
+            matched |= (u32)same_key(&mask, keys[i], only->words + key_offset, words) << i;
+            entries[i] = only;
+        }
+        return matched;
+    }
     P4_FOR_EACH_BIT(i, packets) {
-        hashes[i] = subtable_hash(subtable, keys[i], words);
-        __builtin_prefetch(&array->buckets[hashes[i] & index_mask]);
+        u32 hash = 0;
+        for (unsigned word = 0; word < words; word++)
+            hash = hash_word(hash, masked_word(&mask, keys[i], word));
+        __builtin_prefetch(&array->buckets[hash & index_mask]);
+        hashes[i] = hash;
     }
     P4_FOR_EACH_BIT(i, packets) {
         const struct bucket *bucket = &array->buckets[hashes[i] & index_mask];
@@ -43,8 +82,18 @@ P4_INLINE u32 probe(const struct subtable *subtable, const p4_word *const keys[]
         possible |= (u32)((candidates | overflow_count(tags)) != 0) << i;
     }
     P4_FOR_EACH_BIT(i, possible) {
-        if (P4_UNLIKELY(!entries[i] || !subtable_matches(subtable, entries[i], keys[i], words)))
-            entries[i] = subtable_find(subtable, keys[i]);
+        if (P4_LIKELY(entries[i] && same_key(&mask, keys[i], entries[i]->words + key_offset, words)) ||
+            (entries[i] = subtable_find(subtable, keys[i])))
+            matched |= 1u << i;
+    }
+    return matched;
+}
+
+static u32 probe_one_by_one(const struct subtable *subtable, const p4_word *const keys[], u32 packets,
+                            const struct p4_entry *entries[]) {
+    u32 matched = 0;
+    P4_FOR_EACH_BIT(i, packets) {
+        entries[i] = subtable_find(subtable, keys[i]);
         matched |= (u32)(entries[i] != NULL) << i;
     }
     return matched;
@@ -63,32 +112,43 @@ static u32 probe_unrolled(const struct subtable *subtable, const p4_word *const 
         return probe(subtable, keys, packets, entries, 4);
     case 5:
         return probe(subtable, keys, packets, entries, 5);
+    case 6:
+        return probe(subtable, keys, packets, entries, 6);
+    case 7:
+        return probe(subtable, keys, packets, entries, 7);
+    case 8:
+        return probe(subtable, keys, packets, entries, 8);
     default:
-        return probe(subtable, keys, packets, entries, subtable->word_count);
+        return probe_one_by_one(subtable, keys, packets, entries);
     }
 }
 
 static void search(struct burst *burst, const struct search_order *order, bool note_hints) {
-    for (u32 step = 0; step < order->count && burst->pending; step++) {
+    const struct p4_entry **found = burst->found;
+    u32 pending = burst->pending, outrankable = 0; // these have a match, and are still pending
+    for (u32 step = 0; step < order->count && pending; step++) {
         struct subtable *subtable = order->steps[step].subtable;
         const struct p4_entry *entries[P4_BURST];
-        u32 matched = probe_unrolled(subtable, burst->keys, burst->pending, entries);
-        burst->depth += __builtin_popcount(burst->pending);
+        u32 matched = probe_unrolled(subtable, burst->keys, pending, entries);
+        burst->depth += __builtin_popcount(pending);
+        burst->matched |= matched;
         P4_ADD(subtable->hits, __builtin_popcount(matched));
-        P4_FOR_EACH_BIT(i, matched) {
-            if (burst->found[i] && burst->found[i]->priority >= entries[i]->priority)
+        int32_t to_beat = step + 1 < order->count ? order->steps[step + 1].max_priority : INT32_MIN;
+        u32 settled = 0;
+        P4_FOR_EACH_BIT(i, outrankable) {
+            if (matched >> i & 1 && entries[i]->priority > found[i]->priority)
                 continue;
-            burst->found[i] = entries[i];
+            matched &= ~(1u << i);
+            settled |= (u32)(found[i]->priority >= to_beat) << i;
+        }
+        P4_FOR_EACH_BIT(i, matched) {
+            found[i] = entries[i];
+            settled |= (u32)(entries[i]->priority >= to_beat) << i;
             if (note_hints)
                 *burst->hints[i] = step + 1;
         }
-        burst->matched |= matched;
-        if (step + 1 == order->count)
-            break;
-        int32_t to_beat = order->steps[step + 1].max_priority;
-        P4_FOR_EACH_BIT(i, burst->matched & burst->pending) {
-            burst->pending &= ~((u32)(burst->found[i]->priority >= to_beat) << i);
-        }
+        pending &= ~settled;
+        outrankable = (outrankable | matched) & pending;
     }
 }
 

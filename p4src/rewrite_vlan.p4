@@ -1,8 +1,5 @@
-control RewriteLink(inout headers_t hdr, in rewrite_t r) {
+control RewriteVlan(inout headers_t hdr, in rewrite_t r) {
     apply {
-        hdr.ethernet.dst = MASKED(hdr.ethernet.dst, eth_dst);
-        hdr.ethernet.src = MASKED(hdr.ethernet.src, eth_src);
-
         if (r.pop_vlan != 0 && hdr.vlan.isValid()) {
             hdr.ethernet.eth_type = hdr.vlan.eth_type;
             hdr.vlan.setInvalid();
