@@ -10,6 +10,7 @@ import grpc
 from finsy.proto import p4i, p4r, p4r_grpc, rpc_code, rpc_status
 
 from p4vs._errors import LostError, P4vsError
+from p4vs._p4runtime import batches
 from p4vs_compiler.p4c import P4Program
 
 DEVICE_ID = 1
@@ -53,7 +54,8 @@ class Client:
     ) -> None:
         self.address, self._election_id = address, election_id
         self._listener = listener
-        self._headers = (("p4vs-returns-tickets", "1"),) if returns_tickets else ()
+        self._headers = ((batches.HEADER, "1"), *[("p4vs-returns-tickets", "1")] * returns_tickets)
+        self._may_batch = False
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
@@ -97,7 +99,8 @@ class Client:
                     raise
         claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election_id)
         self._outgoing.put(p4r.StreamMessageRequest(arbitration=claim))
-        incoming = self._stub.StreamChannel(iter(self._outgoing.get, None), metadata=self._headers)
+        outgoing = batches.coalesced(self._outgoing, lambda: self._may_batch)
+        incoming = self._stub.StreamChannel(outgoing, metadata=self._headers)
         try:
             is_primary = next(incoming).arbitration.status.code == rpc_code.OK
         except grpc.RpcError as error:
@@ -107,6 +110,7 @@ class Client:
             is_primary = False
         if not is_primary:
             raise self._outranked()
+        self._may_batch = batches.HEADER in dict(cast(Iterable[tuple[str, str]], incoming.initial_metadata() or ()))
         self._receiver = threading.Thread(target=self._receive, args=(incoming,), name="p4runtime", daemon=True)
         self._receiver.start()
 
@@ -122,6 +126,9 @@ class Client:
             for message in incoming:
                 if message.HasField("packet"):
                     self._listener(message.packet)
+                elif message.other.type_url == batches.TYPE:
+                    for packet in batches.packet_ins(message.other.value):
+                        self._listener(packet)
                 elif message.HasField("error"):
                     end = P4vsError(f"the target at {self.address} refused a packet-out: {message.error.message}")
                     break

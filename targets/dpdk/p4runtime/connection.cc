@@ -1,11 +1,14 @@
 #include "connection.h"
 
+#include "packet_batch.h"
+
 namespace p4vs {
 
-constexpr size_t kMaxQueuedBytes = 8 << 20, kBytesForEachMessage = 256;
+constexpr size_t kMaxQueuedBytes = 8 << 20, kBytesForEachMessage = 256, kBatchBytes = 1 << 20;
 
-Connection::Connection(Writer writer, bool returns_tickets)
-    : returns_tickets(returns_tickets), writer_(std::move(writer)), thread_([this] { WriteQueued(); }) {}
+Connection::Connection(Writer writer, bool returns_tickets, bool takes_batches)
+    : returns_tickets(returns_tickets), writer_(std::move(writer)), takes_batches_(takes_batches),
+      thread_([this] { WriteQueued(); }) {}
 
 Connection::~Connection() {
     {
@@ -41,9 +44,16 @@ void Connection::WriteQueued() {
             batch.swap(queue_);
             queued_bytes_ = 0;
         }
-        for (size_t i = 0; i < batch.size(); i++)
-            if (!writer_(batch[i], i + 1 < batch.size()))
+        for (size_t i = 0; i < batch.size();) {
+            rt::StreamMessageResponse message;
+            while (takes_batches_ && i < batch.size() && batch[i].has_packet() &&
+                   message.other().value().size() < kBatchBytes)
+                AddToBatch(batch[i++].packet(), &message);
+            if (!message.has_other())
+                message = std::move(batch[i++]);
+            if (!writer_(message, i < batch.size()))
                 return;
+        }
     }
 }
 

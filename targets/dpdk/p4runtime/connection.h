@@ -19,7 +19,7 @@ class Connection {
     // Writes one message, and may keep it in a buffer if more follow. Returns false once the client is gone.
     using Writer = std::function<bool(const rt::StreamMessageResponse &, bool more_follow)>;
 
-    Connection(Writer writer, bool returns_tickets);
+    Connection(Writer writer, bool returns_tickets, bool takes_batches);
     ~Connection(); // sends what is queued first
 
     // Returns false, and drops the message, if the queue is full.
@@ -34,6 +34,7 @@ class Connection {
     void WriteQueued();
 
     Writer writer_;
+    const bool takes_batches_;
     std::mutex mutex_;
     std::condition_variable wake_;
     std::deque<rt::StreamMessageResponse> queue_;

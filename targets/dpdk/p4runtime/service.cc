@@ -1,5 +1,7 @@
 #include "service.h"
 
+#include "packet_batch.h"
+
 #include <algorithm>
 
 namespace p4vs {
@@ -128,11 +130,14 @@ grpc::Status Service::Capabilities(Context *, const rt::CapabilitiesRequest *, r
 }
 
 grpc::Status Service::StreamChannel(Context *context, Stream *stream) {
+    bool takes_batches = context->client_metadata().count(kBatchHeader);
+    if (takes_batches)
+        context->AddInitialMetadata(kBatchHeader, "1");
     Connection connection(
         [stream](const rt::StreamMessageResponse &message, bool more_follow) {
             return stream->Write(message, more_follow ? grpc::WriteOptions().set_buffer_hint() : grpc::WriteOptions());
         },
-        context->client_metadata().count(kReturnsTickets));
+        context->client_metadata().count(kReturnsTickets), takes_batches);
     grpc::Status status = Guarded([&] {
         for (rt::StreamMessageRequest request; stream->Read(&request);)
             HandleStreamMessage(context, &connection, request);
@@ -148,6 +153,11 @@ void Service::HandleStreamMessage(Context *context, Connection *connection, cons
     try {
         if (!arbiter_.IsPrimary(connection))
             throw Error{Code::PERMISSION_DENIED, "only the primary may send this"};
+        if (request.other().type_url() == kBatchType) {
+            for (const auto &part : Unbatch(request.other().value()))
+                HandleStreamMessage(context, connection, part);
+            return;
+        }
         if (!request.has_packet())
             throw Error{Code::UNIMPLEMENTED, "this target takes only arbitration and packets on the stream"};
         PacketOut(context, request.packet());
