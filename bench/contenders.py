@@ -1,0 +1,104 @@
+"""p4vs and OVS-DPDK behind one interface, each with one forwarding core."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.rigs import FORWARDING_CORE, Rig, background
+
+OVS_DPDK = Path("/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk")
+_PATIENCE = 300
+
+
+@dataclass(frozen=True)
+class Switch:
+    openflow: Path
+    megaflows: Callable[[], int]
+    pid: int
+
+    def frames_sent(self) -> int:
+        text = _output(["ovs-ofctl", "-O", "OpenFlow13", "--no-names", "dump-ports", f"unix:{self.openflow}"])
+        return sum(map(int, re.findall(r"port +[23]:.*\s+tx pkts=(\d+)", text)))
+
+
+def _output(command: Sequence[str | Path], **environment: str) -> str:
+    return subprocess.run(command, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
+
+
+def _wait_for(ready: Callable[[], object], process: subprocess.Popen[bytes], log: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while not ready():
+        if process.poll() is not None or time.monotonic() > deadline:
+            sys.exit(f"a switch stopped answering:\n{log.read_text()}")
+        time.sleep(0.005)
+
+
+@contextmanager
+def p4vs(rig: Rig, target: str, *options: str) -> Iterator[Switch]:
+    listener, log = rig.folder / "openflow", rig.folder / "p4vs.log"
+    command = [*rig.prefix, sys.executable, "-m", "p4vs", "run", str(rig.rules), f"--target={target}", *options]
+    command += [f"--listen=punix:{listener}", *(f"--port={port}={device}" for port, device in rig.devices.items())]
+    if not rig.prefix:
+        command += [f"--cores={FORWARDING_CORE}", f"--buffers={rig.frame_count + 32_767}"]
+    with background(command, log) as process:
+
+        def reports() -> list[str]:
+            return re.findall(r"^p4vs: (\{.*\})\n", log.read_text(), re.MULTILINE)
+
+        def megaflows() -> int:
+            seen = len(reports())
+            process.send_signal(signal.SIGUSR1)
+            _wait_for(lambda: len(reports()) > seen, process, log)
+            return int(json.loads(reports()[-1])["megaflows"])
+
+        _wait_for(lambda: "P4Runtime at" in log.read_text(), process, log)
+        yield Switch(listener, megaflows, process.pid)
+
+
+@contextmanager
+def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True) -> Iterator[Switch]:
+    home = rig.folder
+    places = {
+        name: str(home) for name in ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR", "XDG_RUNTIME_DIR")
+    }
+    log, control = home / "ovs.log", home / "vswitchd.ctl"
+
+    def vsctl(*arguments: str) -> None:
+        _output(["ovs-vsctl", "--retry", f"--timeout={_PATIENCE}", *arguments], **places)
+
+    def appctl(command: str) -> str:
+        return _output(["ovs-appctl", "-t", control, command])
+
+    with ExitStack() as stack:
+        _output(["ovsdb-tool", "create"], **places)
+        stack.enter_context(background(["ovsdb-server", f"--remote=punix:{home}/db.sock"], home / "db.log", **places))
+        eal = "dpdk-extra=--no-huge --legacy-mem --no-pci --no-shconf -m 3072"
+        config = ("dpdk-init=true", eal, f"pmd-cpu-mask={1 << FORWARDING_CORE:x}", *settings)
+        vsctl("--no-wait", "init", "--", "set", "Open_vSwitch", ".", *(f"other_config:{each}" for each in config))
+        daemon = [str(OVS_DPDK), "--disable-system", "--disable-system-route", f"--unixctl={control}"]
+        process = stack.enter_context(background(daemon, log, **places))
+        vsctl("add-br", "br0", "--", "set", "bridge", "br0", "datapath_type=netdev", "fail_mode=secure")
+        stack.callback(vsctl, "del-br", "br0")
+        _output(["ovs-ofctl", "-O", "OpenFlow13", "add-flows", "br0", rig.rules], **places)
+        if not megaflows:
+            appctl("upcall/disable-megaflows")
+        for port, device in reversed(rig.devices.items()):
+            interface = [
+                "type=dpdk",
+                f"ofport_request={port}",
+                f'options:dpdk-devargs="{device.removeprefix("dpdk:")}"',
+            ]
+            vsctl("add-port", "br0", f"port{port}", "--", "set", "interface", f"port{port}", *interface)
+
+        def datapath_flows() -> int:
+            return int(re.findall(r"flows: (\d+)", appctl("dpctl/show"))[0])
+
+        yield Switch(home / "br0.mgmt", datapath_flows, process.pid)

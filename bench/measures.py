@@ -1,0 +1,45 @@
+"""The three measurements: packets a second, setups a second, and memory for each megaflow."""
+
+import re
+import statistics
+import time
+from itertools import pairwise
+from pathlib import Path
+
+from bench.contenders import Switch
+
+_SAMPLES = 5
+_POLL_SECONDS = 0.2
+
+
+def packet_rate(switch: Switch, warm_up: float) -> float:
+    """The median of a few seconds, once the caches are warm."""
+    time.sleep(warm_up)
+    marks = []
+    for _ in range(_SAMPLES + 1):
+        marks.append((switch.frames_sent(), time.monotonic()))
+        time.sleep(1)
+    return statistics.median((after - before) / (end - start) for (before, start), (after, end) in pairwise(marks))
+
+
+def setup_rate(switch: Switch, wanted: int, seconds: float) -> float:
+    """Megaflows a second, from the first look until the cache holds `wanted`, stops growing, or time is up."""
+    first = last = (switch.megaflows(), time.monotonic())
+    while last[0] < wanted and time.monotonic() < first[1] + seconds:
+        time.sleep(_POLL_SECONDS)
+        if (count := switch.megaflows()) > last[0]:
+            last = (count, time.monotonic())
+        elif last != first and time.monotonic() > last[1] + 2:
+            break
+    return (last[0] - first[0]) / (last[1] - first[1]) if last != first else 0
+
+
+def resident_bytes(switch: Switch) -> tuple[int, int]:
+    """Of the controller and of the datapath that it started."""
+    tasks = Path(f"/proc/{switch.pid}/task").iterdir()
+    (child,) = (pid for task in tasks for pid in (task / "children").read_text().split())
+    controller, datapath = (
+        int(re.findall(r"^Rss: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)[0]) * 1024
+        for pid in (switch.pid, child)
+    )
+    return controller, datapath

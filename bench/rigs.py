@@ -1,0 +1,99 @@
+"""Three ports for a switch under test, with a workload's frames arriving on port 1 over and over."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from time import monotonic, sleep
+
+from bench.workloads import Workload
+from p4vs._captures.reading import Capture
+from p4vs._captures.writing import FILE_HEADER, pcap_record
+
+FORWARDING_CORE = 1
+_SENDING_SECONDS = 600
+_FRAMES_BETWEEN_PAUSES = 100
+
+
+@dataclass(frozen=True)
+class Rig:
+    folder: Path
+    devices: dict[int, str]  # as `p4vs run --port` takes them
+    frame_count: int
+    prefix: Sequence[str] = ()  # what to run the switch under
+
+    @property
+    def rules(self) -> Path:
+        return self.folder / "flows.txt"
+
+
+@contextmanager
+def background(command: Sequence[str | Path], log: Path, **environment: str) -> Iterator[subprocess.Popen[bytes]]:
+    with log.open("wb") as output:
+        settings = [f"{name}={value}" for name, value in environment.items()]
+        with subprocess.Popen(["env", *settings, *command], stdout=output, stderr=output) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
+
+
+@contextmanager
+def _written(workload: Workload) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="p4vs-bench-") as scratch:
+        folder = Path(scratch)
+        (folder / "flows.txt").write_text(workload.rules)
+        (folder / "frames.pcap").write_bytes(FILE_HEADER + b"".join(pcap_record(0, frame) for frame in workload.frames))
+        yield folder
+
+
+@contextmanager
+def in_memory(workload: Workload) -> Iterator[Rig]:
+    """DPDK's pcap driver loops the frames from memory, and its null driver takes what is sent."""
+    with _written(workload) as folder:
+        source = f"dpdk:net_pcap0,rx_pcap={folder}/frames.pcap,infinite_rx=1"
+        yield Rig(folder, {1: source, 2: "dpdk:net_null2,no-rx=1", 3: "dpdk:net_null3,no-rx=1"}, len(workload.frames))
+
+
+@contextmanager
+def on_veths(workload: Workload) -> Iterator[Rig]:
+    """For a target with no DPDK ports: veths in a namespace of our own, and a process that sends into one."""
+    name = f"p4vs-bench-{uuid.uuid4().hex[:8]}"
+    inside = ["ip", "netns", "exec", name]
+    subprocess.run(["ip", "netns", "add", name], check=True)
+    try:
+        script = "link set lo up\n" + "".join(
+            f"link add port{n} type veth peer far{n}\n"
+            + "".join(f"link set {end}{n} addrgenmode none\nlink set {end}{n} up\n" for end in ("port", "far"))
+            for n in (1, 2, 3)
+        )
+        subprocess.run([*inside, "ip", "-batch", "-"], input=script, text=True, check=True)
+        with _written(workload) as folder:
+            sender = [*inside, sys.executable, "-m", __name__, f"{folder}/frames.pcap", "far1"]
+            with background(sender, folder / "sender.log"):
+                yield Rig(folder, {n: f"port{n}" for n in (1, 2, 3)}, len(workload.frames), inside)
+    finally:
+        subprocess.run(["ip", "netns", "delete", name], check=True)
+
+
+def _send(capture: Path, interface: str) -> None:
+    """Pauses now and then, to leave the switch most of the machine."""
+    end = monotonic() + _SENDING_SECONDS
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
+        sender.bind((interface, 0))
+        for count, (_, _, frame) in enumerate(cycle(list(Capture(capture, 1)))):
+            sender.send(frame)
+            if count % _FRAMES_BETWEEN_PAUSES == 0:
+                sleep(0.001)
+                if monotonic() > end:
+                    return
+
+
+if __name__ == "__main__":
+    _send(Path(sys.argv[1]), sys.argv[2])

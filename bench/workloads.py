@@ -1,0 +1,62 @@
+"""Rules, and minimum-size frames for them. Frames come in on port 1 and leave by ports 2 and 3."""
+
+import struct
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+from random import Random
+
+# Table 1 of Pfaff et al., "The Design and Implementation of Open vSwitch", NSDI 2015.
+PAPER_RULES = """\
+priority=40,arp,actions=output:2
+priority=30,ip,nw_dst=11.1.0.0/16,actions=output:2
+priority=20,tcp,nw_dst=9.1.1.1,tp_src=10,tp_dst=10,actions=drop
+priority=10,ip,nw_dst=9.1.1.0/24,actions=output:3
+"""
+CONNECTIONS = 32_768
+_ROUTES, _NEXT_HOPS = 4096, 32
+
+
+@dataclass(frozen=True)
+class Workload:
+    rules: str
+    frames: list[bytes]
+
+
+def tcp_frame(destination: IPv4Address, source_port: int, destination_port: int) -> bytes:
+    """Its checksums are left zero, since neither switch checks them."""
+    ethernet = bytes.fromhex("020000000002 020000000001 0800")
+    ipv4 = struct.pack("!BxH4xBB2x4s4s", 0x45, 46, 64, 6, IPv4Address("192.0.2.1").packed, destination.packed)
+    return ethernet + ipv4 + struct.pack("!HH8xBB12x", source_port, destination_port, 0x50, 0x10)
+
+
+def paper() -> Workload:
+    """Many short connections to a few hosts, which need few megaflows."""
+    rng = Random(1)
+    hosts = [IPv4Address(text) for text in ("11.1.0.2", "9.1.1.1", "9.1.1.3", "9.1.1.130")]
+    ports = range(1024, 65536)
+    return Workload(PAPER_RULES, [tcp_frame(rng.choice(hosts), *rng.sample(ports, 2)) for _ in range(CONNECTIONS)])
+
+
+def routing() -> Workload:
+    """Longest-prefix routes in one table and next hops in another: new MAC addresses and a lower TTL."""
+    rng = Random(1)
+    networks = [IPv4Network((rng.getrandbits(32), rng.choice((18, 21, 24, 24))), strict=False) for _ in range(_ROUTES)]
+    rules = [
+        f"priority={network.prefixlen},ip,nw_dst={network},actions=load:{index % _NEXT_HOPS}->reg1,goto_table:1"
+        for index, network in enumerate(networks)
+    ]
+    rules += [
+        f"table=1,ip,reg1={hop},actions=dec_ttl,mod_dl_src:02:00:00:00:00:02,"
+        f"mod_dl_dst:02:00:00:00:aa:{hop:02x},output:{2 + hop % 2}"
+        for hop in range(_NEXT_HOPS)
+    ]
+    frames = [tcp_frame(rng.choice(networks)[rng.randrange(256)], 1024 + index, 443) for index in range(CONNECTIONS)]
+    return Workload("\n".join(rules) + "\n", frames)
+
+
+def new_connections(count: int) -> Workload:
+    """With the classifier's refinements off, each of these frames needs a megaflow of its own."""
+    host = IPv4Address("9.1.1.1")
+    return Workload(
+        PAPER_RULES, [tcp_frame(host, 1024 + index % 60_000, 100 + index // 60_000) for index in range(count)]
+    )
