@@ -3,7 +3,7 @@
 import logging
 from array import array
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from finsy.proto import p4r
@@ -13,6 +13,7 @@ from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.megaflows import Megaflow, Megaflows
 from p4vs._cache.messages import Messages, Upcall
+from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.rule_changes import RuleChange
 from p4vs._flow.frame import TOO_DEEP, extract
@@ -52,6 +53,7 @@ class Cache:
     ) -> None:
         self.translator, self.counts = translator, CacheCounts()
         self.megaflows = Megaflows(messages.flows.size)
+        self.microflows = Microflows(datapath, messages, self.megaflows)
         self._datapath, self._messages, self._limits, self._settings = datapath, messages, limits, settings
         self._flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
         self._action_lists = ActionLists(datapath, messages, limits)
@@ -61,10 +63,15 @@ class Cache:
 
     def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
         """Installs what these packets need, then sends each on its way, in order."""
+        for packet_out in self.answer(upcalls, now):
+            self._datapath.send(packet_out)
+
+    def answer(self, upcalls: Sequence[Upcall], now: float) -> Iterator[p4r.StreamMessageRequest]:
+        """As `handle`, for a caller that sends the packet-outs at its own pace."""
         known_ports = self._messages.ports.to_openflow
         for upcall in upcalls:
             if upcall.datapath_port not in known_ports:
-                self._datapath.send(self._messages.resume(upcall, _DROP))
+                yield self._messages.resume(upcall, _DROP)
         upcalls = [upcall for upcall in upcalls if upcall.datapath_port in known_ports]
         flows = [extract(upcall.frame, known_ports[upcall.datapath_port]) for upcall in upcalls]
         self.counts.upcalls += len(upcalls)
@@ -73,13 +80,14 @@ class Cache:
                 self.counts.run_by_controller += 1
                 for port, rewrite in translation.replicas:
                     frame = apply_rewrite(upcall.frame, rewrite)
-                    self._datapath.send(self._messages.send(frame, self._messages.ports.output(port)))
-            self._datapath.send(self._messages.resume(upcall, actions.id if actions else _DROP))
+                    yield self._messages.send(frame, self._messages.ports.output(port))
+            yield self._messages.resume(upcall, actions.id if actions else _DROP)
 
     def _plan(self, flow: int, translation: Translation) -> Plan | None:
         if flow & TOO_DEEP:
             return None
-        return make_plan(flow, translation.replicas, self._messages.ports, self._limits.replicas)
+        plan = make_plan(flow, translation.replicas, self._messages.ports, self._limits.replicas)
+        return plan if plan and plan.fits(self._limits) else None
 
     def _translate(self, flow: int) -> Translation:
         translation = self.translator.translate(flow)
@@ -125,6 +133,7 @@ class Cache:
                 self._messages.forget_mask(megaflow.mask)
 
     def _remove(self, megaflows: Sequence[Megaflow]) -> None:
+        self.microflows.retire(megaflows)
         writes.delete(self._datapath, [self._messages.megaflow_key(each.flow, each.mask) for each in megaflows])
         self._forget(megaflows)
 
@@ -194,3 +203,4 @@ class Cache:
             self._action_lists.release(megaflow.actions)
             megaflow.actions = actions
         writes.modify(self._datapath, self._entities(megaflow for megaflow, _ in moved))
+        self.microflows.repoint(megaflow for megaflow, _ in moved)

@@ -19,6 +19,8 @@ class Limits:
     megaflows: int = 200_000
     multicast_groups: int = 65_535
     replicas: int = 1024
+    replicas_a_port: int = 1024
+    keeps_replica_order: bool = True  # P4Runtime does not promise it
 
 
 class Datapath(Protocol):

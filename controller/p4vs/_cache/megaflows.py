@@ -33,14 +33,14 @@ class Megaflows:
     def __init__(self, slots: int) -> None:
         self.slots = slots
         self.by_mask: dict[int, dict[int, Megaflow]] = {}
+        self.by_id: dict[int, Megaflow] = {}
         self.paths: dict[tuple[Step, ...], Path] = {}
         self._masks: dict[int, int] = {}  # so that equal masks are one object
-        self._count = 0
         self._next_slot = 0
         self._freed_ids: deque[int] = deque()
 
     def __len__(self) -> int:
-        return self._count
+        return len(self.by_id)
 
     def __iter__(self) -> Iterator[Megaflow]:
         return (megaflow for subtable in self.by_mask.values() for megaflow in subtable.values())
@@ -49,8 +49,14 @@ class Megaflows:
         subtable = self.by_mask.get(mask)
         return subtable.get(flow & mask) if subtable else None
 
+    def lookup(self, flow: int) -> Megaflow | None:
+        for mask, subtable in self.by_mask.items():
+            if megaflow := subtable.get(flow & mask):
+                return megaflow
+        return None
+
     def covers(self, flow: int) -> bool:
-        return any(flow & mask in subtable for mask, subtable in self.by_mask.items())
+        return self.lookup(flow) is not None
 
     def _new_id(self) -> int:
         """A generation above a slot. The slot that has been free longest goes first."""
@@ -67,7 +73,7 @@ class Megaflows:
         megaflow = Megaflow(flow, mask, self._path(steps), actions, self._new_id(), now)
         megaflow.path.megaflows.add(megaflow)
         self.by_mask.setdefault(mask, {})[flow & mask] = megaflow
-        self._count += 1
+        self.by_id[megaflow.id] = megaflow
         return megaflow
 
     def _leave_path(self, megaflow: Megaflow) -> None:
@@ -87,7 +93,7 @@ class Megaflows:
         if not subtable:
             del self.by_mask[megaflow.mask], self._masks[megaflow.mask]
         self._freed_ids.append(megaflow.id)
-        self._count -= 1
+        del self.by_id[megaflow.id]
 
     @staticmethod
     def is_live(megaflow: Megaflow) -> bool:

@@ -44,6 +44,8 @@ class Messages:
         self.ports = ports
         self.megaflows, self.flows = schema.table("megaflow"), schema.counter("flows")
         self.action_lists, self.rewrites = schema.table("action_list"), schema.table("rewrite")
+        self.microflows, self.live_flows = schema.table("microflow"), schema.table("live_flow")
+        self._set_flow, self._set_actions = schema.action("set_flow"), schema.action("set_actions")
         self.events = schema.counter("events")
         self._actions = {name: schema.action(name) for name in ("drop", "output", "replicate")}
         self._rewrite_actions = {eth_type: schema.action(name) for eth_type, name in _REWRITE_ACTIONS.items()}
@@ -89,6 +91,28 @@ class Messages:
         action.action_id = self._hit.id
         action.params.add(param_id=self._flow_id, value=canonical(flow_id))
         action.params.add(param_id=self._action_id, value=canonical(action_id))
+        return entity
+
+    def microflow_key(self, key: Iterable[bytes]) -> p4r.Entity:
+        """From the values of its fields, in the table's order."""
+        entity = p4r.Entity()
+        entry = entity.table_entry
+        entry.table_id = self.microflows.id
+        for field_id, value in zip(self.microflows.members.values(), key, strict=True):
+            entry.match.add(field_id=field_id).exact.value = value
+        return entity
+
+    def microflow(self, key: Iterable[bytes], flow_id: int) -> p4r.Entity:
+        entity = self.microflow_key(key)
+        self._set_flow.call(entity.table_entry, {"flow_id": flow_id})
+        return entity
+
+    def live_flow_key(self, flow_id: int) -> p4r.Entity:
+        return self.live_flows.exact_entry(flow_id=flow_id)
+
+    def live_flow(self, flow_id: int, action_id: int) -> p4r.Entity:
+        entity = self.live_flow_key(flow_id)
+        self._set_actions.call(entity.table_entry, {"action_id": action_id})
         return entity
 
     def action_list(self, action_id: int, action: str, **arguments: int) -> p4r.Entity:

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
+from p4vs._cache.datapath import Limits
 from p4vs._cache.messages import LINK_ONLY
-from p4vs._cache.port_map import PortMap
+from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._flow import protocols
 from p4vs._flow.fields import ETH_TYPE, L2_BITS, NW_PROTO, TP_BITS
 from p4vs._translation.replicas import NO_REWRITE, Replica, Rewrite
@@ -26,6 +27,18 @@ class Plan(NamedTuple):
     @property
     def group(self) -> Group | None:
         return self.outputs if len(self.outputs) > 1 else None
+
+    @property
+    def most_on_a_port(self) -> int:
+        return max(Counter(port for port, _ in self.outputs).values()) if self.group else len(self.outputs)
+
+    def fits(self, limits: Limits) -> bool:
+        if not self.group:
+            return True
+        if self.most_on_a_port > limits.replicas_a_port:
+            return False
+        kinds = {(port, instance % _PER_BYTE) for port, instance in self.outputs if port != NO_PORT}
+        return limits.keeps_replica_order or len(kinds) == len({port for port, _ in kinds})
 
 
 def make_plan(flow: int, replicas: tuple[Replica, ...], ports: PortMap, max_replicas: int) -> Plan | None:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import typer
 
+from p4vs._errors import P4vsError
 from p4vs._folders import cache_folder
 
 _OPTIONAL = {
@@ -15,12 +16,21 @@ _OPTIONAL = {
 }
 
 
+def _missing(target: str) -> list[str]:
+    from p4vs._targets.launch import find_target
+
+    try:
+        return find_target(target).missing()
+    except P4vsError as error:  # one target's trouble must not hide the others
+        return [str(error)]
+
+
 def doctor() -> None:
     """Say what is installed, which targets can run, and how to get the rest."""
-    from p4vs._targets.launch import TARGETS, find_target
+    from p4vs._targets.launch import TARGETS
 
     print(f"p4vs {version('p4vs')} on Python {sys.version.split()[0]}; builds are kept in {cache_folder()}")
-    problems = {name: find_target(name).missing() for name in TARGETS}
+    problems = {name: _missing(name) for name in TARGETS}
     for name, missing in problems.items():
         print(f"target {name}: {'; '.join(missing) or 'ready'}")
     for program, advice in _OPTIONAL.items():

@@ -141,4 +141,4 @@ def datapath(
             if number != in_datapath:
                 log.info("port %d is port %d in the P4 program", number, in_datapath)
         log.info("serving P4Runtime at %s", running.address)
-        running.process.wait(None)
+        raise running.process.death()  # which waits for it

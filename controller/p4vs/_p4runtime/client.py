@@ -59,6 +59,7 @@ class Client:
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
+        self.on_digest: Callable[[p4r.DigestList], None] = lambda _: None  # called like `listener`
         self._closing = False
         self._receiver: threading.Thread | None = None
 
@@ -129,6 +130,8 @@ class Client:
                 elif message.other.type_url == batches.TYPE:
                     for packet in batches.packet_ins(message.other.value):
                         self._listener(packet)
+                elif message.HasField("digest"):
+                    self.on_digest(message.digest)
                 elif message.HasField("error"):
                     end = P4vsError(f"the target at {self.address} refused a packet-out: {message.error.message}")
                     break

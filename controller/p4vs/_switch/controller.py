@@ -11,7 +11,7 @@ from p4vs._cache.cache import Cache
 from p4vs._cache.messages import Event, Messages
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
-from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
+from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
 
 _UPCALLS_A_BATCH = 256
 _MOST_QUEUED_UPCALLS = 8192
@@ -30,6 +30,11 @@ class Inbox:
             self.overflows += 1
         else:
             self._queue.put(item)
+
+    def offer(self, task: Task) -> None:
+        """For work that may be left undone, and must not crowd out upcalls."""
+        if self._queue.qsize() < _UPCALLS_A_BATCH:
+            self._queue.put(task)
 
     def take(self, timeout: float | None) -> tuple[list[p4r.PacketIn], Task | None]:
         """A batch of packets, and the task that came after them."""
@@ -61,6 +66,7 @@ class Controller:
     client: Client
     messages: Messages
     cache: Cache
+    runtime_statistics: Callable[[], RuntimeStatistics]
 
     def serve(self, timeout: float | None, clock: Callable[[], float]) -> None:
         """Waits for work, and does one batch of it."""
@@ -71,7 +77,7 @@ class Controller:
             task()
 
     def statistics(self) -> dict[str, object]:
-        runtime, counts = read_runtime_statistics(self.client), self.cache.counts
+        runtime, counts = self.runtime_statistics(), self.cache.counts
         request = p4r.Entity(counter_entry=p4r.CounterEntry(counter_id=self.messages.events.id))
         cells = [entity.counter_entry for entity in self.client.read([request])]
         events = {cell.index.index: cell.data.packet_count for cell in cells}

@@ -5,28 +5,21 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from p4vs._cache.cache import Cache, CacheSettings
-from p4vs._cache.messages import Messages
-from p4vs._cache.port_map import PortMap
+from p4vs._cache.cache import CacheSettings
 from p4vs._errors import P4vsError
 from p4vs._openflow.listener import Listener
 from p4vs._openflow.messages import PortState
-from p4vs._p4runtime.client import Client
-from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
-from p4vs._p4runtime.schema import Schema
 from p4vs._switch.controller import Controller, Inbox
-from p4vs._switch.session import started
+from p4vs._switch.session import LoadRules, attached, started
 from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
 
 log = logging.getLogger(__name__)
-
-LoadRules = Callable[[Sequence[int]], Translator]  # given the ports that have a device
 
 
 def _stay_off(core: int | None) -> None:
@@ -54,22 +47,8 @@ class LiveSwitch:
         self._reload_wanted = True
         self._inbox.put(lambda: None)  # only to wake the loop
 
-    @contextmanager
-    def _attached(self, target: Target, address: str) -> Iterator[Controller]:
-        with Client(address, self._inbox.put) as client:
-            program = client.loaded_program()
-            if program is None:
-                raise P4vsError(f"the target at {address} has no P4 program; start it with `p4vs datapath`")
-            ports = PortMap({port.label: port.number for port in read_runtime_statistics(client).ports})
-            messages = Messages(Schema(program.p4info), ports)
-            translator = self.load_rules(list(ports.to_datapath))
-            client.load(program)  # entries that an earlier controller left may not fit these rules
-            yield Controller(
-                self._inbox, client, messages, Cache(translator, client, messages, target.LIMITS, self.settings)
-            )
-
     def attach(self, target: Target, address: str) -> None:
-        with self._attached(target, address) as controller:
+        with attached(target, address, self.load_rules, self.settings, self._inbox) as controller:
             self._serve(controller)
 
     def start(self, target: Target, launch: Launch, translator: Translator) -> None:
@@ -81,7 +60,7 @@ class LiveSwitch:
         known, age = controller.cache.translator.pipeline.ports, time.monotonic() - self._started
         return [
             PortState(known[port.label].name if port.label in known else str(port.label), age, port)
-            for port in read_runtime_statistics(controller.client).ports
+            for port in controller.runtime_statistics().ports
         ]
 
     def _reload(self, controller: Controller) -> None:

@@ -2,20 +2,21 @@
 
 import json
 import socket
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
 from pathlib import Path
 
-from p4vs._cache.cache import CHECK_SECONDS, CacheSettings
+from p4vs._cache.cache import CacheSettings
 from p4vs._cache.port_map import PortMap
-from p4vs._captures.reading import SECOND, Arrival, Capture, in_time_order
+from p4vs._captures.reading import Arrival, Capture, in_time_order
 from p4vs._captures.writing import FILE_HEADER, pcap_record
 from p4vs._folders import all_or_nothing
 from p4vs._rules.ports import ORDINARY
 from p4vs._switch.controller import Controller, Inbox
 from p4vs._switch.frame_stream import SYNC, received_frames, send_frames
+from p4vs._switch.paced_player import PacedPlayer
+from p4vs._switch.playback import Playback, Sink
 from p4vs._switch.session import started
 from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
@@ -24,17 +25,14 @@ from p4vs_compiler.p4c import P4Program
 STATS_FORMAT = 1
 _BUFFERS = 8191  # a replay has one burst and its replicas in flight
 
-Sink = Callable[[int, int, bytes], object]  # nanoseconds, OpenFlow port, frame
 
-
-class Player:
-    """Feeds a running switch a second of frames at a time, and sweeps the cache between the seconds."""
+class Player(Playback):
+    """For our runtime, which takes frames at full speed and itself pauses at a miss."""
 
     def __init__(self, controller: Controller, stream: socket.socket, threads: ThreadPoolExecutor, sink: Sink) -> None:
-        self.controller, self._stream, self._threads = controller, stream, threads
+        super().__init__(controller)
+        self._stream, self._threads = stream, threads
         self._finished = False
-        self._start: int | None = None
-        self._now = 0.0
         threads.submit(self._collect, sink)
 
     def _collect(self, sink: Sink) -> None:
@@ -51,28 +49,11 @@ class Player:
         with self.controller.inbox.forwarding_errors(), suppress(ConnectionError):
             send_frames(self._stream, ((time, ports[port], frame) for time, port, frame in arrivals))
 
-    def _second_of(self, arrival: Arrival) -> int:
-        if self._start is None:
-            self._start = arrival[0]
-        return (arrival[0] - self._start) // SECOND
-
-    def _sweep_until(self, then: float) -> None:
-        cache = self.controller.cache
-        while self._now <= then:
-            while cache.next_sweep() <= self._now:
-                cache.sweep(self._now)
-            if not cache.megaflows:
-                break
-            self._now += CHECK_SECONDS
-
-    def play(self, arrivals: Iterable[Arrival]) -> None:
-        for second, frames in groupby(arrivals, self._second_of):
-            self._sweep_until(second)
-            # The whole second counts as its end, so that nothing is evicted early.
-            self._now, self._finished = second + 1, False
-            self._threads.submit(self._feed, frames)
-            while not self._finished:
-                self.controller.serve(None, lambda: self._now)
+    def _run(self, frames: Iterable[Arrival]) -> None:
+        self._finished = False
+        self._threads.submit(self._feed, frames)
+        while not self._finished:
+            self.controller.serve(None, lambda: self._now)
 
 
 def ordinary_ports(translator: Translator) -> PortMap:
@@ -87,7 +68,7 @@ def playing(
     settings: CacheSettings,
     sink: Sink,
     switch: Path | None = None,
-) -> Iterator[Player]:
+) -> Iterator[Playback]:
     ours, theirs = socket.socketpair()
     launch = Launch(program, ordinary_ports(translator), stream=theirs, buffers=_BUFFERS, switch=switch)
     with (
@@ -97,7 +78,8 @@ def playing(
         started(target, launch, translator, settings, Inbox()) as session,
     ):
         try:
-            yield Player(session.controller, ours, threads, sink)
+            controller, wire = session.controller, session.running.wire
+            yield PacedPlayer(controller, wire, sink) if wire else Player(controller, ours, threads, sink)
         finally:
             ours.shutdown(socket.SHUT_RDWR)
 

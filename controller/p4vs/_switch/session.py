@@ -1,16 +1,24 @@
-"""Brings up a controller on a target."""
+"""Brings up a controller on a target: one that we start, or one that runs already."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 
 from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.messages import Messages
+from p4vs._cache.microflows import SAMPLE_DIGEST
+from p4vs._cache.port_map import PortMap
+from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
+from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
 from p4vs._switch.controller import Controller, Inbox
-from p4vs._targets.launch import Launch, Running, Target
+from p4vs._targets.launch import Launch, Running, Target, adapter_of
 from p4vs._translation.translator import Translator
+from p4vs_compiler.p4c import P4Program
+
+LoadRules = Callable[[Sequence[int]], Translator]  # given the ports that have a device
 
 
 @dataclass(frozen=True)
@@ -19,13 +27,44 @@ class Session:
     controller: Controller
 
 
+def _fill_microflows(controller: Controller, program: P4Program) -> None:
+    """If the program offers samples. Our runtime needs none, since it keeps hints itself."""
+    microflows = controller.cache.microflows
+    for digest in program.p4info.digests:
+        if digest.preamble.name == SAMPLE_DIGEST:
+            controller.client.on_digest = lambda got: controller.inbox.offer(partial(microflows.take_samples, got))
+            microflows.ask_for_samples(digest.preamble.id)
+
+
 @contextmanager
 def started(
     target: Target, launch: Launch, translator: Translator, settings: CacheSettings, inbox: Inbox
 ) -> Iterator[Session]:
     messages = Messages(Schema(launch.program.p4info), launch.ports)
-    with ExitStack() as stack:
-        running = stack.enter_context(target.start(launch))
-        client = stack.enter_context(Client(running.address, inbox.put))
+    program = adapter_of(target).for_controller(launch.program)
+    with target.start(replace(launch, program=program)) as running, Client(running.address, inbox.put) as client:
         cache = Cache(translator, client, messages, target.LIMITS, settings)
-        yield Session(running, Controller(inbox, client, messages, cache))
+        statistics = running.statistics or partial(read_runtime_statistics, client)
+        controller = Controller(inbox, client, messages, cache, statistics)
+        _fill_microflows(controller, program)
+        yield Session(running, controller)
+
+
+@contextmanager
+def attached(
+    target: Target, address: str, load_rules: LoadRules, settings: CacheSettings, inbox: Inbox
+) -> Iterator[Controller]:
+    with Client(address, inbox.put) as client:
+        program, adapter = client.loaded_program(), adapter_of(target)
+        if program is None:
+            raise P4vsError(f"the target at {address} has no P4 program; start it with `p4vs datapath`")
+        statistics = adapter.find_ports(client, program)
+        ports = PortMap({port.label: port.number for port in statistics().ports})
+        messages = Messages(Schema(program.p4info), ports)
+        translator = load_rules(list(ports.to_datapath))
+        program = adapter.for_controller(program)
+        client.load(program)  # entries that an earlier controller left may not fit these rules
+        cache = Cache(translator, client, messages, target.LIMITS, settings)
+        controller = Controller(inbox, client, messages, cache, statistics)
+        _fill_microflows(controller, program)
+        yield controller

@@ -12,6 +12,8 @@ from p4vs._cache.datapath import Limits
 from p4vs._cache.port_map import PortMap
 from p4vs._errors import P4vsError
 from p4vs._flow.words import unknown
+from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
+from p4vs._targets.adapter import Adapter, Wire
 from p4vs._targets.process import TargetProcess
 from p4vs_compiler.p4c import P4Program
 
@@ -35,6 +37,9 @@ class Launch:
 class Running:
     address: str
     process: TargetProcess
+    # For a target without our runtime, in place of its frame stream and its statistics.
+    wire: Wire | None = None
+    statistics: Callable[[], RuntimeStatistics] | None = None
 
 
 class Target(Protocol):
@@ -44,6 +49,11 @@ class Target(Protocol):
     start: Callable[[Launch], AbstractContextManager[Running]]
     missing: Callable[[], list[str]]  # what to install before it can run
     export: Callable[[P4Program, Path], None]  # adds what this target needs to a folder that has the common files
+
+
+def adapter_of(target: Target) -> Adapter:
+    """A target without our runtime has an ADAPTER of its own."""
+    return cast(Adapter, getattr(target, "ADAPTER", Adapter()))
 
 
 def find_target(name: str) -> Target:

@@ -76,8 +76,8 @@ def tethered(name: str, command: Sequence[str], log: Path) -> Iterator[TargetPro
     """For a program that does not watch for our end. The kernel kills it when we are gone, however we go."""
     reading, writing = os.pipe()
     with (
-        open(reading, "rb") as theirs,
-        open(writing, "wb"),
+        os.fdopen(reading, "rb") as theirs,
+        os.fdopen(writing, "wb"),
         TargetProcess(name, command, log, [reading], os.environ) as process,
     ):
         # The pipe's only event is our end closing. Unlike PR_SET_PDEATHSIG, this outlives the thread
