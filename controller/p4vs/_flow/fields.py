@@ -23,6 +23,23 @@ class Slot:
         return (flow & self.mask) >> self.offset
 
 
+@dataclass(frozen=True, slots=True)
+class AddedField:
+    """A match field that Open vSwitch lacks: `width` bits from bit `start` of an IPv4, IPv6 or ARP header."""
+
+    name: str
+    eth_type: int
+    start: int
+    width: int
+    form: Form = forms.DECIMAL
+
+
+# A row here gives a field its slot, its syntax, its place in megaflows and its reader. See examples/add-a-field.
+ADDED_FIELDS: list[AddedField] = [
+    # AddedField(NAME, ETHERNET TYPE, start=BIT, width=BITS),
+]
+
+
 def _lay_out(start: int, **widths: int) -> dict[str, Slot]:
     slots = {}
     for name, width in widths.items():
@@ -56,6 +73,7 @@ _PACKET = _lay_out(
     ipv6_label=20,
     ipv6_dst=128,
     ipv6_src=128,
+    **{added.name: added.width for added in ADDED_FIELDS},
 )
 _PACKET_WIDTH = sum(slot.width for slot in _PACKET.values())
 # reg0 lies highest, because it is the top half of xreg0.
@@ -63,7 +81,7 @@ SLOTS = _PACKET | _lay_out(_PACKET_WIDTH, metadata=64, **{f"reg{n}": 32 for n in
 
 _KEY_ORDER = """in_port recirc_id eth_dst eth_src eth_type vlan_tpid vlan_tci nw_src nw_dst ipv6_src ipv6_dst
     ipv6_label nw_proto nw_tos nw_ttl nw_frag arp_sha arp_tha tp_src tp_dst tcp_flags"""
-PACKET_SLOTS = tuple(SLOTS[name] for name in _KEY_ORDER.split())
+PACKET_SLOTS = tuple(SLOTS[name] for name in (*_KEY_ORDER.split(), *(added.name for added in ADDED_FIELDS)))
 
 
 def bits_of(*names: str) -> int:
@@ -93,6 +111,8 @@ BITS_BY_ETH_TYPE = {
     p.ETH_ARP: _ARP_BITS,
     p.ETH_RARP: _ARP_BITS,
 }
+for _added in ADDED_FIELDS:
+    BITS_BY_ETH_TYPE[_added.eth_type] |= bits_of(_added.name)
 # The L4 bits that rules can read, by Ethernet type and IP protocol.
 L4_BITS_BY_PROTOCOL = {
     (eth_type, protocol): bits
@@ -200,6 +220,7 @@ def _field(
 _TAG = (p.TCI_PRESENT, p.TCI_PRESENT)
 _ONE_BYTE = (0, 0xFF00)
 _DEC, _HEX = forms.DECIMAL, forms.HEX
+_IS = {p.ETH_IPV4: IS_IPV4, p.ETH_IPV6: IS_IPV6, p.ETH_ARP: _needs("arp", p.ETH_ARP)}
 
 FIELDS = (
     _field("in_port NXM_OF_IN_PORT", "in_port", forms.PORT, access="w"),
@@ -249,6 +270,7 @@ FIELDS = (
     _field(
         "icmpv6_code NXM_NX_ICMPV6_CODE OXM_OF_ICMPV6_CODE", "tp_dst", _DEC, IS_ICMPV6, "w", width=8, implies=_ONE_BYTE
     ),
+    *(_field(added.name, added.name, added.form, _IS[added.eth_type], "m") for added in ADDED_FIELDS),
 )
 
 FIELDS_BY_NAME = {name: field for field in FIELDS for name in (field.name, *field.aliases)}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from p4vs._flow import protocols as p
-from p4vs._flow.fields import FRAG_ANY, FRAG_LATER, SLOTS
+from p4vs._flow.fields import ADDED_FIELDS, FRAG_ANY, FRAG_LATER, SLOTS
 
 TOO_DEEP = 4 << SLOTS["nw_frag"].offset  # more IPv6 extension headers than the P4 parser walks
 MAX_EXTENSION_HEADERS = 4
@@ -45,7 +45,7 @@ class Dissection:
 def extract(frame: bytes, in_port: int) -> int:
     """The flow of a frame of 14 bytes or more."""
     size = len(frame)
-    if 48 <= size <= _MOST_PADDING:
+    if 48 <= size <= _MOST_PADDING and not ADDED_FIELDS:
         # Nearly every upcall is untagged, unfragmented TCP or UDP with no IP options.
         start, tos, length, fragment, ttl_protocol, control = _plain_ipv4(frame)
         if start == b"\x08\x00\x45" and not fragment & 0x3FFF and length <= size - 14:
@@ -81,6 +81,11 @@ def dissect(frame: bytes) -> Dissection:
         _ipv6(frame, at, found)
     elif eth_type in (p.ETH_ARP, p.ETH_RARP):
         _arp(frame, at, found)
+    for added in ADDED_FIELDS:
+        if added.eth_type == eth_type and found.network:
+            end = added.start + added.width
+            bits = _number(frame[at : at + (end + 7) // 8]) >> -end % 8
+            found.flow |= bits << _AT[added.name] & SLOTS[added.name].mask
     return found
 
 

@@ -38,6 +38,7 @@ def _terms(value: int, mask: int) -> Iterator[str]:
     yield from _vlan(value, mask)
     yield from _fields(("dl_src", "dl_dst", "dl_type"), value, mask)
     yield from _fields(_ARP if f.IS_ARP.holds(value) else _IP, value, mask)
+    yield from _fields(tuple(added.name for added in f.ADDED_FIELDS), value, mask)
     is_icmp = f.IS_ICMP.holds(value) or f.IS_ICMPV6.holds(value)
     yield from _fields(("icmp_type", "icmp_code") if is_icmp else ("tp_src", "tp_dst", "tcp_flags"), value, mask)
 

@@ -35,6 +35,9 @@ def format_megaflow(value: int, mask: int) -> str:
     inner = [f"eth_type({f.ETH_TYPE.get(value):#06x})", *filter(None, (_key(k, value, mask) for k in _keys(value)))]
     if mask & _TCP_FLAGS.mask:
         inner.append(f"tcp_flags({forms.TCP_FLAGS.format(_TCP_FLAGS.get(value), _TCP_FLAGS.get(mask), 12)})")
+    for field in (f.FIELDS_BY_NAME[added.name] for added in f.ADDED_FIELDS):
+        if field.get(mask):
+            inner.append(f"{field.name}({_part(field, field.get(value), field.get(mask), field.stored)})")
     if value & f.VLAN_PRESENT:
         tpid = f.VLAN_TPID.get(value) or p.ETH_VLAN
         inner = [f"eth_type({tpid:#06x})", f"vlan({_tci(value, mask)})", f"encap({','.join(inner)})"]
