@@ -1,7 +1,5 @@
 """From p4c's JSON and P4Info to the three C files that the runtime in targets/dpdk is built with."""
 
-import json
-
 from finsy.proto import p4i
 
 from p4vs_compiler import c_text
@@ -12,7 +10,7 @@ from p4vs_compiler.declarations import arrays, declarations
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.parser import ParserCompiler
 from p4vs_compiler.primitives import action_function
-from p4vs_compiler.program import Program
+from p4vs_compiler.program import Json, Program, read_document
 from p4vs_compiler.storage import Storage
 from p4vs_compiler.tables import Table, is_plain_call
 
@@ -65,10 +63,17 @@ def _description(storage: Storage, tables: list[Table]) -> list[str]:
 
 def compile_program(device_config: bytes, p4info: p4i.P4Info) -> dict[str, str]:
     """The generated files by name. Raises CompileError, which names any construct that the back end lacks."""
+    document = read_document(device_config)
     try:
-        document = json.loads(device_config)
-    except ValueError as error:
-        raise CompileError(f"the program is not JSON: {error}") from None
+        return _files(document, p4info)
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError, ValueError) as error:
+        # The JSON has no schema to check it by, so a part that is missing or malformed shows where it is used.
+        raise CompileError(
+            f"the program's JSON is not as p4c writes it ({type(error).__name__}: {error}); make it again with p4c"
+        ) from error
+
+
+def _files(document: Json, p4info: p4i.P4Info) -> dict[str, str]:
     storage, annotations = Storage(Program(document)), read_annotations(p4info)
     visible = {table.preamble.name for table in p4info.tables}
     tables = {

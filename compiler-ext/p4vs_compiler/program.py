@@ -1,5 +1,6 @@
 """p4c's JSON, indexed by name, with the checks that concern the program as a whole."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +59,17 @@ def walk(node: Json) -> Iterator[dict[str, Json]]:
             yield from walk(child)
 
 
+def read_document(device_config: bytes) -> Json:
+    advice = "make it with `p4c-bm2-ss PROGRAM.p4 -o FILE.json`"
+    try:
+        document = json.loads(device_config)
+    except (ValueError, RecursionError) as error:
+        raise CompileError(f"the program is not JSON ({error}); {advice}") from None
+    if not isinstance(document, dict) or "pipelines" not in document:
+        raise CompileError(f"this is not p4c's JSON for bmv2; {advice}")
+    return document
+
+
 def fields_named_in(node: Json) -> set[FieldName]:
     named = set()
     for item in walk(node):
@@ -85,8 +97,6 @@ def _header(instance: Json, header_type: Json) -> Header:
 
 class Program:
     def __init__(self, document: Json) -> None:
-        if not isinstance(document, dict) or "pipelines" not in document:
-            raise CompileError("this is not p4c's JSON for bmv2; make it with `p4c-bm2-ss PROGRAM.p4 -o FILE.json`")
         self.document = document
         self.pipelines: dict[str, Json] = {pipeline["name"]: pipeline for pipeline in document["pipelines"]}
         self._refuse_unsupported()

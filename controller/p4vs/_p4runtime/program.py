@@ -1,30 +1,46 @@
 """Finds the P4 program to run."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from p4vs._errors import P4vsError
 from p4vs._folders import cache_folder, source_folder
 from p4vs_compiler.errors import CompileError
-from p4vs_compiler.p4c import P4Program, run_p4c, save_output, saved_output, sources_hash
+from p4vs_compiler.p4c import P4Program, read_output, run_p4c, save_output, saved_output, sources_hash
+
+
+def builtin_source() -> Path:
+    return source_folder("p4src") / "p4vs.p4"
 
 
 def load_program(file: Path | None) -> P4Program:
-    if file is not None:
-        raise P4vsError("the option --program is not supported yet; edit p4src/ instead")
-    return builtin_program()
+    """`file` is a P4 source or p4c's JSON; None is p4src/."""
+    if file is None:
+        return builtin_program()
+    if file.suffix not in (".p4", ".json"):
+        raise P4vsError(f"--program {file}: give a P4 source that ends in .p4, or p4c's output that ends in .json")
+    try:
+        return _compiled(file) if file.suffix == ".p4" else read_output(file)
+    except CompileError as error:
+        raise P4vsError(str(error)) from None
 
 
 def builtin_program() -> P4Program:
-    """p4src/ as it is now: p4c's committed output, or a fresh compile if the sources were edited."""
-    source = source_folder("p4src") / "p4vs.p4"
+    """p4src/ as it is now."""
+    try:
+        return _compiled(builtin_source())
+    except CompileError as error:
+        raise P4vsError(f"{builtin_source().parent} was edited, so it must be compiled again: {error}") from None
+
+
+def _compiled(source: Path) -> P4Program:
+    """p4c runs only if neither generated/ nor the cache has its output for these sources."""
     if program := saved_output(source, source.parent / "generated"):
         return program
     folder = cache_folder() / "p4c" / sources_hash(source)
     if program := saved_output(source, folder):
         return program
-    try:
-        program = run_p4c(source)
-    except CompileError as error:
-        raise P4vsError(f"{source.parent} was edited, so it must be compiled again: {error}") from None
-    save_output(source, program, folder)
+    program = run_p4c(source)
+    with suppress(OSError):  # the next start then only compiles again
+        save_output(source, program, folder)
     return program
