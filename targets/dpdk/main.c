@@ -2,6 +2,7 @@
 
 #include "buffer.h"
 #include "cpu_port.h"
+#include "datapath.h"
 #include "fatal.h"
 #include "forwarder.h"
 #include "frame_stream.h"
@@ -118,7 +119,7 @@ static void run_on(const cpu_set_t *cpus) {
     pthread_setaffinity_np(pthread_self(), sizeof *cpus, cpus);
 }
 
-int main(int argc, char **argv) {
+int datapath_main(int argc, char **argv, void (*prepare)(void)) {
     struct options options = parse_options(argc, argv);
     int stop_fds[] = {block_signals(), options.status_fd};
 
@@ -148,6 +149,8 @@ int main(int argc, char **argv) {
         allocated = allocated && p4_table_init(&p4_tables[i], &p4_compiled.tables[i]);
     if (!allocated)
         fatal("out of memory for the tables");
+    if (prepare)
+        prepare();
     for (unsigned i = 0; i < options.port_count; i++)
         open_port(options.ports[i]);
 
@@ -165,4 +168,9 @@ int main(int argc, char **argv) {
     ports_close();
     rte_eal_cleanup();
     return 0;
+}
+
+// Weak, because t4p4s brings its own.
+__attribute__((weak)) int main(int argc, char **argv) {
+    return datapath_main(argc, argv, NULL);
 }

@@ -20,8 +20,8 @@ from p4vs_dpdk.toolchain import Toolchain, find_toolchain
 
 RUNTIME = source_folder("targets") / "dpdk"
 _PARTS = ("tables", "io", "pipeline", "p4runtime")
-_PROTO_ROOT = Path(finsy.proto.__file__).parent
-_PROTOS = ("p4/v1/p4runtime", "p4/config/v1/p4info", "p4/config/v1/p4types", "p4/v1/p4data", "google/rpc/status")
+PROTO_ROOT = Path(finsy.proto.__file__).parent
+PROTOS = ("p4/v1/p4runtime", "p4/config/v1/p4info", "p4/config/v1/p4types", "p4/v1/p4data", "google/rpc/status")
 # Packing header fields into vectors costs more than it saves.
 _TUNING = ["-march=native", "-mtune=generic", "-fno-tree-slp-vectorize"]
 _WARNINGS = ["-Wall", "-Wextra"]
@@ -54,7 +54,7 @@ class Runtime:
         self.tools = tools
         self._objects = cache_folder() / "objects"
         self._headers = digest(path for part in _PARTS for path in (RUNTIME / part).glob("*.h"))
-        self._protos = [_PROTO_ROOT / f"{name}.proto" for name in _PROTOS]
+        self._protos = [PROTO_ROOT / f"{name}.proto" for name in PROTOS]
         self._stubs = cache_folder() / "stubs" / digest(tools.identity, self._protos)
         self._includes = [f"-I{RUNTIME / part}" for part in _PARTS]
 
@@ -73,7 +73,7 @@ class Runtime:
     def server_steps(self) -> list[Step]:
         base = [*self.tools.cxx, "-std=gnu++17", "-O1", *self.tools.grpc_flags]
         includes = ["-isystem", str(self._stubs)]
-        stubs = [self._stubs / f"{name}.pb.cc" for name in (*_PROTOS, f"{_PROTOS[0]}.grpc")]
+        stubs = [self._stubs / f"{name}.pb.cc" for name in (*PROTOS, f"{PROTOS[0]}.grpc")]
         flags = [*base, *_WARNINGS, "-Wno-deprecated-declarations", *self.tools.extra_flags]
         return [self._step(source, [*base, "-w"], includes, self._stubs.name) for source in stubs] + [
             self._step(source, flags, includes + self._includes, self._stubs.name + self._headers)
@@ -87,7 +87,7 @@ class Runtime:
         partial.mkdir(parents=True, exist_ok=True)
         plugin = f"--plugin=protoc-gen-grpc={shutil.which('grpc_cpp_plugin')}"
         outputs = [f"--cpp_out={partial}", f"--grpc_out={partial}"]
-        run("P4Runtime's stubs", ["protoc", f"-I{_PROTO_ROOT}", plugin, *outputs, *map(str, self._protos)])
+        run("P4Runtime's stubs", ["protoc", f"-I{PROTO_ROOT}", plugin, *outputs, *map(str, self._protos)])
         partial.replace(self._stubs)
 
 

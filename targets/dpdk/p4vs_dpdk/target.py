@@ -5,7 +5,7 @@ import re
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from p4vs._addresses import check_socket_path
@@ -17,7 +17,7 @@ from p4vs_compiler.p4c import P4Program
 from p4vs_dpdk.build import Datapath, build
 from p4vs_dpdk.toolchain import missing
 
-__all__ = ["LIMITS", "export", "missing", "start"]
+__all__ = ["LIMITS", "export", "missing", "start", "start_datapath"]
 
 LIMITS = Limits()
 _PCI_DEVICE = re.compile(r"dpdk:((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?:,.*)?)", re.IGNORECASE)
@@ -52,13 +52,15 @@ def _command(datapath: Datapath, launch: Launch, address: str, status_fd: int) -
     return [*command, "--", *_dpdk_options(launch)]
 
 
-def _await_ready(status: socket.socket, process: TargetProcess) -> str:
+def _await_ready(name: str, status: socket.socket, process: TargetProcess) -> str:
     status.settimeout(_START_SECONDS)
     try:
         with status.makefile(errors="replace") as lines:
             word, _, rest = lines.readline().rstrip("\n").partition(" ")
     except TimeoutError:
-        raise P4vsError(f"the dpdk target did not start in {_START_SECONDS} s; check that its devices answer") from None
+        raise P4vsError(
+            f"the {name} target did not start in {_START_SECONDS} s; check that its devices answer"
+        ) from None
     if word == "ready":
         return rest
     if word != "error":
@@ -67,9 +69,13 @@ def _await_ready(status: socket.socket, process: TargetProcess) -> str:
     raise P4vsError(rest + "".join(f" (DPDK: {line.strip()})" for line in details))
 
 
+def start(launch: Launch) -> AbstractContextManager[Running]:
+    return start_datapath("dpdk", build(launch.program), launch)
+
+
 @contextmanager
-def start(launch: Launch) -> Iterator[Running]:
-    datapath = build(launch.program)
+def start_datapath(name: str, datapath: Datapath, launch: Launch) -> Iterator[Running]:
+    """For any binary that is linked with this runtime."""
     ours, theirs = socket.socketpair()  # the datapath stops when this closes, even if we are killed
     with ours, theirs, tempfile.TemporaryDirectory(prefix="p4vs-") as scratch:
         address = launch.address or f"unix:{scratch}/p4runtime"
@@ -78,7 +84,7 @@ def start(launch: Launch) -> Iterator[Running]:
         command = _command(datapath, launch, address, theirs.fileno())
         fds = [each.fileno() for each in (theirs, launch.stream) if each]
         with TargetProcess(
-            "dpdk", command, Path(scratch, "log"), fds, os.environ | {"RUNTIME_DIRECTORY": scratch}
+            name, command, Path(scratch, "log"), fds, os.environ | {"RUNTIME_DIRECTORY": scratch}
         ) as process:
             theirs.close()
-            yield Running(_await_ready(ours, process), process)
+            yield Running(_await_ready(name, ours, process), process)

@@ -1,16 +1,10 @@
 #include "pipeline.h"
 
-#include "buffer.h"
-#include "cpu_port.h"
-#include "drops.h"
 #include "miss_queue.h"
-#include "multicast.h"
-#include "port.h"
+#include "outputs.h"
 #include "program_code.h"
 
 #include <time.h>
-
-enum { INSTANCE_REPLICATION = 5 };
 
 static struct p4_packet packets[P4_BURST];
 static u8 scratch[P4_BURST + 1][P4_SCRATCH_BYTES];
@@ -69,21 +63,15 @@ P4_INLINE void begin(struct p4_packet *restrict p, struct rte_mbuf *frame, u8 *o
     p4_verify_checksums(p);
 }
 
-static u32 hold_hash(const p4_word *key) {
-    static const u64 mask[] = P4_HOLD_MASK;
-    u32 hash = 0;
-    for (unsigned i = 0; i < sizeof mask / sizeof mask[0]; i++)
-        hash = hash_word(hash, key[i] & mask[i]);
-    return hash;
-}
-
 // A packet that hits must wait too if an earlier one of its flow is with the controller.
 // Returns the packets that go on.
 static u32 hold_behind_misses(struct burst *burst, u32 waiting, const struct p4_entry *const found[]) {
+    static const u64 mask[] = P4_HOLD_MASK;
     P4_FOR_EACH_BIT(i, waiting) {
         if (found[i] && miss_queue_is_empty())
             continue;
-        if (miss_queue_take(hold_hash(burst->keys[i]), burst->frames[i], !found[i], &burst->tickets[i]))
+        u32 flow = hold_hash(burst->keys[i], mask, sizeof mask / sizeof mask[0]);
+        if (miss_queue_take(flow, burst->frames[i], !found[i], &burst->tickets[i]))
             burst->live &= ~(1u << i);
         else
             burst->with_ticket |= (u32)(burst->tickets[i] != 0) << i;
@@ -134,30 +122,16 @@ P4_INLINE void run_egress(struct p4_packet *restrict p, struct rte_mbuf *frame, 
     buffer_unfence(frame);
     if (p->headers_moved && !deparse(p, frame))
         drop(frame, DROP_NO_HEADROOM);
-    else if (P4_LIKELY(port != P4_CPU_PORT))
-        port_send(port, frame);
-    else if (cpu_port_send(frame, *ticket))
-        *ticket = 0;
+    else
+        send_out(port, frame, ticket);
 }
 
 static void replicate(const struct p4_packet *p, struct rte_mbuf *frame, u32 *ticket) {
-    const struct multicast_group *group = multicast_find(p->meta.mcast_grp);
-    if (!group) {
-        drop(frame, DROP_NO_MULTICAST_GROUP);
-        return;
-    }
-    if (!group->count)
-        buffer_free(frame);
-    for (u32 i = 0; i < group->count; i++) {
-        struct rte_mbuf *own = i + 1 == group->count ? frame : buffer_copy(frame);
-        if (!own) { // earlier replicas may be holding the last buffers
-            ports_flush();
-            own = buffer_copy(frame);
-        }
-        if (!own) {
-            count_drop(DROP_NO_BUFFER);
+    const struct multicast_group *group = replicas_of(p->meta.mcast_grp, frame);
+    for (u32 i = 0; group && i < group->count; i++) {
+        struct rte_mbuf *own = replica_frame(group, i, frame);
+        if (!own)
             continue;
-        }
         struct p4_packet replica;
         packet_copy(&replica, p, buffer_data(own), scratch[P4_BURST]);
         replica.meta.egress_rid = group->replicas[i].instance;
