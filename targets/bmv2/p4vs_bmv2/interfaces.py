@@ -1,5 +1,6 @@
 """The Linux interfaces that are bmv2's ports."""
 
+import ctypes
 import fcntl
 import socket
 import struct
@@ -8,6 +9,7 @@ from p4vs._errors import P4vsError
 
 _ARPHRD_ETHER, _IFF_UP, _SIOCGIFFLAGS = 1, 1, 0x8913
 _IFREQ = struct.Struct("16sH22x")
+_SIOCETHTOOL, _ETHTOOL_GDRVINFO, _DRVINFO_BYTES = 0x8946, 3, 196
 
 
 def interface_address(port: int, device: str) -> int:
@@ -35,3 +37,13 @@ def interface_address(port: int, device: str) -> int:
 def _is_up(probe: socket.socket, device: str) -> bool:
     answer = fcntl.ioctl(probe, _SIOCGIFFLAGS, _IFREQ.pack(device.encode(), 0))
     return bool(_IFREQ.unpack(answer)[1] & _IFF_UP)
+
+
+def is_veth(device: str) -> bool:
+    info = ctypes.create_string_buffer(struct.pack("I", _ETHTOOL_GDRVINFO), _DRVINFO_BYTES)
+    try:
+        with socket.socket(socket.AF_UNIX) as probe:
+            fcntl.ioctl(probe, _SIOCETHTOOL, struct.pack("16sP16x", device.encode(), ctypes.addressof(info)))
+    except OSError:
+        return False
+    return info.raw[4:].startswith(b"veth\0")

@@ -1,5 +1,6 @@
 """Starts simple_switch_grpc and loads the program."""
 
+import logging
 import os
 import tempfile
 import time
@@ -20,11 +21,13 @@ from p4vs._targets.process import TargetProcess, tethered
 from p4vs_bmv2 import thrift
 from p4vs_bmv2.addresses import free_address, is_listening
 from p4vs_bmv2.executable import Executable, find_executable
-from p4vs_bmv2.interfaces import interface_address
+from p4vs_bmv2.interfaces import interface_address, is_veth
 from p4vs_bmv2.port_list import BoundPort, PortList, kernel_counts
 from p4vs_bmv2.sampling import with_sampling
 from p4vs_bmv2.wire import QUEUE_DEPTH, DataplaneWire
 from p4vs_compiler.p4c import P4Program
+
+log = logging.getLogger("p4vs.bmv2")
 
 LIMITS = Limits(
     megaflows=10_000,  # its ternary lookup is linear, and past this no faster than an upcall
@@ -118,6 +121,8 @@ def start(launch: Launch) -> Iterator[Running]:
         ports = PortList(process.pid, bound)
         with Client(address, lambda _: None, election_id=_LOWEST_ELECTION_ID) as client:
             client.load(ports.note_in(launch.program))
+        if any(is_veth(port.interface) for port in bound):  # we cannot see how the far end is set
+            log.info("bmv2 finishes no checksums, so TCP and UDP need `ethtool -K DEV tx off` at a veth's far end")
         if launch.core is not None:
             _pin(process, launch.core)
         if dataplane:
