@@ -1,0 +1,122 @@
+"""Expressions of p4c's JSON as integers made of words, and as conditions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from p4vs_compiler.errors import UnsupportedError
+from p4vs_compiler.lowering import integers
+from p4vs_compiler.lowering.integers import Integer
+from p4vs_compiler.lowering.variables import Variables
+from p4vs_compiler.lowering.words import WORD_BITS, compare, literal
+from p4vs_compiler.program import FieldName, Json
+
+_COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
+_CONDITIONS = _COMPARISONS | {"and", "or", "not", "d2b", "valid"}
+_P4_NAMES = {
+    "two_comp_mod": "signed arithmetic",
+    "sat_cast": "saturating arithmetic",
+    "usat_cast": "saturating arithmetic",
+    "dereference_header_stack": "a variable index into a header stack",
+    "access_field": "a variable index into a header stack",
+}
+
+
+def _unwrap(node: Json) -> Json:
+    while node.get("type") == "expression":
+        node = node["value"]
+    return node
+
+
+def _refusal(node: Json) -> UnsupportedError:
+    kind = node.get("op") or node["type"]
+    return UnsupportedError(_P4_NAMES.get(kind, f"'{kind}' in an expression"))
+
+
+def field_named_by(node: Json) -> FieldName:
+    node = _unwrap(node)
+    if node.get("type") != "field":
+        raise _refusal(node)
+    return node["value"][0], node["value"][1]
+
+
+def header_named_by(node: Json) -> str:
+    node = _unwrap(node)
+    if node.get("type") not in ("header", "regular"):
+        raise _refusal(node)
+    return str(node["value"])
+
+
+@dataclass(frozen=True)
+class Expressions:
+    variables: Variables
+    parameters: Sequence[Integer] = ()  # of the action
+    peeked_words: int = 0  # how much of the unparsed frame the data words hold
+    extracted: frozenset[str] = frozenset()  # headers that are surely valid
+
+    def field(self, name: FieldName) -> Integer:
+        """As on the built-in target, an invalid header reads as zero."""
+        value = self.variables.read(name)
+        if name[0] not in self.variables.headers or name[0] in self.extracted or name[1] == "$valid$":
+            return value
+        return integers.either(self.variables.is_valid(name[0]), value, integers.constant(0))
+
+    def width(self, node: Json) -> int:
+        """The declared width of a part of a select's key."""
+        if node["type"] == "lookahead":
+            return int(node["value"][1])
+        if node["type"] == "stack_field":
+            return self.variables.bits((self.variables.program.stacks[node["value"][0]][0].name, node["value"][1]))
+        return self.variables.bits(field_named_by(node))
+
+    def value(self, node: Json) -> Integer:
+        node = _unwrap(node)
+        if "op" in node:
+            return self._operation(node)
+        kind, content = node["type"], node["value"]
+        if kind == "field":
+            return self.field(field_named_by(node))
+        if kind in ("hexstr", "bool"):
+            return integers.constant(int(content, 16) if kind == "hexstr" else int(content))
+        if kind in ("runtime_data", "local"):
+            return self.parameters[int(content)]
+        if kind == "lookahead":
+            peeked = integers.from_words(self.variables.data(self.peeked_words)[::-1])
+            return integers.field_of(peeked, WORD_BITS * self.peeked_words - sum(content), content[1])
+        if kind == "stack_field":
+            return self._last_element(*content)
+        raise _refusal(node)
+
+    def _last_element(self, stack: str, field: str) -> Integer:
+        value = integers.constant(0)
+        for depth, element in enumerate(self.variables.program.stacks[stack], 1):
+            is_last = compare(self.variables.depth(stack), "==", literal(depth))
+            value = integers.either(is_last, self.field((element.name, field)), value)
+        return value
+
+    def _operation(self, node: Json) -> Integer:
+        op = node["op"]
+        if op in _CONDITIONS or op == "b2d":
+            return integers.from_condition(self.condition(node["right"] if op == "b2d" else node))
+        if op == "~":
+            return integers.complement(self.value(node["right"]))
+        if op == "?":
+            return integers.either(self.condition(node["cond"]), self.value(node["left"]), self.value(node["right"]))
+        if op not in integers.BINARY:
+            raise _refusal(node)
+        left = integers.constant(0) if node["left"] is None else self.value(node["left"])
+        return integers.BINARY[op](left, self.value(node["right"]))
+
+    def condition(self, node: Json) -> str:
+        node = _unwrap(node)
+        op = node.get("op")
+        if op in ("and", "or"):
+            return f"({self.condition(node['left'])} {'&&' if op == 'and' else '||'} {self.condition(node['right'])})"
+        if op == "not":
+            return f"(!{self.condition(node['right'])})"
+        if op == "d2b":
+            return self.condition(node["right"])
+        if op == "valid":
+            return self.variables.is_valid(header_named_by(node["right"]))
+        if op in _COMPARISONS:
+            return integers.comparison(self.value(node["left"]), op, self.value(node["right"]))
+        return integers.comparison(self.value(node), "!=", integers.constant(0))
