@@ -74,7 +74,7 @@ def compile_program(device_config: bytes, p4info: p4i.P4Info) -> dict[str, str]:
 
 
 def _files(document: Json, p4info: p4i.P4Info) -> dict[str, str]:
-    storage, annotations = Storage(Program(document)), read_annotations(p4info)
+    storage, annotations = Storage(Program(document, fields_after_varbit=True)), read_annotations(p4info)
     visible = {table.preamble.name for table in p4info.tables}
     tables = {
         table["name"]: Table(storage, table, annotations)

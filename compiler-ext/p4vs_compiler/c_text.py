@@ -1,6 +1,5 @@
 """Small pieces of C text: names, types, literals and blocks."""
 
-import json
 import re
 from collections.abc import Hashable, Iterable
 
@@ -14,7 +13,9 @@ def identifier(name: str) -> str:
 
 
 def string(text: str) -> str:
-    return json.dumps(text).replace("?", "\\?")
+    """Any byte that could end the literal, or start an escape or a trigraph, is written in octal."""
+    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode(errors="replace"))
+    return f'"{"".join(plain)}"'
 
 
 def storage_bytes(bits: int, what: str) -> int:

@@ -17,9 +17,8 @@ def _append(expressions: Expressions, item: Json) -> tuple[str, int]:
     if item["type"] != "field":
         raise UnsupportedError(f"'{item['type']}' as the input of a hash")
     in_header = expressions.header_field(item)
-    if in_header and in_header[1].varbit:
-        header = in_header[0]
-        return f"hash_input_append_varbit(&input, p, {header.id});", 8 * header.like.max_bytes
+    if in_header and (varbit := expressions.varbit(item)):
+        return f"hash_input_append_varbit(&input, p, {varbit});", 8 * in_header[0].like.max_bytes
     bits = expressions.width(item)
     statement = f"hash_input_append(&input, {expressions.value(item).low_bits(bits)}, {bits});"
     return (f"if (header_valid(p, {in_header[0].id})) {statement}" if in_header else statement), bits

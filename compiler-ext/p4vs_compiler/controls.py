@@ -10,7 +10,7 @@ from graphlib import TopologicalSorter
 from p4vs_compiler import c_text
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.expressions import Expressions
-from p4vs_compiler.graph import reachable
+from p4vs_compiler.graph import next_nodes, reachable
 from p4vs_compiler.primitives import action_name, may_exit, parameter_layout
 from p4vs_compiler.program import Json
 from p4vs_compiler.storage import Storage
@@ -24,7 +24,7 @@ class ControlCompiler:
         pipeline = storage.program.pipelines[name]
         self._start: str | None = pipeline["init_table"]
         self._nodes = {node["name"]: node for node in (*pipeline["tables"], *pipeline["conditionals"])}
-        self._successors = {name: [n for n in self._next_nodes(node) if n] for name, node in self._nodes.items()}
+        self._successors = {name: next_nodes(node) for name, node in self._nodes.items()}
         live = reachable(self._successors, [self._start] if self._start else [])
         self._order = [node for node in TopologicalSorter(self._successors).static_order() if node in live][::-1]
         own = [tables[node] for node in self._order if node in tables]
@@ -32,12 +32,6 @@ class ControlCompiler:
         for table in own:
             if table.hold_mask is not None:
                 self._check_repeatable_up_to(table)
-
-    @staticmethod
-    def _next_nodes(node: Json) -> list[str | None]:
-        if "expression" in node:
-            return [node["true_next"], node["false_next"]]
-        return [*node["next_tables"].values(), node["base_default_next"]]
 
     def _check_repeatable_up_to(self, table: Table) -> None:
         """A held packet starts again from the parser, so what it did before must not show."""

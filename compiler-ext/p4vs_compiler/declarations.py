@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from p4vs_compiler import c_text
+from p4vs_compiler.invalid_reads import may_read_invalid_headers
 from p4vs_compiler.program import Header, walk
 from p4vs_compiler.storage import Storage
 from p4vs_compiler.tables import Table
@@ -40,6 +41,7 @@ def _headers(storage: Storage) -> list[str]:
         *_enum(map(storage.header_id, headers), "P4_HEADER_COUNT"),
         *_enum(map(storage.stack_id, program.stacks), "P4_STACK_COUNT"),
         *c_text.block("static const struct p4_header_info p4_headers[P4_HEADER_COUNT + 1] =", rows or ["{0}"], "};"),
+        f"#define P4_KEEPS_INVALID_HEADERS {int(may_read_invalid_headers(program))}",
         f"#define P4_SCRATCH_BYTES {offsets[-1] + 1}",
         f"#define P4_EMITTED_BYTES {sum(header.max_bytes for header in emitted) + 1}",
         f"#define P4_EMITTED_HEADERS {''.join(f'{storage.header_id(header)}, ' for header in emitted)}P4_HEADER_COUNT",
@@ -97,7 +99,7 @@ def declarations(storage: Storage, tables: list[Table], stops: list[Table]) -> l
         ["#pragma once", "", '#include "program.h"'],
         _headers(storage),
         _metadata(storage),
-        [f"#define ERROR_{name} {errors.get(name, 0)}" for name in _PARSER_ERRORS],
+        [f"#define ERROR_{name} {errors.get(name, 0):d}" for name in _PARSER_ERRORS],
         _enum((table.id for table in tables), "P4_TABLE_COUNT"),
         _stops(storage, stops),
         [f"extern {array}" for array in arrays(storage)],

@@ -137,6 +137,11 @@ class Expressions:
             return self._element(node["left"]["value"], self.value(node["right"]).exact())
         raise UnsupportedError(f"header expression '{node.get('op') or node.get('type')}'")
 
+    def union(self, node: Json) -> list[Header]:
+        if unwrap(node).get("type") != "header_union":
+            raise UnsupportedError("a variable index into a stack of header unions")
+        return self.program.unions[unwrap(node)["value"]]
+
     def _element(self, stack: str, index: str) -> HeaderRef:
         elements = self.program.stacks[stack]
         return HeaderRef(f"stack_element({self.storage.header_id(elements[0])}, {len(elements)}, {index})", elements[0])
@@ -165,16 +170,25 @@ class Expressions:
         if field.varbit:
             raise UnsupportedError("a varbit used as a value", f"{header.like.name}.{field.name}")
         c_text.storage_bytes(field.bits, f"{header.like.name}.{field.name}")
-        text = f"header_read(p, {header.id}, {self.storage.position(header.like, field)})"
-        return stored(text, field.bits, field.signed)
+        return stored(f"header_read(p, {header.id}, {self._position(header, field)})", field.bits, field.signed)
+
+    def _position(self, header: HeaderRef, field: Field) -> str:
+        before = header.like.fields[: header.like.fields.index(field)]
+        shift = f"8 * varbit_bytes(p, {header.id}) + " if any(other.varbit for other in before) else ""
+        return shift + self.storage.position(header.like, field)
+
+    def varbit(self, node: Json) -> str | None:
+        """C for the `struct varbit` that `node` names, if it names one."""
+        found = self.header_field(node)
+        return f"(struct varbit){{{found[0].id}, {found[1].offset // 8}}}" if found and found[1].varbit else None
 
     def assign(self, target: Json, value: Value) -> str:
         if in_header := self.header_field(target):
             header, field = in_header
             if field.varbit or field.name == "$valid$":
                 raise UnsupportedError("assignment to a varbit or a validity bit", header.like.name)
-            position = self.storage.position(header.like, field)
-            return f"header_write(p, {header.id}, {position}, {value.low_bits(field.bits)});"
+            c_text.storage_bytes(field.bits, f"{header.like.name}.{field.name}")
+            return f"header_write(p, {header.id}, {self._position(header, field)}, {value.low_bits(field.bits)});"
         target = unwrap(target)
         if target.get("type") != "field":
             raise UnsupportedError(f"assignment to '{target.get('op') or target.get('type')}'")
@@ -209,6 +223,8 @@ class Expressions:
             return stored(f"arg->{self._parameters[content].name}", self._parameters[content].bits)
         if kind == "lookahead":
             return stored(f"load_bits(cursor, {content[0]}, {content[1]})", content[1])
+        if kind == "union_stack_field":
+            raise UnsupportedError("'last' on a stack of header unions")
         raise UnsupportedError(f"operand of type '{kind}'")
 
     def _operation(self, node: Json) -> Value:
@@ -257,8 +273,10 @@ class Expressions:
         if op == "valid":
             return f"header_valid(p, {self.header(node['right']).id})"
         if op == "valid_union":
-            members = self.program.unions[node["right"]["value"]]
+            members = self.union(node["right"])
             return f"({' || '.join(f'header_valid(p, {self.storage.header_id(member)})' for member in members)})"
+        if op in ("==", "!=") and all(varbits := [self.varbit(node[side]) for side in ("left", "right")]):
+            return f"(varbit_equal(p, {varbits[0]}, {varbits[1]}) {op} true)"
         if op in _COMPARISONS:
             left, right = self.value(node["left"]), self.value(node["right"])
             return f"({left.exact(right)} {op} {right.exact(left)})"

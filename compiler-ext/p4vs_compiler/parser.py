@@ -30,6 +30,7 @@ class ParserCompiler:
             "u8 *cursor = p->frame;",
             "u8 *const end P4_UNUSED = cursor + p->length;",
             "unsigned loop_steps P4_UNUSED = 0;",
+            "headers_forget(p);",
             f"goto {self._label(self._program.parser['init_state'])};",
         ]
         for name, state in self._states.items():
@@ -37,17 +38,23 @@ class ParserCompiler:
             if name in self._later[name]:
                 body.append("REQUIRE(++loop_steps <= PARSER_LOOP_LIMIT, ERROR_ParserTimeout);")
             for index, operation in enumerate(state["parser_ops"]):
-                body += self._lookahead_check(operation) + self._operation(state, index)
-            body += self._lookahead_check(state["transition_key"]) + self._transitions(state)
+                body += self._operand_checks(operation) + self._operation(state, index)
+            body += self._operand_checks(state["transition_key"]) + self._transitions(state)
         body += ["", "parsed:", "p->payload = cursor;"]
         return c_text.block("P4_FUNCTION void p4_parse(P4_PACKET)", body)
 
     def _label(self, state: str | None) -> str:
         return "parsed" if state is None else self._storage.global_name("state", state)
 
-    def _lookahead_check(self, node: Json) -> list[str]:
+    def _depth(self, stack: str) -> str:
+        return f"p->meta.stack_depth[{self._storage.stack_id(stack)}]"
+
+    def _operand_checks(self, node: Json) -> list[str]:
+        """`last` needs an element, and a lookahead needs its bytes."""
+        stacks = dict.fromkeys(item["value"][0] for item in walk(node) if item.get("type") == "stack_field")
+        checks = [f"REQUIRE({self._depth(stack)} > 0, ERROR_StackOutOfBounds);" for stack in stacks]
         ends = [sum(item["value"]) for item in walk(node) if item.get("type") == "lookahead"]
-        return [f"REQUIRE(end - cursor >= {(max(ends) + 7) // 8}, ERROR_PacketTooShort);"] if ends else []
+        return checks + ([f"REQUIRE(end - cursor >= {(max(ends) + 7) // 8}, ERROR_PacketTooShort);"] if ends else [])
 
     def _operation(self, state: Json, index: int) -> list[str]:
         operation, where = state["parser_ops"][index], f"parser state {state['name']}"
@@ -67,15 +74,21 @@ class ParserCompiler:
             return [self._program.headers[target["value"]]]
         if target["type"] == "stack":
             return self._program.stacks[target["value"]]
+        if target["type"] == "union_stack":
+            stack, member = target["value"]
+            return self._program.stacks[self._program.union_stacks[stack][member]]
         raise UnsupportedError(f"extract into a {target['type']}")
 
     def _extract(self, target: Json, varbit_bits: Json = None) -> list[str]:
         headers = self._extracted(target)
         header, before, after = self._storage.header_id(headers[0]), [], []
-        if target["type"] == "stack":
-            depth = f"p->meta.stack_depth[{self._storage.stack_id(target['value'])}]"
-            before, after = [f"REQUIRE({depth} < {len(headers)}, ERROR_StackOutOfBounds);"], [f"{depth}++;"]
-            header += f" + {depth}"
+        if target["type"] != "regular":
+            plain = target["type"] == "stack"
+            stacks = [target["value"]] if plain else self._program.union_stacks[target["value"][0]].values()
+            depths = [self._depth(stack) for stack in stacks]
+            before = [f"REQUIRE({depths[0]} < {len(headers)}, ERROR_StackOutOfBounds);"]
+            after = [f"{depth}++;" for depth in depths]
+            header += f" + {depths[0]}"
         if varbit_bits is None:
             return [*before, f"EXTRACT({header}, {headers[0].fixed_bytes});", *after]
         return [*before, f"EXTRACT_VARBIT({header}, {self._code.value(varbit_bits).exact()});", *after]
@@ -89,7 +102,7 @@ class ParserCompiler:
         """Whether the deparser would put this header back where it came from, on every path to it."""
         target, emitted = state["parser_ops"][index]["parameters"][0], self._program.emitted
         names = [header.name for header in self._extracted(target)]
-        if any(emitted.count(name) != 1 for name in names):
+        if target["type"] == "union_stack" or any(emitted.count(name) != 1 for name in names):
             return False
         start = emitted.index(names[0])
         if emitted[start : start + len(names)] != names:

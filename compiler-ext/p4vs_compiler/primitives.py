@@ -14,13 +14,26 @@ _P4_NAMES = {
     "clone_ingress_pkt_to_egress": "clone",
     "clone_egress_pkt_to_egress": "clone",
     "modify_field_rng_uniform": "random",
-    "assign_VL": "assignment to a varbit",
-    "assign_union": "assignment to a header union",
+    "assign_union_stack": "assignment to a stack of header unions",
 }
 
 
 def _assign(code: Expressions, target: Json, source: Json) -> str:
     return code.assign(target, code.value(source))
+
+
+def _assign_varbit(code: Expressions, target: Json, source: Json) -> str:
+    found, to, origin = code.header_field(target), code.varbit(target), code.varbit(source)
+    if not (found and to and origin):
+        raise UnsupportedError("assignment of a varbit that is not a field")
+    # A variable is kept as a header, and must be valid to hold anything.
+    is_variable = found[0].like.name in code.program.varbit_variables
+    return f"header_add(p, {found[0].id}); " * is_variable + f"varbit_copy(p, {to}, {origin});"
+
+
+def _assign_union(code: Expressions, target: Json, source: Json) -> str:
+    members = zip(code.union(target), code.union(source), strict=True)
+    return " ".join(f"header_copy(p, {', '.join(map(code.storage.header_id, pair))});" for pair in members)
 
 
 def _cell(code: Expressions, kind: str, array: Json, index: Json) -> tuple[str, str]:
@@ -54,6 +67,8 @@ def _hash(code: Expressions, target: Json, base: Json, calculation: Json, size: 
 
 
 def _stack(code: Expressions, stack: Json) -> str:
+    if stack["value"] in code.program.union_stacks:
+        raise UnsupportedError("push_front or pop_front on a stack of header unions", stack["value"])
     elements = code.program.stacks[stack["value"]]
     first = code.storage.header_id(elements[0])
     return f"(struct stack){{{code.storage.stack_id(stack['value'])}, {first}, {len(elements)}}}"
@@ -63,6 +78,8 @@ _PRIMITIVES: dict[str, Callable[..., str]] = {
     "assign": _assign,
     "modify_field": _assign,
     "set": _assign,
+    "assign_VL": _assign_varbit,
+    "assign_union": _assign_union,
     "count": _count,
     "register_read": _register_read,
     "register_write": _register_write,

@@ -1,6 +1,7 @@
 """p4c's JSON, indexed by name, with the checks that concern the program as a whole."""
 
 import json
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,9 @@ Json = Any
 FieldName = tuple[str, str]
 
 MAX_HEADERS = 64
+_NUMBER_KEYS = ("bitwidth", "max_length", "max_size", "size")
 _UNSUPPORTED_SECTIONS = {
     "extern_instances": "extern object",
-    "header_union_stacks": "header union stack",
     "learn_lists": "digest",
     "meter_arrays": "meter",
     "parse_vsets": "value_set",
@@ -23,7 +24,7 @@ _UNSUPPORTED_SECTIONS = {
 @dataclass(frozen=True)
 class Field:
     name: str
-    offset: int
+    offset: int  # not counting a varbit before it
     bits: int
     signed: bool
     varbit: bool = False
@@ -84,30 +85,52 @@ def _header(instance: Json, header_type: Json) -> Header:
     fields: list[Field] = []
     offset = 0
     for name, bits, *signed in header_type["fields"]:
-        if fields and fields[-1].varbit:
-            raise UnsupportedError("a field after a varbit", f"header {instance['name']}")
         varbit = bits == "*"
-        if varbit and (instance["metadata"] or offset % 8):
-            raise UnsupportedError("a varbit in metadata or off a byte boundary", instance["name"])
-        fields.append(Field(name, offset, 0 if varbit else bits, bool(signed and signed[0]), varbit))
+        if varbit and offset % 8:
+            raise UnsupportedError("a varbit off a byte boundary", instance["name"])
+        fields.append(Field(name, offset, 0 if varbit else operator.index(bits), bool(signed and signed[0]), varbit))
         offset += fields[-1].bits
     max_bytes = header_type.get("max_length", offset // 8)
-    return Header(instance["name"], header_type["name"], tuple(fields), instance["metadata"], max_bytes)
+    # p4c gives each varbit variable a struct of its own, which is kept as a header that is never emitted.
+    is_metadata = instance["metadata"] and not any(field.varbit for field in fields)
+    if is_metadata != instance["metadata"] and len(fields) > 1:
+        raise UnsupportedError("a varbit in a struct", instance["name"])
+    return Header(instance["name"], header_type["name"], tuple(fields), is_metadata, max_bytes)
+
+
+def _check_numbers(document: Json) -> None:
+    """These are written into C as they are, so they must not be text."""
+    for item in walk(document):
+        numbers = [item[key] for key in _NUMBER_KEYS if key in item]
+        numbers += item["value"] if item.get("type") == "lookahead" else []
+        for number in numbers:
+            if not isinstance(number, int) or not 0 <= number < 1 << 32:
+                raise CompileError(f"the program's JSON has {number!r} for a size; make it again with p4c")
 
 
 class Program:
-    def __init__(self, document: Json) -> None:
+    def __init__(self, document: Json, *, fields_after_varbit: bool = False) -> None:
+        """A caller asks for `fields_after_varbit` if it can handle fields whose offset varies."""
         self.document = document
         self.pipelines: dict[str, Json] = {pipeline["name"]: pipeline for pipeline in document["pipelines"]}
         self._refuse_unsupported()
+        _check_numbers(document)
 
         types = {header_type["name"]: header_type for header_type in document["header_types"]}
         by_id = {item["id"]: _header(item, types[item["header_type"]]) for item in document["headers"]}
         self.headers = {header.name: header for header in by_id.values()}
+        for header in by_id.values():
+            if not fields_after_varbit and any(field.varbit for field in header.fields[:-1]):
+                raise UnsupportedError("a field after a varbit", f"header {header.name}")
+        self.varbit_variables = {i["name"] for i in document["headers"] if i["metadata"] and by_id[i["id"]].has_varbit}
         self.stacks, self.unions = (
             {group["name"]: [by_id[number] for number in group["header_ids"]] for group in document.get(section, [])}
             for section in ("header_stacks", "header_unions")
         )
+        # A stack of unions is a stack for each member, all of one depth.
+        self.union_stacks: dict[str, dict[str, str]] = {}
+        for stack in document.get("header_union_stacks", []):
+            self._add_union_stack(stack)
         # A stack's elements stand together, so that an element is its stack's first header plus an index.
         stacked = [header for stack in self.stacks.values() for header in stack]
         self.packet_headers = [h for h in by_id.values() if not h.is_metadata and h not in stacked] + stacked
@@ -120,6 +143,13 @@ class Program:
         self.registers: dict[str, Json] = {item["name"]: item for item in document["register_arrays"]}
         self.parser: Json = document["parsers"][0]
         self.emitted: list[str] = document["deparsers"][0]["order"]
+
+    def _add_union_stack(self, stack: Json) -> None:
+        unions = {union["id"]: self.unions[union["name"]] for union in self.document["header_unions"]}
+        (kind,) = (kind for kind in self.document["header_union_types"] if kind["name"] == stack["union_type"])
+        members = self.union_stacks[stack["name"]] = {name: f"{stack['name']}.{name}" for name, _ in kind["headers"]}
+        for index, name in enumerate(members.values()):
+            self.stacks[name] = [unions[number][index] for number in stack["header_union_ids"]]
 
     def _refuse_unsupported(self) -> None:
         if set(self.pipelines) != {"ingress", "egress"} or len(self.document["parsers"]) != 1:

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import product
 
 import pytest
 from finsy.proto import p4r
@@ -13,7 +14,7 @@ from scapy.utils import checksum
 
 from tests.compiler.harness import Datapath, committed, running
 
-ARITHMETIC, LOOKUPS, HASHES, STACKS = PORTS = range(1, 5)
+ARITHMETIC, LOOKUPS, HASHES, STACKS, VARBITS, UNIONS, TUNNEL = PORTS = range(1, 8)
 TYPES = ("u1", "u7", "u13", "u32", "u63", "u64", "u65", "u100", "s3", "s32", "s64", "s65", "u128", "s128")
 Fields = list[tuple[int, int]]  # each value with its width
 
@@ -142,3 +143,29 @@ def test_parser_errors_reach_ingress(workout: Datapath) -> None:
         b"\0\1" + too_deep,
         b"\0\2" + too_short,
     ]
+
+
+def test_an_empty_stack_has_no_last(workout: Datapath) -> None:
+    assert workout.answers(STACKS, [b"\xf0\0\0\1"]) == [b"\xf0\1\0\1"]
+
+
+def test_varbits(workout: Datapath) -> None:
+    bodies = [b"", b"\0", b"\0\0", b"\0\1", b"12345678"]
+    for a, b in product(bodies, repeat=2):
+        after = (len(a), *a, 7, len(b), *b, 4) if a == b else (len(a), *b, 3, len(b), *a, 3)
+        assert workout.answers(VARBITS, [bytes((len(a), *a, 3, len(b), *b, 4, 9))]) == [bytes((*after, 9))]
+
+
+def test_unions(workout: Datapath) -> None:
+    for first, second in product([b"\x11", b"\x82\x33"], [b"\x44", b"\x85\x66"]):
+        assert workout.answers(UNIONS, [first + second + b"rest"]) == [2 * first + second.rjust(2, b"\0") + b"rest"]
+
+
+def test_an_invalid_header_keeps_its_values_for_one_packet(workout: Datapath) -> None:
+    assert workout.answers(TUNNEL, [b"\x20\0\0rest"] * 40) == [b"\x21rest"] * 40
+
+
+@pytest.mark.parametrize("size", [0, 1500, 9000])
+def test_headers_may_outgrow_the_headroom(workout: Datapath, size: int) -> None:
+    payload = random.Random(size).randbytes(size)
+    assert workout.answers(TUNNEL, [b"\x20\7\0" + payload]) == [b"\7" + bytes(199) + b"\x21" + payload]

@@ -1,14 +1,15 @@
 // The vocabulary of program_code.h, which compiler-ext generates.
 #pragma once
 
-#include "hashes.h"
-#include "packet.h"
-#include "table_lookup.h"
-
 // P4 may compare what its types already decide, and a node need not be the target of a jump.
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wunused-label"
+
+#include "hashes.h"
+#include "packet.h"
+#include "table_lookup.h"
+#include "varbit.h"
 
 #define P4_FUNCTION P4_INLINE
 #define P4_PACKET struct p4_packet *restrict p P4_UNUSED
@@ -65,9 +66,9 @@ P4_INLINE void hash_input_append(struct hash_input *input, u128 value, unsigned 
     input->bits += bits;
 }
 
-static inline void hash_input_append_varbit(struct hash_input *input, const struct p4_packet *p, unsigned header) {
-    for (u32 i = p4_headers[header].fixed_bytes; header_valid(p, header) && i < header_bytes(p, header); i++)
-        hash_input_append(input, p->headers[header][i], 8);
+static inline void hash_input_append_varbit(struct hash_input *input, const struct p4_packet *p, struct varbit field) {
+    for (u32 i = 0; header_valid(p, field.header) && i < varbit_bytes(p, field.header); i++)
+        hash_input_append(input, varbit_data(p, field)[i], 8);
 }
 
 P4_INLINE void hash_input_add_payload(struct hash_input *input, const struct p4_packet *p) {

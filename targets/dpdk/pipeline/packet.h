@@ -1,7 +1,8 @@
 // A packet on its way through the P4 program.
 //
 // An extracted header stays where it is in the frame. One that the program makes lives in the packet's
-// scratch space until the deparser. An invalid header reads as zero, and writes to it are dropped.
+// scratch space until the deparser. An invalid header keeps its values, as on bmv2, and starts as zero.
+// Where the program cannot tell (P4_KEEPS_INVALID_HEADERS is 0), it is always zero.
 #pragma once
 
 #include "bits.h"
@@ -19,6 +20,9 @@ struct p4_packet {
     u8 *headers[P4_HEADER_COUNT + 1];
     u32 varbit_header_bytes[P4_HEADER_COUNT + 1];
     p4_word built_key[P4_BUILT_KEY_WORDS];
+#if P4_KEEPS_INVALID_HEADERS
+    u64 placed; // headers that have bytes, valid or not
+#endif
 } __attribute__((aligned(64)));
 
 // P4_HEADER_COUNT stands for a header that does not exist, such as one past the end of a stack.
@@ -30,6 +34,20 @@ P4_INLINE bool header_valid(const struct p4_packet *p, unsigned header) {
     return p->valid & header_bit(header);
 }
 
+#if P4_KEEPS_INVALID_HEADERS
+#define HEADERS_PLACED(p) (p)->placed
+#else
+#define HEADERS_PLACED(p) (p)->valid
+#endif
+
+P4_INLINE void headers_forget(struct p4_packet *p) {
+    HEADERS_PLACED(p) = 0;
+}
+
+P4_INLINE bool header_is_placed(const struct p4_packet *p, unsigned header) {
+    return HEADERS_PLACED(p) & header_bit(header);
+}
+
 P4_INLINE bool header_has_varbit(unsigned header) {
     return p4_headers[header].max_bytes != p4_headers[header].fixed_bytes;
 }
@@ -39,11 +57,17 @@ P4_INLINE u32 header_bytes(const struct p4_packet *p, unsigned header) {
 }
 
 P4_INLINE u128 header_read(const struct p4_packet *p, unsigned header, unsigned offset, unsigned bits) {
-    return header_valid(p, header) ? load_bits(p->headers[header], offset, bits) : 0;
+    return header_is_placed(p, header) ? load_bits(p->headers[header], offset, bits) : 0;
 }
 
 P4_INLINE void header_write(struct p4_packet *p, unsigned header, unsigned offset, unsigned bits, u128 value) {
-    if (header_valid(p, header))
+    if (P4_KEEPS_INVALID_HEADERS && header != P4_HEADER_COUNT && !header_is_placed(p, header)) {
+        const struct p4_header_info *info = &p4_headers[header];
+        p->headers[header] = memset(p->scratch + info->scratch_offset, 0, info->fixed_bytes);
+        p->varbit_header_bytes[header] = info->fixed_bytes;
+        HEADERS_PLACED(p) |= header_bit(header);
+    }
+    if (header_is_placed(p, header))
         store_bits(p->headers[header], offset, bits, value);
 }
 
@@ -53,6 +77,7 @@ P4_INLINE void header_place(struct p4_packet *p, unsigned header, u8 *at, u32 by
         p->headers_moved = true;
     }
     p->valid |= header_bit(header);
+    HEADERS_PLACED(p) |= header_bit(header);
     p->headers[header] = at;
     if (header_has_varbit(header))
         p->varbit_header_bytes[header] = bytes;
@@ -78,7 +103,7 @@ P4_INLINE void header_remove(struct p4_packet *p, unsigned header) {
 static inline void header_copy(struct p4_packet *p, unsigned to, unsigned from) {
     if (!header_valid(p, from)) {
         header_remove(p, to);
-    } else if (to != from && to < P4_HEADER_COUNT) {
+    } else if (to != from && to != P4_HEADER_COUNT) {
         u32 bytes = header_bytes(p, from);
         memcpy(header_place_in_scratch(p, to, bytes), p->headers[from], bytes);
     }
@@ -118,7 +143,7 @@ static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p
     copy->frame = frame;
     copy->scratch = scratch;
     copy->payload = frame + (p->payload - p->frame);
-    for (u64 rest = p->valid; rest; rest &= rest - 1) {
+    for (u64 rest = HEADERS_PLACED(p); rest; rest &= rest - 1) {
         unsigned header = __builtin_ctzll(rest), offset = p4_headers[header].scratch_offset;
         if (p->headers[header] == p->scratch + offset)
             copy->headers[header] = memcpy(scratch + offset, p->headers[header], header_bytes(p, header));

@@ -6,8 +6,11 @@
 #include "arithmetic.p4"
 #include "hashes.p4"
 #include "lookups.p4"
+#include "shapes.p4"
 
-enum bit<9> Exercise { ARITHMETIC = 1, LOOKUPS = 2, HASHES = 3, STACKS = 4 }
+enum bit<9> Exercise {
+    ARITHMETIC = 1, LOOKUPS = 2, HASHES = 3, STACKS = 4, VARBITS = 5, UNIONS = 6, TUNNEL = 7
+}
 
 header shuffle_t {
     bit<4> operation;
@@ -26,6 +29,14 @@ struct headers_t {
     hashed_t hashed;
     shuffle_t shuffle;
     label_t[4] labels;
+    sized_t a;
+    sized_t b;
+    either_t copy;
+    either_t[2] pair;
+    big_t big;
+    tunnel_t tunnel;
+    short_t inner;
+    long_t never;
 }
 
 struct metadata_t {}
@@ -39,6 +50,9 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             Exercise.LOOKUPS: lookup;
             Exercise.HASHES: hashed;
             Exercise.STACKS: shuffle;
+            Exercise.VARBITS: varbits;
+            Exercise.UNIONS: either;
+            Exercise.TUNNEL: tunnel;
         }
     }
 
@@ -59,15 +73,52 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
 
     state shuffle {
         packet.extract(hdr.shuffle);
-        transition label;
+        transition select(hdr.shuffle.operation) {
+            15: after_label;
+            default: label;
+        }
     }
 
     state label {
         packet.extract(hdr.labels.next);
+        transition after_label;
+    }
+
+    state after_label {
         transition select(hdr.labels.last.last) {
             0: label;
             1: accept;
         }
+    }
+
+    state varbits {
+        packet.extract(hdr.a, (bit<32>)packet.lookahead<bit<8>>() * 8);
+        packet.extract(hdr.b, (bit<32>)packet.lookahead<bit<8>>() * 8);
+        transition accept;
+    }
+
+    // This ends when the stack is full.
+    state either {
+        transition select(packet.lookahead<bit<1>>()) {
+            0: short;
+            1: long;
+        }
+    }
+
+    state short {
+        packet.extract(hdr.pair.next.short);
+        transition either;
+    }
+
+    state long {
+        packet.extract(hdr.pair.next.long);
+        transition either;
+    }
+
+    state tunnel {
+        packet.extract(hdr.tunnel);
+        packet.extract(hdr.inner);
+        transition accept;
     }
 }
 
@@ -99,6 +150,9 @@ control Choose(inout headers_t hdr, inout metadata_t meta, inout standard_metada
             Exercise.LOOKUPS: { Lookups.apply(hdr.lookup); }
             Exercise.HASHES: { Hashes.apply(hdr.hashed); }
             Exercise.STACKS: { Stacks.apply(hdr, std.parser_error); }
+            Exercise.VARBITS: { Varbits.apply(hdr.a, hdr.b); }
+            Exercise.UNIONS: { Unions.apply(hdr.pair[0], hdr.pair[1], hdr.copy); }
+            Exercise.TUNNEL: { Decapsulate.apply(hdr.tunnel, hdr.inner, hdr.big, hdr.never); }
         }
     }
 }

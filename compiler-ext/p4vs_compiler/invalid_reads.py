@@ -1,0 +1,113 @@
+"""Finds out whether a program could notice what the fields of an invalid header hold.
+
+P4 leaves that open. On bmv2 they keep their values, and programs come to rely on it: they read a
+tunnel header after setInvalid(). Doing likewise costs time, so it is done only where it could show.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from p4vs_compiler.expressions import unwrap
+from p4vs_compiler.graph import next_nodes
+from p4vs_compiler.program import FieldName, Json, Program, fields_named_in, walk
+
+_VALID = "$valid$"
+_WRITE_THEIR_FIRST_OPERAND = ("assign", "modify_field", "set", "register_read", "modify_field_with_hash_based_offset")
+_NOT_FOLLOWED = ("header_stack", "stack_field", "header_union")
+
+
+@dataclass(frozen=True)
+class _Known:
+    valid: frozenset[str] = frozenset()  # headers that are sure to be valid
+    kept: frozenset[FieldName] = frozenset()  # fields that may hold a value while their header is invalid
+
+
+def _merged(paths: Iterable[_Known]) -> _Known:
+    first, *rest = paths
+    return _Known(first.valid.intersection(*(k.valid for k in rest)), first.kept.union(*(k.kept for k in rest)))
+
+
+def _shown_valid(condition: Json, outcome: bool) -> set[str]:
+    """The headers that must be valid for the condition to have this outcome."""
+    node = unwrap(condition)
+    if node.get("op") in ("d2b", "not"):
+        return _shown_valid(node["right"], outcome == (node["op"] == "d2b"))
+    if node.get("op") == ("and" if outcome else "or"):
+        return _shown_valid(node["left"], outcome) | _shown_valid(node["right"], outcome)
+    return {node["value"][0]} if outcome and node.get("type") == "field" and node["value"][1] == _VALID else set()
+
+
+def _has_branches(steps: list[Json]) -> bool:
+    return any(step["op"].startswith("_jump") for step in steps)
+
+
+class _Search:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.found = False
+
+    def read(self, node: Json, known: _Known) -> None:
+        self.found |= any(header not in known.valid for header, _ in fields_named_in(node) & known.kept)
+
+    def run(self, steps: list[Json], known: _Known) -> _Known:
+        for step in steps:
+            step = step["parameters"][0] if step["op"] == "primitive" else step
+            op, operands = step["op"], step["parameters"]
+            writes = op in _WRITE_THEIR_FIRST_OPERAND
+            self.read(operands[1:] if writes else operands, known)
+            if writes:
+                unsure = {name for name in fields_named_in(operands[0]) if name[0] not in known.valid}
+                in_headers = {name for name in unsure if not self._program.headers[name[0]].is_metadata}
+                known = _Known(known.valid, known.kept | in_headers)
+            elif op == "add_header" and not _has_branches(steps):
+                known = _Known(known.valid | {operands[0]["value"]}, known.kept)
+            elif op in ("remove_header", "assign_header"):
+                header = self._program.headers[operands[0]["value"]]
+                known = _Known(known.valid - {header.name}, known.kept | {(header.name, f.name) for f in header.fields})
+        return known
+
+    def parser(self) -> _Known:
+        """States may run in any order, so each is taken to follow all."""
+        known = _Known()
+        for state in 2 * self._program.parser["parse_states"]:
+            known = self.run(state["parser_ops"], _Known(kept=known.kept))
+            self.read(state["transition_key"], known)
+        return _Known(kept=known.kept)
+
+    def control(self, pipeline: Json, start: _Known) -> _Known:
+        nodes = {node["name"]: node for node in (*pipeline["tables"], *pipeline["conditionals"])}
+        arriving: dict[str | None, list[_Known]] = {pipeline["init_table"]: [start]}
+        for name in reversed([*TopologicalSorter({name: next_nodes(n) for name, n in nodes.items()}).static_order()]):
+            if name in arriving:
+                for following, known in self._leave(nodes[name], _merged(arriving[name])):
+                    arriving.setdefault(following, []).append(known)
+        return _merged(arriving.get(None, [start]))
+
+    def _leave(self, node: Json, known: _Known) -> Iterator[tuple[str | None, _Known]]:
+        """Where a packet can go from this node, and in what state. None is the control's end."""
+        self.read(node, known)
+        if "expression" in node:
+            for outcome, following in ((True, node["true_next"]), (False, node["false_next"])):
+                yield following, _Known(known.valid | _shown_valid(node["expression"], outcome), known.kept)
+            return
+        for number in node["action_ids"]:
+            steps = self._program.actions[number]["primitives"]
+            after, ops = self.run(steps, known), [step["op"] for step in steps]
+            if ops[-2:] == ["mark_to_drop", "exit"] and ops.count("exit") == 1 and not _has_branches(steps):
+                continue
+            if "exit" in ops:
+                yield None, _merged([known, after])
+            for following in (*node["next_tables"].values(), node["base_default_next"]):
+                yield following, after
+
+
+def may_read_invalid_headers(program: Program) -> bool:
+    """False only if no path reads a field that was given a value and whose header may be invalid."""
+    code = [program.parser, program.code_of("ingress"), program.code_of("egress")]
+    if program.unions or any(item.get("type") in _NOT_FOLLOWED for item in walk(code)):
+        return True
+    search = _Search(program)
+    known = search.control(program.pipelines["ingress"], search.parser())
+    search.read(program.document["checksums"], search.control(program.pipelines["egress"], known))
+    return search.found
