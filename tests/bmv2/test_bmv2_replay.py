@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+from itertools import combinations, islice
 from random import Random
 
 import pytest
 
 from p4vs._cache.cache import CacheSettings
+from p4vs._flow.frame import extract
 from p4vs_bmv2.target import LIMITS
 from tests.bmv2.support import BMV2, bench, needs_bmv2, translator, udp
 from tests.support.command import P4VS, read_pcap, replay, write_pcap
@@ -102,3 +104,15 @@ def test_it_needs_no_privilege(tmp_path):
     command = [*prefix, *P4VS, "replay", tmp_path, f"--in=1={capture}", "--out", tmp_path / "out", *BMV2]
     subprocess.run(command, check=True)
     assert read_pcap(tmp_path / "out/2.pcap") == [(5, udp(1))]
+
+
+def test_the_last_multicast_group_works_and_the_next_is_left_to_the_controller():
+    subsets = list(islice(combinations(range(2, 100), 2), LIMITS.multicast_groups + 1))
+    ports = "".join(f"{number} p{number} dummy\n" for number in range(1, 100))
+    rules = "".join(f"udp,tp_dst={number},actions={a},{b}\n" for number, (a, b) in enumerate(subsets))
+    with bench(rules, ports) as switch:
+        switch.cache.learn([extract(udp(1, number), 1) for number in range(len(subsets))], now=0)
+        assert len(switch.cache.megaflows) == LIMITS.multicast_groups
+        for number, upcalls in ((len(subsets) - 2, 0), (len(subsets) - 1, 1)):
+            assert switch.ports_of(udp(1, number)) == list(subsets[number])
+            assert switch.cache.counts.upcalls == upcalls
