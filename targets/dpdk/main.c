@@ -24,6 +24,7 @@
 struct options {
     struct p4runtime_options server;
     int status_fd, stream_fd, core;
+    bool await_controller;
     unsigned buffers;
     unsigned port_count, eal_count;
     char *ports[P4_PORT_LIMIT]; // NUMBER:LABEL=DEVICE, where an empty DEVICE is the frame stream
@@ -32,15 +33,11 @@ struct options {
 
 static struct options parse_options(int argc, char **argv) {
     static const struct option known[] = {
-        {"p4runtime", required_argument, NULL, 'a'},
-        {"p4info", required_argument, NULL, 'i'},
-        {"device-config", required_argument, NULL, 'd'},
-        {"status-fd", required_argument, NULL, 's'},
-        {"stream-fd", required_argument, NULL, 'f'},
-        {"core", required_argument, NULL, 'c'},
-        {"buffers", required_argument, NULL, 'b'},
-        {"port", required_argument, NULL, 'p'},
-        {0},
+        {"p4runtime", required_argument, NULL, 'a'},     {"p4info", required_argument, NULL, 'i'},
+        {"device-config", required_argument, NULL, 'd'}, {"status-fd", required_argument, NULL, 's'},
+        {"stream-fd", required_argument, NULL, 'f'},     {"core", required_argument, NULL, 'c'},
+        {"buffers", required_argument, NULL, 'b'},       {"port", required_argument, NULL, 'p'},
+        {"await-controller", no_argument, NULL, 'w'},    {0},
     };
     struct options options = {.status_fd = -1, .stream_fd = -1, .core = -1};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
@@ -56,6 +53,8 @@ static struct options parse_options(int argc, char **argv) {
             options.stream_fd = atoi(optarg);
         else if (option == 'c')
             options.core = atoi(optarg);
+        else if (option == 'w')
+            options.await_controller = true;
         else if (option == 'b')
             options.buffers = atoi(optarg);
         else if (option == 'p' && options.port_count < P4_PORT_LIMIT)
@@ -160,6 +159,8 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
         fatal("cannot start a thread; raise the limit on processes");
     status_ready(address);
 
+    if (options.await_controller)
+        forwarder_await_controller();
     run_on(&forwarding);
     forwarder_run(options.stream_fd);
 

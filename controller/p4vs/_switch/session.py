@@ -42,7 +42,8 @@ def started(
 ) -> Iterator[Session]:
     messages = Messages(Schema(launch.program.p4info), launch.ports)
     program = adapter_of(target).for_controller(launch.program)
-    with target.start(replace(launch, program=program)) as running, Client(running.address, inbox.put) as client:
+    launch = replace(launch, program=program, await_controller=True)
+    with target.start(launch) as running, Client(running.address, inbox.put) as client:
         cache = Cache(translator, client, messages, target.LIMITS, settings)
         statistics = running.statistics or partial(read_runtime_statistics, client)
         controller = Controller(inbox, client, messages, cache, statistics)

@@ -31,6 +31,7 @@ class Launch:
     core: int | None = None
     buffers: int = DEFAULT_BUFFERS
     switch: Path | None = None  # the target's program, if the user names it
+    await_controller: bool = False  # read no port until ours is primary, so that the first frames are not lost
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 enum { IDLE_SLEEP_MS = 100, EVENTS = 64 };
 
@@ -18,6 +19,11 @@ static bool stopping;
 void forwarder_stop(void) {
     P4_PUBLISH(stopping, true);
     eventfd_write(cpu_port_doorbell(), 1);
+}
+
+void forwarder_await_controller(void) {
+    while (!miss_queue_is_enabled() && !P4_ACQUIRE(stopping))
+        usleep(1000);
 }
 
 // An event with no port only wakes the loop, so it is edge-triggered and need not be read.

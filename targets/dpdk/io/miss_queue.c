@@ -44,6 +44,10 @@ void miss_queue_enable(bool on) {
     P4_PUBLISH(enabled, on);
 }
 
+bool miss_queue_is_enabled(void) {
+    return P4_ACQUIRE(enabled);
+}
+
 u64 miss_queue_paused_time(void) {
     return paused_time;
 }
@@ -89,7 +93,7 @@ bool miss_queue_take(u32 flow, struct rte_mbuf *frame, bool missed, u32 *ticket)
         append(*link, frame);
         return true;
     }
-    if (!missed || !P4_ACQUIRE(enabled))
+    if (!missed || !miss_queue_is_enabled())
         return false;
     if (!free_holds) {
         drop(frame, DROP_MISS_QUEUE_FULL);
@@ -148,7 +152,7 @@ void miss_queue_expire(void) {
     if (now < next_check)
         return;
     next_check = now + rte_get_timer_hz() / CHECKS_A_SECOND;
-    bool unanswered = !P4_ACQUIRE(enabled);
+    bool unanswered = !miss_queue_is_enabled();
     for (unsigned i = 0; i < MAX_FLOWS; i++)
         if (unanswered || holds[i].deadline < now)
             discard(holds[i].ticket, DROP_MISS_TIMEOUT);

@@ -16,6 +16,7 @@ extern unsigned miss_queue_flows;
 void miss_queue_init(bool lockstep);
 // Packets are held only for a controller that has promised to return tickets.
 void miss_queue_enable(bool enabled);
+bool miss_queue_is_enabled(void);
 
 P4_INLINE bool miss_queue_is_empty(void) {
     return miss_queue_flows == 0;

@@ -28,8 +28,10 @@ static void finish_checksum(const struct virtio_net_hdr *request, u8 *frame, u32
     length -= request->csum_start;
     if (request->csum_offset == SCTP_CHECKSUM_OFFSET && length >= SCTP_CHECKSUM_OFFSET + 4) {
         memset(field, 0, 4);
-        u32 crc = ~rte_hash_crc(start, length, UINT32_MAX);
-        memcpy(field, &crc, 4);
+        u32 crc = UINT32_MAX;
+        for (u32 i = 0; i < length; i++) // DPDK's function for a run of bytes needs them aligned
+            crc = rte_hash_crc_1byte(start[i], crc);
+        memcpy(field, &(u32){~crc}, 4);
         return;
     }
     u16 checksum = internet_checksum(start, length);

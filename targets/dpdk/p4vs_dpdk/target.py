@@ -45,6 +45,7 @@ def _command(datapath: Datapath, launch: Launch, address: str, status_fd: int) -
         f"--buffers={launch.buffers}",
     ]
     command += [f"--p4info={datapath.p4info}", f"--device-config={datapath.device_config}"]
+    command += ["--await-controller"] if launch.await_controller else []
     command += [f"--core={launch.core}"] if launch.core is not None else []
     command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
     for number, in_datapath in launch.ports.to_datapath.items():
