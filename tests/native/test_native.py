@@ -1,0 +1,45 @@
+"""Builds the C tests under AddressSanitizer and UBSan, and runs them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from p4vs_dpdk.build import RUNTIME, Runtime, building
+from p4vs_dpdk.steps import Step, make_all
+from p4vs_dpdk.toolchain import find_toolchain
+
+SANITIZED = "-Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
+NEEDS = {
+    "table_test": [
+        "tables/rcu.c",
+        "tables/search_order.c",
+        "tables/subtable.c",
+        "tables/table.c",
+        "tables/table_lookup.c",
+    ],
+    "offload_test": ["io/buffer.c", "io/fatal.c", "io/offload.c"],
+}
+
+
+@pytest.mark.parametrize("name", NEEDS)
+def test_c(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("P4VS_CFLAGS", SANITIZED)
+    tools = find_toolchain()
+    sources = [Path(__file__).with_name(f"{name}.c"), *(RUNTIME / source for source in NEEDS[name])]
+    steps = [Runtime(tools).c_step(source, Path(__file__).parent) for source in sources]
+    with building():
+        make_all(name, steps)
+    link = [*tools.c, *tools.extra_flags, *(str(step.output) for step in steps), *tools.libraries, "-pthread"]
+    Step(name, tmp_path / name, link).make()
+    dpdk = [
+        "--no-huge",
+        "--no-pci",
+        "--no-shconf",
+        "--no-telemetry",
+        "-m256",
+        f"--lcores=0@{min(os.sched_getaffinity(0))}",
+    ]
+    done = subprocess.run([tmp_path / name, *dpdk], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr

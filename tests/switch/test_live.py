@@ -1,0 +1,154 @@
+"""`p4vs run` between real hosts, and as a process."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import daemon, read_pcap, refusal, write_pcap
+from tests.support.switch import udp
+
+WIRE = "in_port=1,actions=2\nin_port=2,actions=1\n"
+NULL_PORTS = ("--port=1=dpdk:net_null1,no-rx=1", "--port=2=dpdk:net_null2,no-rx=1", "--buffers=8191")
+
+
+@pytest.fixture
+def rules(tmp_path):
+    path = tmp_path / "flows.txt"
+    path.write_text(WIRE)
+    return path
+
+
+def between_hosts(network, rules):
+    return daemon("run", rules, "--port=1=port1", "--port=2=port2", "--buffers=8191", prefix=network.switch.prefix)
+
+
+def statistics(switch):
+    switch.process.send_signal(signal.SIGUSR1)
+    return json.loads(switch.until('"packets"').removeprefix("p4vs: "))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_hosts_ping_until_a_drop_rule_is_reloaded(network, rules):
+    one, _ = network.add_host(1), network.add_host(2)
+    with between_hosts(network, rules) as switch:
+        assert one.pings("10.0.0.2")
+
+        rules.write_text(WIRE + "priority=40000,icmp,actions=drop\npriority=1,actoins=drop\n")
+        switch.process.send_signal(signal.SIGHUP)
+        assert "flows.txt:4" in switch.until("old rules stay")
+        assert one.pings("10.0.0.2")
+
+        rules.write_text(WIRE + "priority=40000,icmp,actions=drop\n")
+        switch.process.send_signal(signal.SIGHUP)
+        switch.until("reloaded 3 rules")
+        assert not one.pings("10.0.0.2")
+        assert one.pings("fd00::2")
+
+
+_RECEIVER = """
+import hashlib, socket
+with socket.create_server(("", 5000), family=socket.AF_INET6, dualstack_ipv6=True) as server:
+    server.settimeout(60)
+    print("listening", flush=True)
+    print(hashlib.file_digest(server.accept()[0].makefile("rb"), "sha256").hexdigest())
+"""
+_SENDER = """
+import hashlib, random, socket
+data = random.Random(1).randbytes(8 << 20)
+with socket.create_connection(({address!r}, 5000), timeout=60) as connection:
+    connection.sendall(data)
+print(hashlib.sha256(data).hexdigest())
+"""
+
+
+@pytest.mark.parametrize(("address", "mtu"), [("10.0.0.2", 1500), ("fd00::2", 1500), ("10.0.0.2", 9000)])
+def test_tcp_crosses_veths_with_their_offloads_on(network, rules, address, mtu):
+    one, two = network.add_host(1, mtu), network.add_host(2, mtu)
+    with between_hosts(network, rules), two.python(_RECEIVER) as receiver:
+        assert receiver.stdout.readline() == "listening\n"
+        with one.python(_SENDER.format(address=address)) as sender:
+            sent = sender.stdout.read()
+        assert len(sent) == 65 and receiver.stdout.read() == sent
+
+
+def test_a_large_udp_send_is_cut_into_datagrams(network, rules):
+    one, two = network.add_host(1), network.add_host(2)
+    opening = "import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.settimeout(60); "
+    listen = opening + "s.bind(('', 5000)); print(flush=True); print([len(s.recv(9999)) for _ in range(3)])"
+    with between_hosts(network, rules), two.python(listen) as receiver:
+        receiver.stdout.readline()
+        assert one.pings("10.0.0.2")
+        with one.python(opening + "s.setsockopt(socket.SOL_UDP, 103, 1000); s.sendto(bytes(2500), ('10.0.0.2', 5000))"):
+            assert receiver.stdout.read() == "[1000, 1000, 500]\n"
+
+
+def test_a_tag_that_the_kernel_strips_is_seen_by_the_rules(network, rules):
+    one, two = network.add_host(1), network.add_host(2)
+    rules.write_text("dl_vlan=7,actions=strip_vlan,2\n")
+    plain = udp(payload=bytes(30))
+    tagged = plain[:12] + bytes.fromhex("81000007") + plain[12:]
+    opening = "import socket; s = socket.socket(socket.AF_PACKET, socket.SOCK_RAW); s.settimeout(60); "
+    opening += "s.bind(('eth0', 0x800)); "
+    with between_hosts(network, rules), two.python(opening + "print(flush=True); print(s.recv(999).hex())") as receiver:
+        receiver.stdout.readline()
+        with one.python(opening + f"s.send({udp(9)!r}); s.send({tagged!r})"):
+            assert receiver.stdout.read().strip() == plain.hex()
+
+
+def test_frames_that_wait_at_the_start_are_not_lost(tmp_path, rules):
+    frames = [udp(payload=index.to_bytes(32)) for index in range(100)]
+    source = write_pcap(tmp_path / "in.pcap", enumerate(frames))
+    ports = [f"--port=1=dpdk:net_pcap1,rx_pcap={source}", f"--port=2=dpdk:net_pcap2,tx_pcap={tmp_path}/out.pcap"]
+    with daemon("run", rules, *ports, "--buffers=8191") as switch:
+        eventually(
+            lambda: sum(statistics(switch)[name] for name in ("upcalls", "microflow_hits", "megaflow_hits")) == 100
+        )
+    assert [frame for _, frame in read_pcap(tmp_path / "out.pcap")] == frames
+
+
+def test_a_controller_attaches_to_a_running_datapath(network, rules, tmp_path):
+    one, _ = network.add_host(1), network.add_host(2)
+    rules.write_text("in_port=1,actions=60000\nin_port=60000,actions=1\n")
+    address = f"--p4runtime=unix:{tmp_path}/p4runtime"
+    with daemon("datapath", address, "--port=1=port1", "--port=60000=port2", prefix=network.switch.prefix):
+        assert not one.pings("10.0.0.2")
+        with daemon("run", rules, address):
+            eventually(lambda: one.pings("10.0.0.2"))
+            assert "another controller" in refusal("run", rules, address)
+        assert one.pings("10.0.0.2")  # from the cache alone
+        rules.write_text("actions=drop\n")
+        with daemon("run", rules, address):
+            assert not one.pings("10.0.0.2")
+
+
+def _is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
+def test_the_datapath_ends_with_its_controller(rules, stop, status):
+    with daemon("run", rules, *NULL_PORTS, status=status) as switch:
+        (datapath,) = switch.children()
+        switch.process.send_signal(stop)
+        switch.process.wait(60)
+    eventually(lambda: _is_gone(datapath))
+
+
+def test_a_datapath_that_dies_is_reported(rules):
+    with daemon("run", rules, *NULL_PORTS, status=1) as switch:
+        os.kill(switch.children()[0], signal.SIGKILL)
+        assert "dpdk target was killed" in switch.until("error")
+        switch.process.wait(60)
