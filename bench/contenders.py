@@ -74,8 +74,8 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True) -> Iterator[Switc
     def vsctl(*arguments: str) -> None:
         _output(["ovs-vsctl", "--retry", f"--timeout={_PATIENCE}", *arguments], **places)
 
-    def appctl(command: str) -> str:
-        return _output(["ovs-appctl", "-t", control, command])
+    def appctl(*command: str) -> str:
+        return _output(["ovs-appctl", "-t", control, *command])
 
     with ExitStack() as stack:
         _output(["ovsdb-tool", "create"], **places)
@@ -90,6 +90,7 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True) -> Iterator[Switc
         _output(["ovs-ofctl", "-O", "OpenFlow13", "add-flows", "br0", rig.rules], **places)
         if not megaflows:
             appctl("upcall/disable-megaflows")
+            appctl("upcall/set-flow-limit", "200000")  # it starts at 10,000, and would rise only slowly
         for port, device in reversed(rig.devices.items()):
             interface = [
                 "type=dpdk",
