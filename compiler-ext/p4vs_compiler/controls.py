@@ -11,7 +11,7 @@ from p4vs_compiler import c_text
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.expressions import Expressions
 from p4vs_compiler.graph import next_nodes, reachable
-from p4vs_compiler.primitives import action_name, may_exit, parameter_layout
+from p4vs_compiler.primitives import action_name, always_exits, may_exit, parameter_layout
 from p4vs_compiler.program import Json
 from p4vs_compiler.storage import Storage
 from p4vs_compiler.tables import Table
@@ -38,7 +38,11 @@ class ControlCompiler:
         if table not in self.stops:
             raise CompileError(f"table {table.name}: @p4vs_hold_by works only in ingress")
         program = self._storage.program
-        before = [name for name in self._order if table.name in reachable(self._successors, self._successors[name])]
+        successors = dict(self._successors)
+        for name, node in self._nodes.items():  # an older p4c gives a successor even to a node that exits
+            if "action_ids" in node and all(always_exits(program.actions[number]) for number in node["action_ids"]):
+                successors[name] = []
+        before = [name for name in self._order if table.name in reachable(successors, successors[name])]
         actions = [program.actions[number] for name in before for number in self._nodes[name].get("action_ids", [])]
         steps = [step for action in actions for step in action["primitives"]]
         steps += [step for state in program.parser["parse_states"] for step in state["parser_ops"]]

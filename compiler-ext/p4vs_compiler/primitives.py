@@ -118,6 +118,11 @@ def may_exit(action: Json) -> bool:
     return any(primitive["op"] == "exit" for primitive in action["primitives"])
 
 
+def always_exits(action: Json) -> bool:
+    ops = [primitive["op"] for primitive in action["primitives"]]
+    return "exit" in ops and not any(op.startswith("_jump") for op in ops)
+
+
 def action_function(storage: Storage, action: Json) -> list[str]:
     name, parameters = action_name(storage, action), parameter_layout(action)
     code = Expressions(storage, parameters)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from p4vs._p4runtime.program import builtin_program
 from p4vs_compiler.backend import compile_program
 from p4vs_compiler.errors import CompileError, UnsupportedError
 from p4vs_compiler.p4c import P4C, run_p4c
@@ -63,6 +64,20 @@ def test_a_bad_annotation(annotation: str, said: str) -> None:
     router.p4info.tables[0].preamble.annotations.append(annotation)
     with pytest.raises(CompileError, match=said):
         compile_program(router.device_config, router.p4info)
+
+
+def test_nothing_that_shows_may_come_before_a_hold() -> None:
+    switch = builtin_program()
+    document = json.loads(switch.device_config)
+    counts_and_exits = next(
+        a for a in document["actions"] if [s["op"] for s in a["primitives"]][::2] == ["count", "exit"]
+    )
+    (node,) = (item for item in walk(document) if item.get("action_ids") == [counts_and_exits["id"]])
+    node["next_tables"] = {counts_and_exits["name"]: "megaflow"}
+    assert compile_program(json.dumps(document).encode(), switch.p4info)
+    counts_and_exits["primitives"].pop()
+    with pytest.raises(CompileError, match="nothing before it may write"):
+        compile_program(json.dumps(document).encode(), switch.p4info)
 
 
 @pytest.mark.skipif(not shutil.which(P4C), reason=f"{P4C} IS NOT ON PATH, so no source is compiled")

@@ -145,7 +145,7 @@ control Stacks(inout headers_t hdr, in error parser_error) {
 control Choose(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     apply {
         std.egress_spec = std.ingress_port;
-        switch (std.ingress_port) {
+        switch ((Exercise)std.ingress_port) {
             Exercise.ARITHMETIC: { Arithmetic.apply(hdr.numbers); }
             Exercise.LOOKUPS: { Lookups.apply(hdr.lookup); }
             Exercise.HASHES: { Hashes.apply(hdr.hashed); }
