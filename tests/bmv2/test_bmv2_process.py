@@ -4,6 +4,8 @@ import os
 import signal
 import socket
 import sys
+import threading
+import time
 
 import pytest
 from finsy.proto import p4r
@@ -11,6 +13,7 @@ from finsy.proto import p4r
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.program import builtin_program
+from p4vs._targets.process import tethered
 from p4vs_bmv2.port_list import PortList
 from tests.bmv2.support import BMV2, SWITCH, bench, eventually, is_gone, needs_bmv2, script, switch_pid, udp
 from tests.support.command import daemon, p4vs, refusal
@@ -124,3 +127,19 @@ def test_cores_pins_it(tmp_path):
     core = max(os.sched_getaffinity(0))
     with daemon(*datapath(tmp_path), "--cores", core) as running:
         assert os.sched_getaffinity(switch_pid(running)) == {core}
+
+
+def test_a_signal_that_another_thread_takes_still_ends_the_wait(tmp_path):
+    def interrupt(*_):
+        raise InterruptedError
+
+    previous = signal.signal(signal.SIGUSR2, interrupt)
+    try:
+        with tethered("sleeping", ["sleep", "20"], tmp_path / "log") as process:
+            started = time.monotonic()
+            with pytest.raises(InterruptedError):
+                threading.Timer(0.3, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGUSR2)).start()
+                process.death()
+            assert time.monotonic() - started < 15
+    finally:
+        signal.signal(signal.SIGUSR2, previous)

@@ -1,6 +1,7 @@
 """A target's process: started with its output in a file, and always stopped."""
 
 import fcntl
+import math
 import os
 import signal
 import subprocess
@@ -56,7 +57,8 @@ class TargetProcess:
     def wait(self, seconds: float | None) -> bool:
         """Whether it has ended."""
         try:
-            self._process.wait(seconds)
+            # A wait with no limit would sleep through a signal that came just before it, or to another thread.
+            self._process.wait(math.inf if seconds is None else seconds)
         except subprocess.TimeoutExpired:
             return False
         return True
@@ -65,7 +67,8 @@ class TargetProcess:
         return self._log.read_text(errors="replace").splitlines()
 
     def death(self) -> P4vsError:
-        status = self._process.wait()
+        self.wait(None)
+        status = self._process.returncode
         how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with status {status}"
         said = "".join(f"\n  {line}" for line in self.output()[:_LOG_LINES_SHOWN])
         return P4vsError(f"the {self._name} target {how}; start p4vs again{'. It said:' + said if said else ''}")
