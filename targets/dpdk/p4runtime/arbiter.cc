@@ -2,9 +2,10 @@
 
 namespace p4vs {
 
-constexpr size_t kMaxRoles = 16, kMaxClientsInARole = 16;
+constexpr size_t kMaxNamedRoles = 16, kMaxClientsInARole = 16;
 
 void Arbiter::Update(Connection *connection, const rt::MasterArbitrationUpdate &update) {
+    std::lock_guard term(term_);
     std::lock_guard lock(mutex_);
     const std::string &name = update.role().name();
     if (connection->role && (update.device_id() != kDeviceId || *connection->role != name))
@@ -13,8 +14,8 @@ void Arbiter::Update(Connection *connection, const rt::MasterArbitrationUpdate &
         throw Error{Code::NOT_FOUND, "the only device is 1"};
     if (update.role().has_config() || update.role().id())
         throw Error{Code::INVALID_ARGUMENT, "a role has only a name here, and full access"};
-    if (!roles_.count(name) && roles_.size() >= kMaxRoles)
-        throw Error{Code::RESOURCE_EXHAUSTED, "there are 16 roles already"};
+    if (!roles_.count(name) && roles_.size() > kMaxNamedRoles)
+        throw Error{Code::RESOURCE_EXHAUSTED, "there are 16 named roles already"};
 
     Role &role = roles_[name];
     ElectionId id;
@@ -77,14 +78,15 @@ void Arbiter::AdviseAll(const Role &role) {
         Advise(role, connection);
 }
 
-void Arbiter::RequirePrimary(const std::string &name, const rt::Uint128 *id) {
+std::unique_lock<std::mutex> Arbiter::AsPrimary(const std::string &name, const rt::Uint128 *id) {
+    std::unique_lock term(term_);
     std::lock_guard lock(mutex_);
     auto role = roles_.find(name);
-    if (role == roles_.end() && !name.empty())
-        throw Error{Code::NOT_FOUND, "no client has had the role '" + name + "'"};
-    if (role == roles_.end() || !role->second.primary || !id ||
-        role->second.highest != std::pair(id->high(), id->low()))
+    if (role == roles_.end())
+        throw Error{Code::NOT_FOUND, "no client has had this role"};
+    if (!role->second.primary || !id || role->second.highest != std::pair(id->high(), id->low()))
         throw Error{Code::PERMISSION_DENIED, "only the primary may do this; claim a higher election id on a stream"};
+    return term;
 }
 
 bool Arbiter::IsPrimary(const Connection *connection) {

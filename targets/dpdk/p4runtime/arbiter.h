@@ -14,7 +14,8 @@ class Arbiter {
     void Update(Connection *connection, const rt::MasterArbitrationUpdate &update);
     void Leave(Connection *connection);
 
-    void RequirePrimary(const std::string &role, const rt::Uint128 *election_id);
+    // Throws unless this is the primary. It then stays so for as long as the result is held.
+    [[nodiscard]] std::unique_lock<std::mutex> AsPrimary(const std::string &role, const rt::Uint128 *election_id);
     bool IsPrimary(const Connection *connection);
     // Returns false if a primary's queue had no room.
     bool SendToPrimaries(const rt::StreamMessageResponse &message, bool more_follow = false);
@@ -29,8 +30,9 @@ class Arbiter {
     void Advise(const Role &role, Connection *connection);
     void AdviseAll(const Role &role);
 
+    std::mutex term_; // taken before mutex_, so that an old primary's write ends before a new one is named
     std::mutex mutex_;
-    std::map<std::string, Role> roles_;
+    std::map<std::string, Role> roles_{{"", {}}}; // named roles never crowd out the default one
 };
 
 } // namespace p4vs

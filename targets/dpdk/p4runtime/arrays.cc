@@ -48,7 +48,7 @@ void Arrays::SetCounter(const p4_counter &cell, const rt::CounterData &data) {
 void Arrays::Write(rt::Update::Type type, const rt::CounterEntry &entry) {
     RequireModify(type);
     const p4_counter_info &array = *ById(schema_.counters, entry.counter_id(), "counter");
-    for (auto [index, end] = Cells(entry, entry.counter_id(), array.size); index < end; index++)
+    for (auto [index, end] = Cells(entry, entry.counter_id(), array.size); entry.has_data() && index < end; index++)
         SetCounter(array.cells[index], entry.data());
 }
 
@@ -73,14 +73,12 @@ Reply Arrays::Read(const rt::CounterEntry &filter) const {
                  CounterValue(array.cells[index], offset == counter_offsets_.end() ? p4_counter{} : offset->second)});
         }
     }
-    return [cells = std::move(cells)](const AddEntity &add) {
-        for (const auto &cell : cells) {
-            rt::CounterEntry *entry = add()->mutable_counter_entry();
-            entry->set_counter_id(cell.id);
-            entry->mutable_index()->set_index(cell.index);
-            EncodeCounter(cell.value, entry->mutable_data());
-        }
-    };
+    return ReplyWith(std::move(cells), [](const auto &cell, const AddEntity &add) {
+        rt::CounterEntry *entry = add()->mutable_counter_entry();
+        entry->set_counter_id(cell.id);
+        entry->mutable_index()->set_index(cell.index);
+        EncodeCounter(cell.value, entry->mutable_data());
+    });
 }
 
 Reply Arrays::Read(const rt::RegisterEntry &filter) const {
@@ -92,14 +90,12 @@ Reply Arrays::Read(const rt::RegisterEntry &filter) const {
             std::memcpy(&cells.back().value, RegisterCell(array, index), array.cell_bytes);
         }
     }
-    return [cells = std::move(cells)](const AddEntity &add) {
-        for (const auto &cell : cells) {
-            rt::RegisterEntry *entry = add()->mutable_register_entry();
-            entry->set_register_id(cell.id);
-            entry->mutable_index()->set_index(cell.index);
-            entry->mutable_data()->set_bitstring(EncodeBytes(cell.value));
-        }
-    };
+    return ReplyWith(std::move(cells), [](const auto &cell, const AddEntity &add) {
+        rt::RegisterEntry *entry = add()->mutable_register_entry();
+        entry->set_register_id(cell.id);
+        entry->mutable_index()->set_index(cell.index);
+        entry->mutable_data()->set_bitstring(EncodeBytes(cell.value));
+    });
 }
 
 void Arrays::Reset() {

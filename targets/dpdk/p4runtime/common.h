@@ -19,6 +19,7 @@ extern "C" {
 #include <functional>
 #include <grpcpp/support/status_code_enum.h>
 #include <string>
+#include <vector>
 
 namespace p4vs {
 
@@ -35,17 +36,30 @@ struct Error {
     std::string message;
 };
 
-// A read copies what it needs under the device's lock, and returns a function that builds the messages
-// afterwards. So a slow client holds up no write.
 using AddEntity = std::function<rt::Entity *()>;
-using Reply = std::function<void(const AddEntity &)>;
+
+// A read copies what it needs under the device's lock, and builds the messages afterwards.
+// So a slow client holds up no write.
+struct Reply {
+    size_t copied = 0; // entities
+    std::function<void(const AddEntity &)> build;
+};
+
+template <class Item, class Build>
+Reply ReplyWith(std::vector<Item> items, Build build_one) {
+    size_t copied = items.size();
+    return {copied, [items = std::move(items), build_one](const AddEntity &add) {
+                for (const Item &item : items)
+                    build_one(item, add);
+            }};
+}
 
 inline Wide Ones(unsigned bits) {
     return bits >= 128 ? ~Wide{0} : (Wide{1} << bits) - 1;
 }
 
 // Any length will do, as long as the value fits.
-inline Wide DecodeBytes(const std::string &bytes, unsigned bits, const char *what) {
+inline Wide DecodeBytes(const std::string &bytes, unsigned bits, const char *what, Code code = Code::OUT_OF_RANGE) {
     Wide value = 0;
     bool fits = !bytes.empty();
     for (unsigned char byte : bytes) {
@@ -53,8 +67,7 @@ inline Wide DecodeBytes(const std::string &bytes, unsigned bits, const char *wha
         value = value << 8 | byte;
     }
     if (!fits || value > Ones(bits))
-        throw Error{Code::OUT_OF_RANGE,
-                    std::string(what) + " needs a value of at most " + std::to_string(bits) + " bits"};
+        throw Error{code, std::string(what) + " needs a value of at most " + std::to_string(bits) + " bits"};
     return value;
 }
 

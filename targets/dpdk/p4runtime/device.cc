@@ -3,12 +3,15 @@
 #include "statistics.h"
 
 #include <google/protobuf/util/message_differencer.h>
+#include <utility>
 
 namespace p4vs {
 namespace {
 
 using SetRequest = rt::SetForwardingPipelineConfigRequest;
 using GetRequest = rt::GetForwardingPipelineConfigRequest;
+
+constexpr size_t kMaxEntitiesInOneRead = 1000000; // bounds the copy
 
 template <class Items, class Handler>
 std::vector<Error> Outcomes(const Items &items, Handler handle) {
@@ -25,112 +28,104 @@ std::vector<Error> Outcomes(const Items &items, Handler handle) {
     return outcomes;
 }
 
-[[noreturn]] void RefuseEntity(const rt::Entity &entity) {
-    if (entity.entity_case() == rt::Entity::ENTITY_NOT_SET)
-        throw Error{Code::INVALID_ARGUMENT, "the entity is empty"};
-    throw Error{Code::UNIMPLEMENTED,
-                "this target has no " + rt::Entity::descriptor()->FindFieldByNumber(entity.entity_case())->name()};
-}
-
 } // namespace
 
-Device::Device(info::P4Info p4info, std::string device_config)
-    : schema(std::move(p4info)), device_config_(std::move(device_config)) {}
-
-void Device::Apply(const rt::Update &update) {
-    const rt::Entity &entity = update.entity();
-    if (update.type() == rt::Update::UNSPECIFIED || !rt::Update::Type_IsValid(update.type()))
-        throw Error{Code::INVALID_ARGUMENT, "an update must be an INSERT, a MODIFY or a DELETE"};
-    switch (entity.entity_case()) {
-    case rt::Entity::kTableEntry:
-        return tables_.Write(update.type(), entity.table_entry());
-    case rt::Entity::kDirectCounterEntry:
-        return tables_.Write(update.type(), entity.direct_counter_entry());
-    case rt::Entity::kCounterEntry:
-        return arrays_.Write(update.type(), entity.counter_entry());
-    case rt::Entity::kRegisterEntry:
-        return arrays_.Write(update.type(), entity.register_entry());
-    case rt::Entity::kPacketReplicationEngineEntry:
-        return replication_.Write(update.type(), entity.packet_replication_engine_entry());
-    default:
-        RefuseEntity(entity);
-    }
-}
-
-Reply Device::Look(const rt::Entity &entity) {
-    std::lock_guard lock(mutex_);
-    switch (entity.entity_case()) {
-    case rt::Entity::kTableEntry:
-        return tables_.Read(entity.table_entry());
-    case rt::Entity::kDirectCounterEntry:
-        return tables_.Read(entity.direct_counter_entry());
-    case rt::Entity::kCounterEntry:
-        return arrays_.Read(entity.counter_entry());
-    case rt::Entity::kRegisterEntry:
-        return arrays_.Read(entity.register_entry());
-    case rt::Entity::kPacketReplicationEngineEntry:
-        return replication_.Read(entity.packet_replication_engine_entry());
-    case rt::Entity::kExternEntry:
-        return ReadStatistics(entity.extern_entry(), unsent_packet_ins);
-    default:
-        RefuseEntity(entity);
-    }
+Device::Device(info::P4Info given, std::string device_config)
+    : p4info(std::move(given)), device_config_(std::move(device_config)) {
+    *config_.mutable_p4info() = p4info;
 }
 
 std::vector<Error> Device::Write(const rt::WriteRequest &request) {
     if (request.atomicity() != rt::WriteRequest::CONTINUE_ON_ERROR)
         throw Error{Code::UNIMPLEMENTED, "the only atomicity is CONTINUE_ON_ERROR"};
     std::lock_guard lock(mutex_);
-    std::vector<Error> outcomes = Outcomes(request.updates(), [this](const rt::Update &update) { Apply(update); });
+    std::vector<Error> outcomes = Outcomes(request.updates(), [this](const rt::Update &update) {
+        awaits_commit_ ? saved_->Apply(update) : live_.Apply(update);
+    });
     rcu_reclaim();
     return outcomes;
 }
 
-std::vector<Error> Device::Read(const rt::ReadRequest &request, const AddEntity &add) {
-    return Outcomes(request.entities(), [&](const rt::Entity &entity) { Look(entity)(add); });
+Reply Device::Look(const rt::Entity &entity) const {
+    if (entity.has_extern_entry())
+        return ReadStatistics(entity.extern_entry(), unsent_packet_ins);
+    return awaits_commit_ ? saved_->Look(entity) : live_.Look(entity);
 }
 
-void Device::Verify(const rt::ForwardingPipelineConfig &config) const {
+std::vector<Error> Device::Read(const rt::ReadRequest &request, const AddEntity &add) {
+    std::vector<Reply> replies;
+    size_t copied = 0;
+    std::unique_lock lock(mutex_); // once for all entities, so that the request sees each write whole or not at all
+    std::vector<Error> outcomes = Outcomes(request.entities(), [&](const rt::Entity &entity) {
+        if (copied > kMaxEntitiesInOneRead)
+            throw Error{Code::RESOURCE_EXHAUSTED, "the request has read a million entities already; send another"};
+        copied += replies.emplace_back(Look(entity)).copied;
+    });
+    lock.unlock();
+    for (const Reply &reply : replies)
+        if (reply.copied)
+            reply.build(add);
+    return outcomes;
+}
+
+void Device::Verify(const SetRequest &request) const {
+    if (request.action() == SetRequest::UNSPECIFIED || !SetRequest::Action_IsValid(request.action()))
+        throw Error{Code::INVALID_ARGUMENT, "the request needs an action"};
+    if (request.has_config() == (request.action() == SetRequest::COMMIT))
+        throw Error{Code::INVALID_ARGUMENT, "COMMIT takes no config, and every other action needs one"};
+    if (!request.has_config())
+        return;
+    const rt::ForwardingPipelineConfig &config = request.config();
     google::protobuf::util::MessageDifferencer comparison;
     comparison.IgnoreField(info::P4Info::descriptor()->FindFieldByName("pkg_info"));
     bool same_code = config.p4_device_config().empty() || config.p4_device_config() == device_config_;
-    if (!same_code || !comparison.Compare(config.p4info(), schema.p4info))
+    if (!same_code || !comparison.Compare(config.p4info(), p4info))
         throw Error{Code::INVALID_ARGUMENT,
                     "this datapath is compiled for another program; give it its own P4Info and device config, "
                     "which GetForwardingPipelineConfig returns"};
 }
 
+void Device::DropSaved() {
+    if (std::exchange(awaits_commit_, false))
+        saved_->Reset();
+}
+
+void Device::Commit() {
+    if (!awaits_commit_)
+        throw Error{Code::NOT_FOUND, "there is no saved config to commit"};
+    live_.Reset();
+    saved_->Replay(&live_);
+    DropSaved();
+}
+
 void Device::SetConfig(const SetRequest &request) {
-    if (request.action() == SetRequest::VERIFY_AND_SAVE)
-        throw Error{Code::UNIMPLEMENTED, "this target cannot save a config for later; use VERIFY_AND_COMMIT"};
-    if (request.action() == SetRequest::COMMIT)
-        throw Error{Code::INVALID_ARGUMENT, "there is no saved config to commit"};
-    if (request.action() == SetRequest::UNSPECIFIED || !SetRequest::Action_IsValid(request.action()))
-        throw Error{Code::INVALID_ARGUMENT, "the request needs an action"};
-    Verify(request.config());
+    Verify(request);
     if (request.action() == SetRequest::VERIFY)
         return;
     std::lock_guard lock(mutex_);
-    cookie_ = request.config().has_cookie() ? std::optional(request.config().cookie().cookie()) : std::nullopt;
-    if (request.action() == SetRequest::RECONCILE_AND_COMMIT)
-        return;
-    tables_.Reset();
-    replication_.Reset();
-    rcu_reclaim();
-    arrays_.Reset();
+    if (request.action() == SetRequest::COMMIT)
+        return Commit();
+    DropSaved();
+    if (request.action() == SetRequest::VERIFY_AND_COMMIT)
+        live_.Reset();
+    if (request.action() == SetRequest::VERIFY_AND_SAVE) {
+        if (!saved_)
+            saved_ = std::make_unique<SavedConfig>(p4info);
+        awaits_commit_ = true;
+    }
+    config_ = request.config();
+    config_.clear_p4_device_config();
 }
 
 rt::ForwardingPipelineConfig Device::GetConfig(GetRequest::ResponseType type) {
     if (!GetRequest::ResponseType_IsValid(type))
         throw Error{Code::INVALID_ARGUMENT, "unknown response type"};
-    rt::ForwardingPipelineConfig config;
-    if (type == GetRequest::ALL || type == GetRequest::P4INFO_AND_COOKIE)
-        *config.mutable_p4info() = schema.p4info;
+    std::lock_guard lock(mutex_);
+    rt::ForwardingPipelineConfig config = config_;
+    if (type != GetRequest::ALL && type != GetRequest::P4INFO_AND_COOKIE)
+        config.clear_p4info();
     if (type == GetRequest::ALL || type == GetRequest::DEVICE_CONFIG_AND_COOKIE)
         config.set_p4_device_config(device_config_);
-    std::lock_guard lock(mutex_);
-    if (cookie_)
-        config.mutable_cookie()->set_cookie(*cookie_);
     return config;
 }
 
@@ -140,7 +135,8 @@ rt::IdleTimeoutNotification Device::Tick() {
         p4_table_reorder(&p4_tables[i]);
     rcu_reclaim();
     rt::IdleTimeoutNotification idle;
-    tables_.CollectIdle(&idle);
+    if (!awaits_commit_) // or the client would hear of entries that it can no longer reach
+        live_.CollectIdle(&idle);
     idle.set_timestamp(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
     return idle;
 }

@@ -1,11 +1,10 @@
-// The switch's forwarding state behind one lock, which makes this the tables' only writer.
+// The switch's config and forwarding state behind one lock, which makes this the tables' only writer.
 #pragma once
 
-#include "arrays.h"
-#include "replication.h"
-#include "table_entries.h"
+#include "saved_config.h"
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 
 namespace p4vs {
@@ -23,20 +22,21 @@ class Device {
     // Housekeeping, a few times a second. Returns the entries that have gone idle.
     rt::IdleTimeoutNotification Tick();
 
-    const Schema schema;
+    const info::P4Info p4info;
     std::atomic<u64> unsent_packet_ins{0};
 
   private:
-    void Apply(const rt::Update &update);
-    Reply Look(const rt::Entity &entity);
-    void Verify(const rt::ForwardingPipelineConfig &config) const;
+    Reply Look(const rt::Entity &entity) const;
+    void Verify(const rt::SetForwardingPipelineConfigRequest &request) const;
+    void Commit();
+    void DropSaved();
 
     const std::string device_config_;
     std::mutex mutex_;
-    std::optional<u64> cookie_;
-    TableEntries tables_{schema};
-    Arrays arrays_{schema};
-    Replication replication_;
+    rt::ForwardingPipelineConfig config_; // as a client last set it, without the device config
+    State live_{p4info, p4_compiled, p4_tables};
+    std::unique_ptr<SavedConfig> saved_; // made when first needed, and then kept
+    bool awaits_commit_ = false;
 };
 
 } // namespace p4vs

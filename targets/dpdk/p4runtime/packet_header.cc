@@ -47,7 +47,7 @@ std::string PacketHeader::Decode(const rt::PacketOut &packet, u32 *ticket) const
                                   [&](const auto &metadata) { return metadata.metadata_id() == field.id; });
         if (given == packet.metadata().end())
             throw Error{Code::INVALID_ARGUMENT, "the packet-out lacks its metadata " + field.name};
-        Wide value = DecodeBytes(given->value(), field.bits, field.name.c_str());
+        Wide value = DecodeBytes(given->value(), field.bits, field.name.c_str(), Code::INVALID_ARGUMENT);
         store_bits(reinterpret_cast<u8 *>(frame.data()), field.offset, field.bits, value);
         if (field.is_ticket)
             *ticket = static_cast<u32>(value);

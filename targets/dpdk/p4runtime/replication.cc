@@ -47,17 +47,20 @@ void Replication::Write(rt::Update::Type type, const rt::PacketReplicationEngine
     if (type != rt::Update::INSERT && !groups_.count(id))
         throw Error{Code::NOT_FOUND, name + " does not exist"};
     if (type == rt::Update::DELETE) {
-        multicast_delete(id);
+        if (forwards_)
+            multicast_delete(id);
         groups_.erase(id);
         return;
     }
     std::vector<replica> replicas = DecodeReplicas(&group);
-    if (!multicast_set(id, replicas.data(), replicas.size()))
+    if (forwards_ && !multicast_set(id, replicas.data(), replicas.size()))
         throw Error{Code::RESOURCE_EXHAUSTED, "no memory for " + name};
     groups_[id] = std::move(group);
 }
 
 Reply Replication::Read(const rt::PacketReplicationEngineEntry &filter) const {
+    if (filter.has_clone_session_entry() && !filter.clone_session_entry().session_id())
+        return {};
     u32 wanted = GroupIn(filter).multicast_group_id();
     if (wanted && !groups_.count(wanted))
         throw Error{Code::NOT_FOUND, "multicast group " + std::to_string(wanted) + " does not exist"};
@@ -65,15 +68,15 @@ Reply Replication::Read(const rt::PacketReplicationEngineEntry &filter) const {
     for (const auto &[id, group] : groups_)
         if (!wanted || id == wanted)
             groups.push_back(group);
-    return [groups = std::move(groups)](const AddEntity &add) {
-        for (const auto &group : groups)
-            *add()->mutable_packet_replication_engine_entry()->mutable_multicast_group_entry() = group;
-    };
+    return ReplyWith(std::move(groups), [](const auto &group, const AddEntity &add) {
+        *add()->mutable_packet_replication_engine_entry()->mutable_multicast_group_entry() = group;
+    });
 }
 
 void Replication::Reset() {
     for (const auto &group : groups_)
-        multicast_delete(group.first);
+        if (forwards_)
+            multicast_delete(group.first);
     groups_.clear();
 }
 

@@ -18,9 +18,9 @@ const info::Action &DeclaredAction(const info::P4Info &p4info, u32 id) {
     throw Error{Code::INVALID_ARGUMENT, "P4Info refers to action " + std::to_string(id) + " and does not declare it"};
 }
 
-TableSchema BindTable(const info::P4Info &p4info, const info::Table &declared) {
+TableSchema BindTable(const info::P4Info &p4info, const info::Table &declared, p4_table *instances) {
     const p4_table_info *compiled = Named(p4_compiled.tables, p4_compiled.table_count, declared.preamble().name());
-    TableSchema table{&declared, &p4_tables[compiled - p4_compiled.tables], {}, {}};
+    TableSchema table{&declared, &instances[compiled - p4_compiled.tables], {}, {}};
     if (static_cast<unsigned>(declared.match_fields_size()) != compiled->key_fields)
         throw Error{Code::INVALID_ARGUMENT, "P4Info and the compiled program differ on the key of " + table.name()};
     for (const auto &field : declared.match_fields())
@@ -41,15 +41,13 @@ TableSchema BindTable(const info::P4Info &p4info, const info::Table &declared) {
 
 } // namespace
 
-Schema::Schema(info::P4Info given) : p4info(std::move(given)) {
+Schema::Schema(const info::P4Info &given, const p4_program &program, p4_table *instances) : p4info(given) {
     for (const auto &table : p4info.tables())
-        tables.emplace(table.preamble().id(), BindTable(p4info, table));
+        tables.emplace(table.preamble().id(), BindTable(p4info, table, instances));
     for (const auto &counter : p4info.counters())
-        counters[counter.preamble().id()] =
-            Named(p4_compiled.counters, p4_compiled.counter_count, counter.preamble().name());
+        counters[counter.preamble().id()] = Named(program.counters, program.counter_count, counter.preamble().name());
     for (const auto &array : p4info.registers())
-        registers[array.preamble().id()] =
-            Named(p4_compiled.registers, p4_compiled.register_count, array.preamble().name());
+        registers[array.preamble().id()] = Named(program.registers, program.register_count, array.preamble().name());
 }
 
 } // namespace p4vs

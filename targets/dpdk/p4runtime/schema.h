@@ -41,10 +41,10 @@ struct TableSchema {
 
 class Schema {
   public:
-    explicit Schema(info::P4Info p4info);
+    Schema(const info::P4Info &p4info, const p4_program &program, p4_table *instances);
     Schema(const Schema &) = delete;
 
-    const info::P4Info p4info;
+    const info::P4Info &p4info;
     std::map<u32, TableSchema> tables;
     std::map<u32, const p4_counter_info *> counters;
     std::map<u32, const p4_register_info *> registers;

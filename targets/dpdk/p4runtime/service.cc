@@ -10,6 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kReadResponseBytes = 1 << 20;
+constexpr size_t kLongestEcho = 1 << 20; // a stock client ends the stream at a message over 4 MB
 constexpr int kRelayWaitMs = 50;
 constexpr auto kTickInterval = 50ms;
 // A client sends this gRPC header to promise that it returns each packet-in's ticket.
@@ -30,9 +31,9 @@ void RequireDevice(u64 id) {
 }
 
 template <class Request>
-void RequirePrimary(Arbiter &arbiter, const Request &request) {
+std::unique_lock<std::mutex> AsPrimary(Arbiter &arbiter, const Request &request) {
     RequireDevice(request.device_id());
-    arbiter.RequirePrimary(request.role(), request.has_election_id() ? &request.election_id() : nullptr);
+    return arbiter.AsPrimary(request.role(), request.has_election_id() ? &request.election_id() : nullptr);
 }
 
 // If any item failed: UNKNOWN, with one p4.v1.Error for each item in the details.
@@ -57,7 +58,9 @@ rt::StreamMessageResponse StreamErrorFor(const rt::StreamMessageRequest &request
     rt::StreamError *error = message.mutable_error();
     error->set_canonical_code(cause.code);
     error->set_message(cause.message);
-    if (request.has_packet())
+    if (request.has_packet() && request.ByteSizeLong() > kLongestEcho)
+        error->mutable_packet_out();
+    else if (request.has_packet())
         *error->mutable_packet_out()->mutable_packet_out() = request.packet();
     else if (request.has_digest_ack())
         *error->mutable_digest_list_ack()->mutable_digest_list_ack() = request.digest_ack();
@@ -69,8 +72,8 @@ rt::StreamMessageResponse StreamErrorFor(const rt::StreamMessageRequest &request
 } // namespace
 
 Service::Service(info::P4Info p4info, std::string device_config)
-    : device_(std::move(p4info), std::move(device_config)), packet_in_(device_.schema.p4info, "packet_in"),
-      packet_out_(device_.schema.p4info, "packet_out"), relay_([this] { RelayPacketIns(); }),
+    : device_(std::move(p4info), std::move(device_config)), packet_in_(device_.p4info, "packet_in"),
+      packet_out_(device_.p4info, "packet_out"), relay_([this] { RelayPacketIns(); }),
       housekeeper_([this] { KeepHouse(); }) {}
 
 Service::~Service() {
@@ -81,7 +84,7 @@ Service::~Service() {
 
 grpc::Status Service::Write(Context *, const rt::WriteRequest *request, rt::WriteResponse *) {
     return Guarded([&] {
-        RequirePrimary(arbiter_, *request);
+        auto term = AsPrimary(arbiter_, *request);
         return BatchStatus(device_.Write(*request));
     });
 }
@@ -109,7 +112,7 @@ grpc::Status Service::Read(Context *, const rt::ReadRequest *request, grpc::Serv
 grpc::Status Service::SetForwardingPipelineConfig(Context *, const rt::SetForwardingPipelineConfigRequest *request,
                                                   rt::SetForwardingPipelineConfigResponse *) {
     return Guarded([&] {
-        RequirePrimary(arbiter_, *request);
+        auto term = AsPrimary(arbiter_, *request);
         device_.SetConfig(*request);
         return grpc::Status::OK;
     });
@@ -158,6 +161,10 @@ void Service::HandleStreamMessage(Context *context, Connection *connection, cons
                 HandleStreamMessage(context, connection, part);
             return;
         }
+        if (request.update_case() == rt::StreamMessageRequest::UPDATE_NOT_SET)
+            throw Error{Code::INVALID_ARGUMENT, "the message is empty"};
+        if (request.has_digest_ack() && device_.p4info.digests().empty())
+            throw Error{Code::INVALID_ARGUMENT, "P4Info has no digest"};
         if (!request.has_packet())
             throw Error{Code::UNIMPLEMENTED, "this target takes only arbitration and packets on the stream"};
         PacketOut(context, request.packet());

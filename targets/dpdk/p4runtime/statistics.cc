@@ -38,7 +38,7 @@ void DescribePort(port *port, Struct *object) {
 } // namespace
 
 Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
-    if (filter.extern_type_id() != kStatisticsExternType)
+    if (filter.extern_type_id() && filter.extern_type_id() != kStatisticsExternType)
         throw Error{Code::INVALID_ARGUMENT, "the only extern type is 0x81, the runtime's statistics"};
     Struct all;
     auto *port_list = Field(&all, "ports").mutable_list_value();
@@ -56,11 +56,11 @@ Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
         SetNumbers(Field(tables, table.info->name).mutable_struct_value(),
                    {{"entries", table.count}, {"masks", table.order->count}, {"hint_hits", P4_PEEK(table.hints.hits)}});
     }
-    return [all = std::move(all)](const AddEntity &add) {
+    return ReplyWith(std::vector<Struct>{all}, [](const Struct &content, const AddEntity &add) {
         rt::ExternEntry *entry = add()->mutable_extern_entry();
         entry->set_extern_type_id(kStatisticsExternType);
-        entry->mutable_entry()->PackFrom(all);
-    };
+        entry->mutable_entry()->PackFrom(content);
+    });
 }
 
 } // namespace p4vs

@@ -7,7 +7,7 @@
 namespace p4vs {
 namespace {
 
-constexpr int kMaxIdleEntriesInOneNotification = 4096;
+constexpr size_t kIdleNotificationBytes = 1 << 20; // a stock client takes no message over 4 MB
 
 void Check(p4_result result, const TableSchema &table) {
     if (result == P4_EXISTS)
@@ -38,22 +38,39 @@ void CheckResources(const TableSchema &table, const rt::TableEntry &entry) {
         RequireCounter(table);
     if (entry.has_meter_config() || entry.has_meter_counter_data())
         throw Error{Code::INVALID_ARGUMENT, table.name() + " has no direct meter"};
-    if (entry.has_time_since_last_hit() || entry.is_const())
-        throw Error{Code::INVALID_ARGUMENT, "time_since_last_hit and is_const can only be read"};
+    if (entry.has_time_since_last_hit())
+        throw Error{Code::INVALID_ARGUMENT, "time_since_last_hit can only be read"};
     if (entry.idle_timeout_ns() < 0 ||
         (entry.idle_timeout_ns() && (!table.notifies_idle() || entry.is_default_action())))
         throw Error{Code::INVALID_ARGUMENT, "this entry of " + table.name() + " cannot have this idle timeout"};
+}
+
+bool SetsOnlyCounter(rt::Update::Type type, const rt::TableEntry &entry) {
+    return type == rt::Update::MODIFY && entry.has_counter_data() && !entry.has_action() && entry.metadata().empty() &&
+           !entry.controller_metadata() && !entry.idle_timeout_ns();
+}
+
+void CheckFilter(const Schema &schema, const rt::TableEntry &filter) {
+    if (filter.match_size() && !filter.table_id())
+        throw Error{Code::INVALID_ARGUMENT, "a read by match needs a table id"};
+    if (filter.is_default_action() && (filter.match_size() || filter.priority() || filter.has_time_since_last_hit()))
+        throw Error{Code::INVALID_ARGUMENT, "a default entry has no match, priority or time_since_last_hit"};
+    if (filter.has_time_since_last_hit() && filter.table_id() &&
+        !ById(schema.tables, filter.table_id(), "table").notifies_idle())
+        throw Error{Code::INVALID_ARGUMENT, "this table has no idle timeouts, and so no time_since_last_hit"};
 }
 
 } // namespace
 
 void TableEntries::Write(rt::Update::Type type, const rt::TableEntry &entry) {
     const TableSchema &table = ById(schema_.tables, entry.table_id(), "table");
+    if (entry.is_const())
+        throw Error{Code::INVALID_ARGUMENT, "is_const can only be read"};
     if (type != rt::Update::DELETE)
         CheckResources(table, entry);
     if (entry.is_default_action())
         return WriteDefault(table, type, entry);
-    if (table.declared->is_const_table())
+    if (table.declared->is_const_table() && !SetsOnlyCounter(type, entry))
         throw Error{Code::PERMISSION_DENIED, "the entries of " + table.name() + " are constant"};
     if (table.key.empty())
         throw Error{Code::INVALID_ARGUMENT, table.name() + " has no key, and so only a default entry"};
@@ -80,11 +97,13 @@ void TableEntries::WriteDefault(const TableSchema &table, rt::Update::Type type,
         throw Error{Code::PERMISSION_DENIED, "the default action of " + table.name() + " is constant"};
     if (entry.has_counter_data())
         throw Error{Code::UNIMPLEMENTED, "a default entry has no direct counter on this target"};
-    if (entry.has_action())
+    if (entry.has_action()) {
         Check(p4_table_set_default(table.table, DecodeCall(table, entry.action(), true).view()), table);
-    else
+        KeepExtras(table, Match{}, entry);
+    } else {
         Check(p4_table_set_default(table.table, table.table->info->default_call), table);
-    KeepExtras(table, Match{}, entry);
+        extras_.erase({table.id(), Match{}});
+    }
 }
 
 void TableEntries::KeepExtras(const TableSchema &table, Match match, const rt::TableEntry &entry) {
@@ -109,7 +128,8 @@ void TableEntries::Write(rt::Update::Type type, const rt::DirectCounterEntry &en
         throw Error{Code::UNIMPLEMENTED, "a default entry has no direct counter on this target"};
     Match match = DecodeMatch(table, entry.table_entry());
     p4_counter offset = OffsetToRead(CounterOf(table, Existing(table, match)), entry.data());
-    extras_[{table.id(), std::move(match)}].counter_offset = offset;
+    if (entry.has_data())
+        extras_[{table.id(), std::move(match)}].counter_offset = offset;
 }
 
 TableEntries::Row TableEntries::Copy(const TableSchema &table, std::optional<Match> match,
@@ -118,14 +138,17 @@ TableEntries::Row TableEntries::Copy(const TableSchema &table, std::optional<Mat
     auto extras = extras_.empty() ? extras_.end() : extras_.find({table.id(), row.match.value_or(Match{})});
     if (extras != extras_.end())
         row.extras = extras->second;
+    // The entry may have been hit since CollectIdle() last looked.
+    if (row.extras && row.match && table.notifies_idle() &&
+        P4_PEEK(CounterOf(table, stored).packets) != row.extras->packets_seen)
+        row.extras->last_hit = Clock::now();
     if (row.match && table.has_direct_counter)
         row.counter = CounterValue(CounterOf(table, stored), row.extras ? row.extras->counter_offset : p4_counter{});
     return row;
 }
 
 std::vector<TableEntries::Row> TableEntries::Select(const rt::TableEntry &filter) const {
-    if (filter.match_size() && (!filter.table_id() || filter.is_default_action()))
-        throw Error{Code::INVALID_ARGUMENT, "a read by match needs a table id, and is not for the default entry"};
+    CheckFilter(schema_, filter);
     std::vector<Row> rows;
     for (u32 id : Selected(schema_.tables, filter.table_id(), "table")) {
         const TableSchema &table = schema_.tables.at(id);
@@ -173,17 +196,15 @@ void TableEntries::Encode(const Row &row, const rt::TableEntry &filter, rt::Tabl
 }
 
 Reply TableEntries::Read(const rt::TableEntry &filter) const {
-    return [rows = Select(filter), filter](const AddEntity &add) {
+    return ReplyWith(Select(filter), [filter](const Row &row, const AddEntity &add) {
         u32 action = filter.action().action().action_id();
-        for (const Row &row : rows) {
-            rt::TableEntry entry;
-            Encode(row, filter, &entry);
-            if ((!action || action == entry.action().action().action_id()) &&
-                (filter.metadata().empty() || filter.metadata() == entry.metadata()) &&
-                (!filter.controller_metadata() || filter.controller_metadata() == entry.controller_metadata()))
-                *add()->mutable_table_entry() = std::move(entry);
-        }
-    };
+        rt::TableEntry entry;
+        Encode(row, filter, &entry);
+        if ((!action || action == entry.action().action().action_id()) &&
+            (filter.metadata().empty() || filter.metadata() == entry.metadata()) &&
+            (!filter.controller_metadata() || filter.controller_metadata() == entry.controller_metadata()))
+            *add()->mutable_table_entry() = std::move(entry);
+    });
 }
 
 Reply TableEntries::Read(const rt::DirectCounterEntry &filter) const {
@@ -192,19 +213,18 @@ Reply TableEntries::Read(const rt::DirectCounterEntry &filter) const {
     std::vector<Row> rows = Select(filter.table_entry());
     if (rows.empty() && filter.table_entry().match_size())
         throw Error{Code::NOT_FOUND, "the table has no such entry"};
-    return [rows = std::move(rows)](const AddEntity &add) {
-        for (const Row &row : rows) {
-            if (!row.table->has_direct_counter || !row.match)
-                continue;
-            rt::DirectCounterEntry *entry = add()->mutable_direct_counter_entry();
-            EncodeMatch(*row.table, *row.match, entry->mutable_table_entry());
-            EncodeCounter(row.counter, entry->mutable_data());
-        }
-    };
+    return ReplyWith(std::move(rows), [](const Row &row, const AddEntity &add) {
+        if (!row.table->has_direct_counter || !row.match)
+            return;
+        rt::DirectCounterEntry *entry = add()->mutable_direct_counter_entry();
+        EncodeMatch(*row.table, *row.match, entry->mutable_table_entry());
+        EncodeCounter(row.counter, entry->mutable_data());
+    });
 }
 
 void TableEntries::CollectIdle(rt::IdleTimeoutNotification *notification) {
     Clock::time_point now = Clock::now();
+    size_t bytes = 0;
     for (auto &[key, extras] : extras_) {
         const TableSchema &table = schema_.tables.at(key.first);
         if (!table.notifies_idle() || key.second.value.empty())
@@ -214,8 +234,7 @@ void TableEntries::CollectIdle(rt::IdleTimeoutNotification *notification) {
             extras.last_hit = now;
         extras.packets_seen = packets;
         std::chrono::nanoseconds idle = now - std::max(extras.last_hit, extras.last_notified);
-        if (!extras.idle_timeout_ns || idle.count() < extras.idle_timeout_ns ||
-            notification->table_entry_size() == kMaxIdleEntriesInOneNotification)
+        if (!extras.idle_timeout_ns || idle.count() < extras.idle_timeout_ns || bytes > kIdleNotificationBytes)
             continue;
         extras.last_notified = now;
         rt::TableEntry *entry = notification->add_table_entry();
@@ -223,6 +242,7 @@ void TableEntries::CollectIdle(rt::IdleTimeoutNotification *notification) {
         entry->set_metadata(extras.metadata);
         entry->set_controller_metadata(extras.controller_metadata);
         entry->set_idle_timeout_ns(extras.idle_timeout_ns);
+        bytes += entry->ByteSizeLong();
     }
 }
 
