@@ -43,4 +43,7 @@ def write_requests(translator: Translator, flows: Sequence[int]) -> str:
     if left_out := len(flows) - len(cache.megaflows):
         log.warning("%d megaflows are left out: they need the controller, or are past the table's size", left_out)
     texts = map(text_format.MessageToString, recorder.requests)
-    return "\n".join(f"# WriteRequest {number}\n{text}" for number, text in enumerate(texts, 1))
+    # `p4vs datapath` gives the same numbers only if it has the same ports.
+    renumbered = ((number, there) for number, there in messages.ports.to_datapath.items() if number != there)
+    preface = "".join(f"# Port {number} is port {there} in the P4 program.\n" for number, there in renumbered)
+    return preface + "\n".join(f"# WriteRequest {number}\n{text}" for number, text in enumerate(texts, 1))
