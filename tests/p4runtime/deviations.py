@@ -50,7 +50,7 @@ _BMV2 = {
         f"filter[{field}]" for field in ("priority", "action", "metadata", "controller_metadata")
     ],
     "9.1.8: a default entry takes an idle timeout": [f"{_FORBIDDEN}[idle timeout]"],
-    "9.1.8: with no timeout, time_since_last_hit is 0": ["hit_resets_the_time_since_the_last_hit[no timeout]"],
+    "9.1.8: time_since_last_hit is wrong": ["hit_resets_the_time_since_the_last_hit"],
     "9.3: it takes a DELETE of a counter": ["of_a_counter[delete]", "direct_counter_can_only_be_modified"],
     "9.3: a write with no data clears the counter": [
         "counter_write_with_no_data_changes_nothing",
@@ -85,6 +85,7 @@ _BMV2 = {
         f"packet_with_bad_metadata_is_dropped[{case}]" for case in ("left out", "twice", "empty")
     ],
     "16.2.1: no election id counts as 0": ["any_number_of_clients_may_have_no_id", "no_id_is_below_zero"],
+    "16.4: a notification lacks the entry's metadata": ["notification_has_the_metadata"],
     "16.4: a notification's timestamp counts from boot": ["timestamp_counts_from_the_epoch"],
 }
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from p4vs._errors import P4vsError
 from p4vs._targets.launch import find_target
 
 ROOT = Path(__file__).parents[2]
@@ -21,10 +20,7 @@ needs_stock_clients = pytest.mark.skipif(
 
 
 def installed(name):
-    try:
-        target = find_target(name)
-    except P4vsError as error:
-        pytest.skip(f"NOT TESTED ON {name}: {error}")
+    target = find_target(name)
     if missing := target.missing():
         pytest.skip(f"NOT TESTED ON {name}: {'; '.join(missing)}")
     return target

@@ -21,7 +21,7 @@ def idle_time(client):
 
 
 def test_idle_entry_is_reported_again_and_again_and_stays(primary):
-    written, start = ageing(1, metadata=b"note", controller_metadata=3), time.time_ns()
+    written, start = ageing(1, controller_metadata=3), time.time_ns()
     primary.insert(written, ageing(2, timeout=0), ageing(3, timeout=3600 * 10**9))
     for round_number in (1, 2):
         notification = primary.next().idle_timeout_notification
@@ -30,6 +30,11 @@ def test_idle_entry_is_reported_again_and_again_and_stays(primary):
         reported.action.CopyFrom(written.table_entry.action)  # which the server may leave out
         assert reported == written.table_entry
     assert primary.read(entry("ageing", exact(1))) == [written]
+
+
+def test_notification_has_the_metadata(primary):
+    primary.insert(ageing(1, metadata=b"note"))
+    assert primary.next().idle_timeout_notification.table_entry[0].metadata == b"note"
 
 
 def test_timestamp_counts_from_the_epoch(primary):
