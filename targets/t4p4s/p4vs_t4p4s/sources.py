@@ -13,6 +13,7 @@ from p4vs_dpdk.build import PROTO_ROOT, PROTOS, RUNTIME
 from p4vs_dpdk.steps import digest
 
 _GLUE = source_folder("targets") / "t4p4s" / "glue"
+_WITH_T4P4S = ("stages.c", "inline_fields.h")
 _SEAM = ("stages.h", "lowered_metadata.h", "build_id.h")
 
 
@@ -45,7 +46,8 @@ def sources_for(program: P4Program) -> Sources:
     build_id = digest(*(digest(name, ours[name]) for name in sorted(ours)))
     ours["build_id.h"] = f'#pragma once\n\n#define P4VS_BUILD_ID "{build_id}"\n'.encode()
 
-    files = {P4_FILE: ours.pop(P4_FILE), "with_t4p4s/stages.c": ours.pop("stages.c")}
+    files = {P4_FILE: ours.pop(P4_FILE)}
+    files |= {f"with_t4p4s/{name}": ours.pop(name) for name in _WITH_T4P4S}
     files |= {f"with_t4p4s/{name}": ours[name] for name in _SEAM}
     files |= {f"runtime/{name}": content for name, content in ours.items()}
     files |= {f"proto/{name}.proto": (PROTO_ROOT / f"{name}.proto").read_bytes() for name in PROTOS}
