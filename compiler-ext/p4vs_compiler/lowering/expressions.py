@@ -54,7 +54,7 @@ class Expressions:
     extracted: frozenset[str] = frozenset()  # headers that are surely valid
 
     def field(self, name: FieldName) -> Integer:
-        """As on the built-in target, an invalid header reads as zero."""
+        """An invalid header reads as zero. From t4p4s it would read as an arbitrary number."""
         value = self.variables.read(name)
         if name[0] not in self.variables.headers or name[0] in self.extracted or name[1] == "$valid$":
             return value

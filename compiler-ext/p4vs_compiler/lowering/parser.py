@@ -6,13 +6,14 @@ from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.graph import reachable
 from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.blocks import Block, Writer
-from p4vs_compiler.lowering.expressions import Expressions
+from p4vs_compiler.lowering.expressions import Expressions, header_named_by
 from p4vs_compiler.lowering.statements import Statements
 from p4vs_compiler.lowering.variables import STANDARD, Variables, assignment
 from p4vs_compiler.lowering.words import ONE, ZERO, Word, all_of, compare, literal, words_for
 from p4vs_compiler.program import Json, walk
 
 _EXTRACTS = ("extract", "extract_VL")
+_INVALIDATING = ("remove_header", "assign_header")
 
 
 def _extracts(operations: list[Json]) -> list[Json]:
@@ -31,6 +32,7 @@ class ParserLowering:
             name: [transition["next_state"] for transition in state["transitions"] if transition["next_state"]]
             for name, state in self._states.items()
         }
+        self._invalidates = any(item.get("op") in _INVALIDATING for item in walk(self._program.parser))
         self._refuse_endless_loops()
 
     def _refuse_endless_loops(self) -> None:
@@ -60,7 +62,7 @@ class ParserLowering:
 
     def _surely_extracted(self, state: str) -> frozenset[str]:
         """Headers that every way to the state extracts."""
-        if any(item.get("op") in ("remove_header", "assign_header") for item in walk(self._program.parser)):
+        if self._invalidates:
             return frozenset()
 
         def is_unavoidable(header: str) -> bool:
@@ -109,13 +111,14 @@ class ParserLowering:
         """The header that an extract fills, or the elements of which it fills one."""
         if target["type"] == "stack":
             return [header.name for header in self._program.stacks[target["value"]]]
-        return [target["value"]]
+        return [header_named_by(target)]
 
     def _extract(self, target: Json, varbit_bits: Json = None) -> None:
         names = self._candidates(target)
         if target["type"] != "stack":
             self._take(names[0], self._measure(names[0], varbit_bits))
-            self._code = replace(self._code, extracted=self._code.extracted | {names[0]})
+            if not self._invalidates:
+                self._code = replace(self._code, extracted=self._code.extracted | {names[0]})
             return
         depth = self._variables.depth(target["value"])
         self._out.leave_if(compare(depth, ">=", literal(len(names))), self._error("StackOutOfBounds"))

@@ -8,6 +8,8 @@
 #include "port.h"
 #include "subtable.h"
 
+#include <string.h>
+
 enum { INSTANCE_REPLICATION = 5 };
 
 // The flow, as the miss queue knows it.
@@ -40,6 +42,15 @@ static inline struct rte_mbuf *replica_frame(const struct multicast_group *group
     if (!own)
         count_drop(DROP_NO_BUFFER);
     return own;
+}
+
+// Moves the frame further into its buffer, for headers that have grown by more than the room before it.
+static inline __attribute__((cold)) bool make_headroom(struct rte_mbuf *frame, int bytes) {
+    if (bytes + frame->data_len > frame->buf_len)
+        return false;
+    memmove((u8 *)frame->buf_addr + bytes, buffer_data(frame), frame->data_len);
+    frame->data_off = bytes;
+    return true;
 }
 
 // Takes the frame. A ticket that goes to the controller with it is cleared.

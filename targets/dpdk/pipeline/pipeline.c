@@ -95,15 +95,6 @@ P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
     add_arrivals(burst, arrived);
 }
 
-// Moves the frame further into its buffer, for headers that have grown by more than the room before it.
-static __attribute__((cold)) bool make_headroom(struct rte_mbuf *frame, int bytes) {
-    if (bytes + frame->data_len > frame->buf_len)
-        return false;
-    memmove((u8 *)frame->buf_addr + bytes, buffer_data(frame), frame->data_len);
-    frame->data_off = bytes;
-    return true;
-}
-
 static bool deparse(const struct p4_packet *p, struct rte_mbuf *frame) {
     u8 headers[P4_EMITTED_BYTES];
     int length = packet_emit(p, headers), growth = length - (int)(p->payload - p->frame);

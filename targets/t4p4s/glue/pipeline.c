@@ -6,6 +6,10 @@
 #include "miss_queue.h"
 #include "outputs.h"
 
+bool runtime_make_headroom(struct rte_mbuf *frame, int bytes) {
+    return make_headroom(frame, bytes);
+}
+
 static void run_egress(struct staged_packet *staged, struct rte_mbuf *frame, u16 port) {
     struct lowered_metadata *meta = stages_metadata(staged);
     meta->std_egress_port = port;

@@ -111,8 +111,8 @@ bool stages_deparse(struct staged_packet *staged) {
         return true;
     pd->deparse_hdrinst_count = 0;
     control_LoweredDeparser(pd, calls, &parser_state);
-    int length = lift_emitted_headers(pd) + pd->payload_size;
-    if (length - pd->wrapper->data_len > pd->wrapper->data_off || length > UINT16_MAX)
+    int growth = lift_emitted_headers(pd) + pd->payload_size - pd->wrapper->data_len;
+    if (growth > pd->wrapper->data_off && !runtime_make_headroom(pd->wrapper, growth))
         return false; // t4p4s would end the process
     deparse_packet(pd, calls);
     return true;

@@ -29,6 +29,7 @@ bool stages_deparse(struct staged_packet *staged);
 
 // What stages.c needs. `meta->object` numbers the table, counter or register.
 
+bool runtime_make_headroom(struct rte_mbuf *frame, int bytes);
 void runtime_table_apply(struct lowered_metadata *meta);
 void runtime_counter_count(const struct lowered_metadata *meta);
 void runtime_register_read(struct lowered_metadata *meta);

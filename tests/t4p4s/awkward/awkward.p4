@@ -12,6 +12,8 @@ header label_t { bit<15> value; bit<1> more; }
 header pair_t { bit<16> left; bit<16> right; }
 header report_t { bit<8> error_code; bit<16> narrow; bit<16> neighbour; bit<72> total; bit<16> last; }
 
+header filler_t { bit<128> a; bit<128> b; bit<128> c; bit<128> d; }
+
 struct headers_t {
     kind_t kind;
     wide_t wide;
@@ -21,6 +23,7 @@ struct headers_t {
     pair_t second;
     pair_t third;
     report_t report;
+    filler_t[2] fillers;
 }
 
 struct metadata_t { bit<16> narrow; bit<16> neighbour; bit<16> last; }
@@ -92,6 +95,10 @@ control AwkwardIngress(inout headers_t hdr, inout metadata_t meta, inout standar
                 hdr.option.setInvalid();
             }
         }
+        if (standard.packet_length[1:0] == 0) {  // more than the room before a frame
+            hdr.fillers[0] = { 1, 2, 3, 0x0102030405060708090a0b0c0d0e0f10 };
+            hdr.fillers[1] = hdr.fillers[0];
+        }
         hdr.report.narrow = meta.narrow;
         hdr.report.neighbour = meta.neighbour;
         hdr.report.last = meta.last;
@@ -105,6 +112,7 @@ control NoChecksum(inout headers_t hdr, inout metadata_t meta) { apply {} }
 control AwkwardDeparser(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr.report);
+        packet.emit(hdr.fillers);
         packet.emit(hdr.second);
         packet.emit(hdr.wide);
         packet.emit(hdr.labels);
