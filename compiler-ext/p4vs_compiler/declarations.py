@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from p4vs_compiler import c_text
+from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.invalid_reads import may_read_invalid_headers
 from p4vs_compiler.program import Header, walk
 from p4vs_compiler.storage import Storage
 from p4vs_compiler.tables import Table
 
+_COUNTER_BYTES = 16
+_MOST_ARRAY_BYTES = 1 << 30  # they are static data, and the linker reaches only 2 GiB of that
 _PARSER_ERRORS = (
     *("PacketTooShort", "NoMatch", "StackOutOfBounds"),
     *("HeaderTooShort", "ParserTimeout", "ParserInvalidArgument"),
@@ -84,11 +87,16 @@ def _stops(storage: Storage, stops: list[Table]) -> list[str]:
 def arrays(storage: Storage) -> list[str]:
     """The counters and registers, declared without a storage class."""
     counters = [counter for counter in storage.program.counters.values() if not counter["is_direct"]]
+    registers = storage.program.registers.values()
+    total = sum(_COUNTER_BYTES * item["size"] for item in counters)
+    total += sum(c_text.storage_bytes(item["bitwidth"], item["name"]) * item["size"] for item in registers)
+    if total > _MOST_ARRAY_BYTES:
+        raise UnsupportedError(f"more than {_MOST_ARRAY_BYTES >> 30} GiB of counters and registers")
     return [
         *(f"struct p4_counter {storage.global_name('counter', item['name'])}[{item['size']}];" for item in counters),
         *(
             f"{c_text.unsigned_type(item['bitwidth'])} {storage.global_name('register', item['name'])}[{item['size']}];"
-            for item in storage.program.registers.values()
+            for item in registers
         ),
     ]
 

@@ -32,6 +32,7 @@ def call(op: str) -> Json:
         ("egress", {"name": "third"}, "an architecture other than v1model"),
         ("next_hop", {"bitwidth": 129}, "a value wider than 128 bits"),
         (None, {"meter_arrays": [{"name": "police"}]}, "meter (in police)"),
+        (None, {"register_arrays": [{"name": "vast", "size": 1 << 30, "bitwidth": 32}]}, "more than 1 GiB"),
         (None, {"learn_lists": [{"name": "seen"}]}, "digest (in seen)"),
         (None, {"parse_vsets": [{"name": "types"}]}, "value_set (in types)"),
         (None, {"extern_instances": [{"name": "mine"}]}, "extern object (in mine)"),
