@@ -51,7 +51,7 @@ def _count(code: Expressions, counter: Json, index: Json) -> str:
 def _register_read(code: Expressions, target: Json, register: Json, index: Json) -> str:
     cell, inside = _cell(code, "register", register, index)
     bits = code.program.registers[register["value"]]["bitwidth"]
-    return code.assign(target, stored(f"({inside} ? {cell} : 0)", bits))
+    return f"if ({inside}) {code.assign(target, stored(cell, bits))}"
 
 
 def _register_write(code: Expressions, register: Json, index: Json, value: Json) -> str:

@@ -68,5 +68,5 @@ def test_a_packet_sees_what_the_controller_wrote(tally: Datapath) -> None:
 
 def test_an_index_past_the_end_touches_nothing(tally: Datapath) -> None:
     frames = [deposit(account, 9) for account in (ACCOUNTS, ACCOUNTS, 255)]
-    assert tally.answers(1, frames) == [receipt(9, serial) + frame for serial, frame in enumerate(frames)]
+    assert tally.answers(1, frames) == [receipt(1009, serial) + frame for serial, frame in enumerate(frames)]
     assert stored_balances(tally) == [0] * ACCOUNTS

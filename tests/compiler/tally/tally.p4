@@ -43,7 +43,7 @@ control Deposit(inout headers_t hdr, inout metadata_t meta, inout standard_metad
     apply {
         bit<32> account = (bit<32>)hdr.deposit.account;
         deposits.count(account);
-        hdr.receipt = { 0, 0, 0 };
+        hdr.receipt = { 0, 1000, 0 };  // an account that does not exist leaves this
         balances.read(hdr.receipt.balance, account);
         if (frozen.apply().miss) {
             hdr.receipt.balance = hdr.receipt.balance + (bit<20>)hdr.deposit.amount;
