@@ -47,6 +47,16 @@ def test_wrong_packet_fails_the_run(tmp_path):
     assert re.search(r"dpdk: \d+ passed, 1 failed\n  packet_io.SendSkipsTheTables\n$", done.stdout), done.stdout
 
 
+def test_log_that_ptf_deletes_is_in_a_scratch_folder(tmp_path):
+    spy, scratch = tmp_path / "bin" / "ptf", tmp_path / "tmp"
+    for folder in (spy.parent, scratch):
+        folder.mkdir()
+    spy.write_text('#!/bin/sh\necho "$@"\n')
+    spy.chmod(0o755)
+    done = run_or_skip("dpdk", "--only=eviction", P4VS_CLIENTS_VENV=str(tmp_path), TMPDIR=str(scratch))
+    assert f"--log-file={scratch}/" in done.stdout and not any(scratch.iterdir())
+
+
 def test_run_that_tests_nothing_says_so(tmp_path):
     done = run(P4VS_CLIENTS_VENV=str(tmp_path))
     assert done.returncode == 77 and done.stdout.count("SKIPPED, NOT TESTED") == len(TARGETS)
