@@ -36,8 +36,7 @@ def setup_rate(switch: Switch, wanted: int, seconds: float) -> float:
 
 def resident_bytes(switch: Switch) -> tuple[int, int]:
     """Of the controller and of the datapath that it started."""
-    tasks = Path(f"/proc/{switch.pid}/task").iterdir()
-    (child,) = (pid for task in tasks for pid in (task / "children").read_text().split())
+    (child,) = Path(f"/proc/{switch.pid}/task/{switch.pid}/children").read_text().split()
     controller, datapath = (
         int(re.findall(r"^Rss: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)[0]) * 1024
         for pid in (switch.pid, child)

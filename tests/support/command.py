@@ -49,8 +49,8 @@ class Daemon:
         raise AssertionError(f"p4vs ended before it said {text!r}:\n{''.join(self.said)}")
 
     def children(self):
-        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
-        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+        pid = self.process.pid  # its main thread starts the target
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 @contextmanager

@@ -111,3 +111,20 @@ def test_no_megaflow_is_stale_after_random_changes(seed):
             switch.cache.change_rules(translator_for("\n".join(rules)))
         statistics = switch.statistics()
     assert statistics["revalidated"] and statistics["evicted"]
+
+
+def test_a_hit_that_waits_behind_a_miss_is_counted_once():
+    with switch_with(translator_for(HOSTS + "table=1,actions=2")) as switch:
+        switch.forward([(1, udp(1))] * 2)
+        switch.forward([pair for other in TO_HOSTS[1:] for pair in (other, (1, udp(1)))])
+        statistics = switch.statistics()
+    assert [statistics[name] for name in ("microflow_hits", "megaflow_hits", "upcalls")] == [19, 1, 20]
+
+
+def test_an_action_list_that_other_packets_may_carry_is_not_changed_in_place():
+    with switch_with(translator_for("in_port=1,actions=3\nin_port=2,actions=3")) as switch:
+        switch.forward([(1, udp()), (2, udp())])
+        before = entries(switch, "action_list")
+        switch.cache.change_rules(translator_for("in_port=1,actions=4\nin_port=2,udp,actions=3"))
+        assert set(before) < set(entries(switch, "action_list"))
+        assert switch.forward([(1, udp(1)), (2, udp(2))]) == {4: [udp(1)], 3: [udp(2)]}

@@ -146,3 +146,22 @@ def test_a_closed_pipe_is_no_error(folder):
         f"'{sys.executable}' -m p4vs rules flows.txt | head -1", shell=True, capture_output=True, text=True
     )
     assert (done.stdout, done.stderr) == ("table=0,priority=0 actions=drop\n", "")
+
+
+def test_a_full_disk_gets_one_message(folder):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*P4VS, "rules", "flows.txt"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "p4vs: error: input or output: No space left on device\n")
+
+
+def test_replay_spares_its_input_and_names_what_is_left_over(folder):
+    before = Path("in.pcap").rename("2.pcap").read_bytes()
+    assert "2.pcap is an input" in refusal("replay", "flows.txt", "--in=1=2.pcap", "--out=.")
+    assert Path("2.pcap").read_bytes() == before
+    Path("out").mkdir()
+    Path("out/9.pcap").write_bytes(before)
+    assert "9.pcap is not from this run" in p4vs("replay", "flows.txt", "--in=1=2.pcap", "--out=out").stderr
+
+
+def test_output_to_a_field_asks_for_a_ports_file():
+    assert "<stdin>:1: output to a field" in p4vs("rules", "-", input="actions=load:2->reg0,output:reg0[]").stderr

@@ -38,7 +38,7 @@ def test_the_caches_do_what_the_rules_say(seed):
         assert switch.forward(traffic) == uncached(translator, traffic)
         statistics = switch.statistics()
     assert statistics["microflow_hits"] + statistics["megaflow_hits"] + statistics["upcalls"] == len(traffic)
-    assert statistics["microflow_hits"] > 0
+    assert statistics["microflow_hits"] > 0 <= statistics["megaflow_hits"]
     assert not any(statistics["drops"].values())
 
 

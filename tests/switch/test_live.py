@@ -3,12 +3,14 @@
 import json
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from tests.support.command import daemon, read_pcap, refusal, write_pcap
+from tests.support.ovs import ofctl
 from tests.support.switch import udp
 
 WIRE = "in_port=1,actions=2\nin_port=2,actions=1\n"
@@ -22,8 +24,9 @@ def rules(tmp_path):
     return path
 
 
-def between_hosts(network, rules):
-    return daemon("run", rules, "--port=1=port1", "--port=2=port2", "--buffers=8191", prefix=network.switch.prefix)
+def between_hosts(network, rules, *options):
+    ports = ("--port=1=port1", "--port=2=port2", "--buffers=8191")
+    return daemon("run", rules, *ports, *options, prefix=network.switch.prefix)
 
 
 def statistics(switch):
@@ -71,14 +74,68 @@ print(hashlib.sha256(data).hexdigest())
 """
 
 
-@pytest.mark.parametrize(("address", "mtu"), [("10.0.0.2", 1500), ("fd00::2", 1500), ("10.0.0.2", 9000)])
-def test_tcp_crosses_veths_with_their_offloads_on(network, rules, address, mtu):
-    one, two = network.add_host(1, mtu), network.add_host(2, mtu)
-    with between_hosts(network, rules), two.python(_RECEIVER) as receiver:
+def copies_a_file(one, two, address):
+    with two.python(_RECEIVER) as receiver:
         assert receiver.stdout.readline() == "listening\n"
         with one.python(_SENDER.format(address=address)) as sender:
             sent = sender.stdout.read()
-        assert len(sent) == 65 and receiver.stdout.read() == sent
+        return len(sent) == 65 and receiver.stdout.read() == sent
+
+
+@pytest.mark.parametrize(("address", "mtu"), [("10.0.0.2", 1500), ("fd00::2", 1500), ("10.0.0.2", 9000)])
+def test_tcp_crosses_veths_with_their_offloads_on(network, rules, address, mtu):
+    one, two = network.add_host(1, mtu), network.add_host(2, mtu)
+    with between_hosts(network, rules):
+        assert copies_a_file(one, two, address)
+
+
+@pytest.mark.parametrize(
+    ("under", "over", "checksum"), [("10.0.0.", "fd01::", "noudpcsum"), ("fd00::", "10.1.0.", "udpcsum")]
+)
+def test_large_segments_in_the_hosts_own_tunnel_are_cut(network, rules, tmp_path, under, over, checksum):
+    one, two = network.add_host(1), network.add_host(2)
+    for host, own, other in ((one, 1, 2), (two, 2, 1)):
+        tunnel = f"ip link add tunnel up type vxlan id 5 remote {under}{other} dstport 4789 dev eth0 {checksum}"
+        if host.run(*tunnel.split(), check=False).returncode:
+            pytest.skip("NOT TESTED WITH A TUNNEL: this kernel has no VXLAN")
+        host.run("ip", "address", "add", f"{over}{own}/24", "dev", "tunnel", *["nodad"] * (":" in over))
+    with between_hosts(network, rules, f"--listen=punix:{tmp_path}/socket"):
+        assert copies_a_file(one, two, f"{over}2")
+        assert ofctl("dump-ports", f"unix:{tmp_path}/socket", version="OpenFlow13").stdout.count("errs=0") == 2
+
+
+def test_a_frame_too_long_to_forward_harms_nothing(network, rules):
+    one, _ = network.add_host(1, 65535), network.add_host(2, 65535)
+    with between_hosts(network, rules):
+        assert not one.pings("10.0.0.2", "-s65360")
+        assert one.pings("10.0.0.2", "-s65000")
+
+
+def test_a_port_follows_an_interface_that_is_made_anew(network, rules):
+    one, _ = network.add_host(1), network.add_host(2)
+    with between_hosts(network, rules):
+        network.switch.run("ip", "link", "delete", "port2")
+        network.add_host(3)
+        for change in ("port3 down", "port3 name port2", "port2 up"):
+            network.switch.run("ip", "link", "set", *change.split())
+        eventually(lambda: one.pings("10.0.0.3"))
+
+
+def test_rules_from_a_pipe_outlast_a_reload(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=(WIRE,), daemon=True).start()
+    with daemon("run", tmp_path / "pipe", *NULL_PORTS) as switch:
+        switch.process.send_signal(signal.SIGHUP)
+        assert switch.until("cannot be read again")
+
+
+def test_a_stop_in_the_middle_of_a_call_to_the_target_ends(rules):
+    for _ in range(4):
+        with daemon("run", rules, *NULL_PORTS) as switch:  # which checks how it ended
+            for _ in range(300):
+                switch.process.send_signal(signal.SIGUSR1)
+                time.sleep(0.0002)
+            assert switch.until('"packets"')
 
 
 def test_a_large_udp_send_is_cut_into_datagrams(network, rules):

@@ -60,6 +60,7 @@ class Cache:
         self._to_check: deque[Megaflow] = deque()
         self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
         self._next_collection = 0.0
+        self._lent: set[ActionList] = set()  # lately used by packet-outs that have no megaflow
 
     def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
         """Installs what these packets need, then sends each on its way, in order."""
@@ -112,10 +113,12 @@ class Cache:
                 pass  # the packet missed before its megaflow was in
             elif len(self.megaflows) >= self._flow_limit:
                 self.counts.over_flow_limit += 1
+                self._lent.add(actions)
             else:
                 self._action_lists.use(actions)
                 added.append(self.megaflows.add(flow, translation.mask, translation.steps, actions, now))
         full = writes.insert(self._datapath, self._entities(added))
+        self._lent.update(added[index].actions for index in full)
         self._forget(added[index] for index in full)
         self.counts.table_full += len(full)
         self.counts.installed += len(added) - len(full)
@@ -150,6 +153,7 @@ class Cache:
         """Does a bounded piece of the work that is due: reads counters, and evicts what has been idle."""
         if now >= self._next_collection:
             self._action_lists.collect()
+            self._lent.clear()
             self._next_collection = now + CHECK_SECONDS
         due: dict[int, Megaflow] = {}
         while self._to_check and self._to_check[0].next_check <= now and len(due) < _CHECKS_A_SWEEP:
@@ -189,9 +193,10 @@ class Cache:
             self.megaflows.move(megaflow, translation.steps)
             if plan != megaflow.actions.key:
                 wrong[megaflow.actions, plan].append(megaflow)
+        # A list changes in place only if every packet that may still carry its id is to get the new actions.
+        whole = {old: plan for (old, plan), group in wrong.items() if len(group) == old.users and old not in self._lent}
         self._remove(too_wide)
-
-        self._action_lists.repoint({old: plan for (old, plan), group in wrong.items() if len(group) == old.users})
+        self._action_lists.repoint(whole)
         left = {(old, plan): group for (old, plan), group in wrong.items() if old.key != plan}
         action_lists = self._action_lists.provide([plan for _, plan in left])
         self._remove([megaflow for (_, plan), group in left.items() if plan not in action_lists for megaflow in group])

@@ -147,10 +147,10 @@ class Capture:
     """One file's frames, all checked when it is opened, arriving on one port."""
 
     def __init__(self, path: Path, port: int) -> None:
-        self.port, self._name, self._data = port, str(path), _contents(path)
+        self.path, self.port, self._data = path, port, _contents(path)
         self.count, self._in_order = 0, True
         latest = cut = 0
-        for time, frame, on_the_wire in records(self._data, self._name):
+        for time, frame, on_the_wire in records(self._data, str(self.path)):
             self.count += 1
             self._in_order &= time >= latest
             latest = time
@@ -159,7 +159,7 @@ class Capture:
             log.warning("%s: %d frames were cut short when captured, and go in as they are", path, cut)
 
     def __iter__(self) -> Iterator[Arrival]:
-        arrivals = ((time, self.port, frame) for time, frame, _ in records(self._data, self._name))
+        arrivals = ((time, self.port, frame) for time, frame, _ in records(self._data, str(self.path)))
         return arrivals if self._in_order else iter(sorted(arrivals, key=itemgetter(0)))
 
 

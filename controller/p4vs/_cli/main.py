@@ -13,6 +13,8 @@ import typer
 from p4vs._cli import doctor, export, offline, switching
 from p4vs._errors import P4vsError
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # `run` takes SIGHUP for itself
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(offline.rules, offline.trace, offline.translate),
@@ -44,7 +46,7 @@ class _Formatter(logging.Formatter):
 
 def _interrupt(*_: object) -> None:
     """Unwinds once, so that a second signal cannot cut the clean-up short."""
-    for each in (signal.SIGINT, signal.SIGTERM):
+    for each in _STOP_SIGNALS:
         signal.signal(each, signal.SIG_IGN)
     raise KeyboardInterrupt
 
@@ -57,10 +59,19 @@ def main() -> None:
     log = logging.getLogger("p4vs")
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, _interrupt)
+    for each in _STOP_SIGNALS:
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, _interrupt)
     try:
-        app(prog_name="p4vs")
+        try:
+            app(prog_name="p4vs")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            log.error("%s: %s", error.filename or "input or output", error.strerror)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try the flush again
+        sys.exit(1)
     except P4vsError as error:
         log.error("%s", error)
         sys.exit(1)

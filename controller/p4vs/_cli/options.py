@@ -65,6 +65,14 @@ class RuleSource:
     ports_file: Path | None
     without: Sequence[Refinement] | None = None
 
+    @property
+    def can_be_read_again(self) -> bool:
+        """A pipe gives its text only once."""
+        if self.rules in (None, "-"):
+            return False
+        paths = [Path(each) for each in (self.rules, self.ports_file) if each]
+        return all(path.is_file() or path.is_dir() for path in paths)
+
     def pipeline(self, extra_ports: Iterable[int] = ()) -> Pipeline:
         if self.rules is None:
             return parse_pipeline("", read_text(self.ports_file) if self.ports_file else None, extra_ports)

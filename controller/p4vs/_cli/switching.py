@@ -101,7 +101,7 @@ def run(
         return translator
 
     listeners = [Listener(address) for address in dict.fromkeys(listen or ())]
-    live = LiveSwitch(load_rules, CacheSettings(flow_limit, max_idle / 1000), listeners, rules not in (None, "-"))
+    live = LiveSwitch(load_rules, CacheSettings(flow_limit, max_idle / 1000), listeners, source.can_be_read_again)
     with suppress(KeyboardInterrupt):
         if p4runtime:
             live.attach(chosen, grpc_address(p4runtime))

@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from p4vs._openflow.messages import HEADER, ReadPorts
 
 MAX_CONNECTIONS = 64
 DATAPATH_ID = 1
-_HELLO_SECONDS = 10
+_HELLO_SECONDS, _RETRY_SECONDS = 10, 0.1
 
 
 class Listener:
@@ -56,13 +57,16 @@ class Listener:
                     self._address.unlink(missing_ok=True)
 
     def _accept(self, server: socket.socket, read_ports: ReadPorts) -> None:
-        with suppress(OSError):
-            while True:
+        while server.fileno() >= 0:
+            try:
                 connection, _ = server.accept()
-                if self._room.acquire(blocking=False):
-                    threading.Thread(target=self._converse, args=(connection, read_ports), daemon=True).start()
-                else:
-                    connection.close()
+            except OSError:  # out of descriptors, or closing
+                time.sleep(_RETRY_SECONDS)
+                continue
+            if self._room.acquire(blocking=False):
+                threading.Thread(target=self._converse, args=(connection, read_ports), daemon=True).start()
+            else:
+                connection.close()
 
     def _converse(self, connection: socket.socket, read_ports: ReadPorts) -> None:
         try:

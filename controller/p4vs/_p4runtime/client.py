@@ -46,6 +46,13 @@ def update_errors(error: grpc.RpcError) -> list[p4r.Error]:
     return []
 
 
+def close_channel(channel: grpc.Channel) -> None:
+    """gRPC waits for ever on a call that Ctrl-C interrupted at the wrong moment, so we wait only a while."""
+    closer = threading.Thread(target=channel.close, daemon=True)
+    closer.start()
+    closer.join(_LEAVE_SECONDS)
+
+
 class Client:
     """`listener` gets each packet-in, and an error if the session ends, on a thread of the client's."""
 
@@ -76,7 +83,7 @@ class Client:
         self._outgoing.put(None)
         if self._receiver:  # once the target has ended the stream, the next client finds the seat free
             self._receiver.join(_LEAVE_SECONDS)
-        self._channel.close()
+        close_channel(self._channel)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from p4vs._errors import P4vsError
 from p4vs._flow.fields import IN_PORT
 from p4vs._flow.port_numbers import format_port, is_real
 from p4vs._flow.words import unsupported
-from p4vs._rules.actions import Output, Resubmit
+from p4vs._rules.actions import Output, OutputToField, Resubmit
 from p4vs._rules.flow_mods import RuleSet
 from p4vs._rules.packets import parse_packet, read_packets
 from p4vs._rules.pipeline import Pipeline
@@ -74,6 +75,8 @@ def _build(text: str, file: str, declared: dict[int, Port] | None, extra_ports: 
             raise P4vsError(f"{file}:{number}: {error}") from None
     rules = list(rule_set.rules.values())
     if declared is None:
+        for rule in islice((r for r in rules if any(isinstance(a, OutputToField) for a in r.actions)), 1):
+            parser.warn(rule, "output to a field reaches only ports that are named elsewhere; list them with --ports")
         numbers = filter(is_real, {*extra_ports, *(port for rule in rules for port in _ports_named(rule))})
         return Pipeline(rules, {n: Port(n, format_port(n)) for n in sorted(numbers)}, False, parser.warnings)
     for port, rule in _missing_outputs(rules, declared).items():

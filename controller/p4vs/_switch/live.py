@@ -6,6 +6,7 @@ import os
 import signal
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,37 +40,54 @@ class LiveSwitch:
 
     def __post_init__(self) -> None:
         self._inbox = Inbox()
-        self._reload_wanted = False
+        self._reload_wanted = self._report_wanted = False
+        self._reading = ThreadPoolExecutor(1)
+        self._new_rules: Future[Translator] | None = None
+        self._devices: dict[int, str] = {}
         self._started = time.monotonic()
-        signal.signal(signal.SIGHUP, self._want_reload)
+        signal.signal(signal.SIGHUP, self._note_signal)
+        signal.signal(signal.SIGUSR1, self._note_signal)
 
-    def _want_reload(self, *_: object) -> None:
-        self._reload_wanted = True
-        self._inbox.put(lambda: None)  # only to wake the loop
+    def _wake(self, *_: object) -> None:
+        self._inbox.put(lambda: None)
+
+    def _note_signal(self, number: int, _frame: object) -> None:
+        self._reload_wanted |= number == signal.SIGHUP
+        self._report_wanted |= number == signal.SIGUSR1
+        self._wake()
 
     def attach(self, target: Target, address: str) -> None:
         with attached(target, address, self.load_rules, self.settings, self._inbox) as controller:
             self._serve(controller)
 
     def start(self, target: Target, launch: Launch, translator: Translator) -> None:
+        self._devices = launch.devices
         with started(target, launch, translator, self.settings, self._inbox) as session:
             _stay_off(launch.core)
             self._serve(session.controller)
 
     def _port_states(self, controller: Controller) -> list[PortState]:
-        known, age = controller.cache.translator.pipeline.ports, time.monotonic() - self._started
-        return [
-            PortState(known[port.label].name if port.label in known else str(port.label), age, port)
-            for port in controller.runtime_statistics().ports
-        ]
+        pipeline, age = controller.cache.translator.pipeline, time.monotonic() - self._started
+        if pipeline.declared_ports:
+            names = {number: port.name for number, port in pipeline.ports.items()}
+        else:
+            names = {number: device.removeprefix("dpdk:").partition(",")[0] for number, device in self._devices.items()}
+        ports = controller.runtime_statistics().ports
+        return [PortState(names.get(port.label, str(port.label)), age, port) for port in ports]
 
-    def _reload(self, controller: Controller) -> None:
+    def _start_reading(self, controller: Controller) -> None:
+        """On another thread, so that upcalls are served while a large file is parsed."""
         self._reload_wanted = False
         if not self.can_reload:
-            log.warning("there is no rule file to read again")
+            log.warning("the rules did not come from a file, so they cannot be read again")
             return
+        self._new_rules = self._reading.submit(self.load_rules, list(controller.messages.ports.to_datapath))
+        self._new_rules.add_done_callback(self._wake)
+
+    def _change_rules(self, controller: Controller, new_rules: Future[Translator]) -> None:
+        self._new_rules = None
         try:
-            translator = self.load_rules(list(controller.messages.ports.to_datapath))
+            translator = new_rules.result()
         except P4vsError as error:
             log.error("%s (the old rules stay in force)", error)
             return
@@ -86,11 +104,13 @@ class LiveSwitch:
                 stack.enter_context(listener.serving(lambda: self._port_states(controller)))
             ports, rules = len(controller.messages.ports.to_datapath), len(cache.translator.pipeline.rules)
             log.info("forwarding on %d ports by %d rules; P4Runtime at %s", ports, rules, controller.client.address)
-            signal.signal(
-                signal.SIGUSR1, lambda *_: self._inbox.put(lambda: log.info("%s", json.dumps(controller.statistics())))
-            )
             while True:
                 controller.serve(max(cache.next_sweep() - time.monotonic(), 0), time.monotonic)
-                if self._reload_wanted:
-                    self._reload(controller)
+                if self._new_rules and self._new_rules.done():
+                    self._change_rules(controller, self._new_rules)
+                if self._reload_wanted and not self._new_rules:
+                    self._start_reading(controller)
+                if self._report_wanted:
+                    self._report_wanted = False
+                    log.info("%s", json.dumps(controller.statistics()))
                 cache.sweep(time.monotonic())

@@ -1,8 +1,9 @@
 """Runs captures through the real switch, by the captures' own clock."""
 
 import json
+import logging
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from p4vs._cache.cache import CacheSettings
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Arrival, Capture, in_time_order
 from p4vs._captures.writing import FILE_HEADER, pcap_record
+from p4vs._errors import P4vsError
 from p4vs._folders import all_or_nothing
 from p4vs._rules.ports import ORDINARY
 from p4vs._switch.controller import Controller, Inbox
@@ -21,6 +23,8 @@ from p4vs._switch.session import started
 from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
 from p4vs_compiler.p4c import P4Program
+
+log = logging.getLogger(__name__)
 
 STATS_FORMAT = 1
 _BUFFERS = 8191  # a replay has one burst and its replicas in flight
@@ -84,6 +88,17 @@ def playing(
             ours.shutdown(socket.SHUT_RDWR)
 
 
+def _check_earlier_output(out: Path, ports: Collection[int], captures: Sequence[Capture]) -> None:
+    for path in out.glob("*.pcap"):
+        if not path.stem.isdecimal() or not path.is_file():
+            continue
+        is_input = any(path.samefile(capture.path) for capture in captures)
+        if is_input and int(path.stem) in ports:
+            raise P4vsError(f"{path} is an input, and port {path.stem}'s output would replace it; give another --out")
+        if not is_input and int(path.stem) not in ports:
+            log.warning("%s is not from this run, which has no port %s", path, path.stem)
+
+
 def replay(
     target: Target,
     program: P4Program,
@@ -94,8 +109,9 @@ def replay(
     switch: Path | None = None,
 ) -> dict[str, object]:
     """Writes N.pcap for each port, and stats.json, whose content it returns."""
+    numbers = ordinary_ports(translator).to_datapath
+    _check_earlier_output(out, numbers, captures)
     with all_or_nothing(out) as scratch, ExitStack() as stack:
-        numbers = ordinary_ports(translator).to_datapath
         files = {number: stack.enter_context((scratch / f"{number}.pcap").open("wb")) for number in numbers}
         for file in files.values():
             file.write(FILE_HEADER)

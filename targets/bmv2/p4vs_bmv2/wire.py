@@ -15,7 +15,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from p4vs._cache.port_map import CPU_PORT, NO_PORT, PortMap
 from p4vs._errors import LostError, P4vsError
-from p4vs._p4runtime.client import DEVICE_ID
+from p4vs._p4runtime.client import DEVICE_ID, close_channel
 from p4vs._p4runtime.runtime_statistics import PortStatistics, RuntimeStatistics
 from p4vs._targets.adapter import Tagged
 
@@ -92,12 +92,12 @@ class DataplaneWire:
                 list(call(iter(()), timeout=_PATIENCE_SECONDS))
                 return
             time.sleep(_RETRY_SECONDS)
-        self._channel.close()
+        close_channel(self._channel)
         raise LostError("the bmv2 target does not open its dataplane service; start p4vs again")
 
     def __exit__(self, *_: object) -> None:
         self._outgoing.put(None)
-        self._channel.close()
+        close_channel(self._channel)
 
     def _collect(self, incoming: Iterator[Any]) -> None:
         frames, markers = [], 0

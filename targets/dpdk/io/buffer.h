@@ -6,6 +6,7 @@
 #include <rte_mbuf.h>
 #include <sanitizer/asan_interface.h>
 
+// A port takes no longer frame, which leaves room for tags and the controller's headers.
 enum { MAX_FRAME_BYTES = UINT16_MAX - 2 * RTE_PKTMBUF_HEADROOM, LARGE_BUFFERS = 511 };
 
 // Returns the megabytes that the pools will need.

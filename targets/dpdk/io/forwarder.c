@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { IDLE_SLEEP_MS = 100, EVENTS = 64 };
@@ -33,6 +34,16 @@ static void watch(int epoll, int fd, struct port *port) {
         fatal("cannot watch the ports: %s", strerror(errno));
 }
 
+static void tend_ports(void) {
+    static time_t last;
+    if (time(NULL) == last)
+        return;
+    last = time(NULL);
+    for (unsigned i = 0; i < port_count; i++)
+        if (ports[i]->driver->tend)
+            ports[i]->driver->tend(ports[i]);
+}
+
 static void receive_ready(int epoll, int timeout_ms) {
     struct epoll_event events[EVENTS];
     rcu_reader_offline();
@@ -43,6 +54,7 @@ static void receive_ready(int epoll, int timeout_ms) {
         if (port)
             port->driver->receive(port);
     }
+    tend_ports();
 }
 
 void forwarder_run(int stream_fd) {

@@ -20,6 +20,8 @@ struct port_driver {
     // Takes the first so many frames, and leaves the rest to the caller.
     unsigned (*transmit)(struct port *port, struct rte_mbuf **frames, unsigned count);
     void (*describe)(struct port *port, struct port_status *status);
+    // Called about once a second, for a port with an `fd`.
+    void (*tend)(struct port *port);
     void (*close)(struct port *port);
 };
 

@@ -14,7 +14,7 @@ static unsigned join_segments(struct port *port, struct rte_mbuf **frames, unsig
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         if (frame->nb_segs > 1) {
-            frame = buffer_copy(frames[i]);
+            frame = frame->pkt_len > MAX_FRAME_BYTES ? NULL : buffer_copy(frame);
             rte_pktmbuf_free(frames[i]);
         }
         if (frame)
@@ -79,7 +79,8 @@ static void check(const struct port *port, const char *step, int error) {
 }
 
 void port_open_dpdk(struct port *port, const char *devargs) {
-    static const struct port_driver driver = {receive, transmit, describe, close_device};
+    static const struct port_driver driver = {
+        .receive = receive, .transmit = transmit, .describe = describe, .close = close_device};
     u16 device = probe(port, devargs), rx = DESCRIPTORS, tx = DESCRIPTORS;
     for (unsigned i = 0; i < port_count; i++)
         if (ports[i]->driver == &driver && ports[i]->device == device)

@@ -110,7 +110,7 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
 }
 
 static bool ask(const struct port *port, unsigned long question, struct ifreq *answer) {
-    return if_indextoname(port->device, answer->ifr_name) && ioctl(port->fd, question, answer) == 0;
+    return if_indextoname(P4_PEEK(port->device), answer->ifr_name) && ioctl(port->fd, question, answer) == 0;
 }
 
 static void describe(struct port *port, struct port_status *status) {
@@ -128,23 +128,37 @@ static bool set_option(int fd, int level, int option, int value) {
     return setsockopt(fd, level, option, &value, sizeof value) == 0;
 }
 
+static bool bind_to(int fd, int interface) {
+    struct packet_mreq promiscuous = {.mr_ifindex = interface, .mr_type = PACKET_MR_PROMISC};
+    struct sockaddr_ll address = {
+        .sll_family = AF_PACKET, .sll_protocol = rte_cpu_to_be_16(ETH_P_ALL), .sll_ifindex = interface};
+    return setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) == 0 &&
+           bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
 static bool configure(const struct port *port) {
     int fd = port->fd;
     if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES))
         set_option(fd, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER_BYTES);
     if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES))
         set_option(fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_BYTES);
-    struct packet_mreq promiscuous = {.mr_ifindex = port->device, .mr_type = PACKET_MR_PROMISC};
-    struct sockaddr_ll address = {
-        .sll_family = AF_PACKET, .sll_protocol = rte_cpu_to_be_16(ETH_P_ALL), .sll_ifindex = port->device};
     return set_option(fd, SOL_PACKET, PACKET_VNET_HDR, 1) && set_option(fd, SOL_PACKET, PACKET_AUXDATA, 1) &&
-           set_option(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) &&
-           setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) == 0 &&
-           bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+           set_option(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) && bind_to(fd, port->device);
+}
+
+// A container or a guest that restarts gets a new interface of the old name.
+static void rebind_if_replaced(struct port *port) {
+    struct sockaddr_ll bound = {0};
+    if (getsockname(port->fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) || bound.sll_ifindex > 0)
+        return;
+    int interface = if_nametoindex(port->name);
+    if (interface && bind_to(port->fd, interface))
+        P4_PUBLISH(port->device, interface);
 }
 
 void port_open_linux(struct port *port, const char *interface) {
-    static const struct port_driver driver = {.receive = receive, .transmit = transmit, .describe = describe};
+    static const struct port_driver driver = {
+        .receive = receive, .transmit = transmit, .describe = describe, .tend = rebind_if_replaced};
     port->driver = &driver;
     if (!(port->device = if_nametoindex(interface)))
         fatal("port %u: there is no interface '%s'; name one that `ip link` lists, or dpdk:DEVARGS", port->label,

@@ -86,8 +86,10 @@ P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
     if (!waiting)
         return;
     u32 missed = p4_table_lookup_burst(&p4_tables[tables[stop]], burst->keys, waiting, found);
-    if (stop == P4_HOLD_STOP && P4_UNLIKELY(missed || !miss_queue_is_empty()))
+    if (stop == P4_HOLD_STOP && P4_UNLIKELY(missed || !miss_queue_is_empty())) {
         waiting = hold_behind_misses(burst, waiting, found);
+        p4_table_uncount(&p4_tables[tables[stop]], ~waiting);
+    }
     u32 arrived[P4_STOP_COUNT + 1] = {0};
     P4_FOR_EACH_BIT(i, waiting) {
         run_ingress(burst, arrived, packet_at(i), i, stop, found[i]);

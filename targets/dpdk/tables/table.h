@@ -23,6 +23,7 @@ struct hints {
     u32 window_lookups;
     u64 window_depth;
     u64 hits;
+    u32 last_burst; // its packets that were among the hits
 };
 
 enum { HINT_COUNT = 1 << 18 };

@@ -191,6 +191,7 @@ static void follow_hints(struct p4_table *table, struct burst *burst, const stru
     }
     burst->pending &= ~hits;
     burst->matched |= hits;
+    table->hints.last_burst = hits;
     P4_ADD(table->hints.hits, __builtin_popcount(hits));
 }
 
@@ -213,6 +214,7 @@ u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_B
     burst.matched = burst.depth = 0;
     for (unsigned i = 0; i < P4_BURST; i++)
         found[i] = NULL;
+    table->hints.last_burst = 0;
     if (table->hints.in_use)
         follow_hints(table, &burst, order);
     search(&burst, order, table->hints.in_use);

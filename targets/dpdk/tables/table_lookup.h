@@ -31,3 +31,8 @@ P4_INLINE const struct p4_entry *p4_table_lookup_exact(const struct p4_table *ta
 // Looks up keys[i] into found[i] for each bit i of `packets`. Returns those that missed.
 u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
                           const struct p4_entry *found[P4_BURST]);
+
+// For packets of the last burst whose results go unused, since they will be looked up again.
+P4_INLINE void p4_table_uncount(struct p4_table *table, u32 packets) {
+    P4_ADD(table->hints.hits, -(u64)__builtin_popcount(table->hints.last_burst & packets));
+}

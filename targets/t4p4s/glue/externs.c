@@ -57,8 +57,10 @@ void runtime_table_apply(struct lowered_metadata *meta) {
     if (lowered->hold_mask && (!entry || !miss_queue_is_empty())) {
         u32 flow = hold_hash(key, lowered->hold_mask, info->key_words);
         meta->held = miss_queue_take(flow, in_flight.frame, !entry, &in_flight.ticket);
-        if (meta->held)
+        if (meta->held) {
+            p4_table_uncount(table, 1);
             return;
+        }
     }
     meta->table_hit = entry != NULL;
     if (!entry)
