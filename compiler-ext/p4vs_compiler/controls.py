@@ -141,6 +141,8 @@ class ControlCompiler:
             miss = self._default_call(table.json)
         else:
             miss = [f"entry = p4_table_default(&p4_tables[{table.id}]);", *self._switch(table, hit=False)]
+        if table.has_counter:
+            miss = [f"p4_count(&p4_tables[{table.id}].misses, p->length);", *miss]
         count = [f"p4_count(p4_entry_counter(entry, {table.data_words}), p->length);"]
         return [
             *c_text.block("if (!entry)", miss),

@@ -11,8 +11,6 @@ ours_only = pytest.mark.parametrize("target", ["dpdk"], indirect=True)
 _BAD_UPDATE = "bad_update_gets_its_code_and_changes_nothing"
 _FORBIDDEN = "forbidden_update_changes_nothing"
 
-_OURS = {"9.1.3: a default entry has no direct counter": ["default_entry_has_a_direct_counter"]}
-
 _BMV2 = {
     "5.3: it promotes the highest id that is left": [
         "backup_is_not_promoted_until_it_claims_the_highest_id",
@@ -89,7 +87,4 @@ _BMV2 = {
     "16.4: a notification's timestamp counts from boot": ["timestamp_counts_from_the_epoch"],
 }
 
-DEVIATIONS = {
-    target: {f"test_{test}": reason for reason, tests in listed.items() for test in tests}
-    for target, listed in (("dpdk", _OURS), ("bmv2", _BMV2))
-}
+DEVIATIONS = {"dpdk": {}, "bmv2": {f"test_{test}": reason for reason, tests in _BMV2.items() for test in tests}}

@@ -115,6 +115,9 @@ def test_default_entry_has_a_direct_counter(primary):
     assert primary.read(default("counted", counter_data={}))[0].table_entry.counter_data.byte_count == 2
     primary.write(MODIFY, of)
     assert primary.read(direct_counter(of)) == [direct_counter(of, data={})]
+    primary.probe("counted")
+    primary.configure("VERIFY_AND_COMMIT")
+    assert primary.read(direct_counter(of)) == [direct_counter(of, data={})]
 
 
 def test_register_is_shared_with_the_data_plane(primary):

@@ -19,12 +19,16 @@ void Check(p4_result result, const TableSchema &table) {
 }
 
 const p4_entry &Existing(const TableSchema &table, const Match &match) {
+    if (match.value.empty())
+        return *table.table->default_entry;
     const p4_entry *entry = p4_table_find(table.table, match.view());
     Check(entry ? P4_OK : P4_NOT_FOUND, table);
     return *entry;
 }
 
 const p4_counter &CounterOf(const TableSchema &table, const p4_entry &entry) {
+    if (&entry == table.table->default_entry)
+        return table.table->misses;
     return *p4_entry_counter(&entry, table.table->info->data_words);
 }
 
@@ -95,15 +99,19 @@ void TableEntries::WriteDefault(const TableSchema &table, rt::Update::Type type,
         throw Error{Code::INVALID_ARGUMENT, "a default entry can only be modified, and has no match or priority"};
     if (table.declared->const_default_action_id())
         throw Error{Code::PERMISSION_DENIED, "the default action of " + table.name() + " is constant"};
-    if (entry.has_counter_data())
-        throw Error{Code::UNIMPLEMENTED, "a default entry has no direct counter on this target"};
     if (entry.has_action()) {
         Check(p4_table_set_default(table.table, DecodeCall(table, entry.action(), true).view()), table);
         KeepExtras(table, Match{}, entry);
     } else {
         Check(p4_table_set_default(table.table, table.table->info->default_call), table);
-        extras_.erase({table.id(), Match{}});
+        ClearDefaultExtras(table);
     }
+}
+
+void TableEntries::ClearDefaultExtras(const TableSchema &table) {
+    extras_.erase({table.id(), Match{}});
+    if (table.has_direct_counter)
+        extras_[{table.id(), Match{}}].counter_offset = OffsetToRead(table.table->misses, {});
 }
 
 void TableEntries::KeepExtras(const TableSchema &table, Match match, const rt::TableEntry &entry) {
@@ -124,9 +132,9 @@ void TableEntries::Write(rt::Update::Type type, const rt::DirectCounterEntry &en
     RequireCounter(table);
     if (type != rt::Update::MODIFY)
         throw Error{Code::INVALID_ARGUMENT, "a direct counter can only be modified"};
-    if (entry.table_entry().is_default_action())
-        throw Error{Code::UNIMPLEMENTED, "a default entry has no direct counter on this target"};
-    Match match = DecodeMatch(table, entry.table_entry());
+    const rt::TableEntry &key = entry.table_entry();
+    CheckFilter(schema_, key);
+    Match match = key.is_default_action() || table.key.empty() ? Match{} : DecodeMatch(table, key);
     p4_counter offset = OffsetToRead(CounterOf(table, Existing(table, match)), entry.data());
     if (entry.has_data())
         extras_[{table.id(), std::move(match)}].counter_offset = offset;
@@ -142,7 +150,7 @@ TableEntries::Row TableEntries::Copy(const TableSchema &table, std::optional<Mat
     if (row.extras && row.match && table.notifies_idle() &&
         P4_PEEK(CounterOf(table, stored).packets) != row.extras->packets_seen)
         row.extras->last_hit = Clock::now();
-    if (row.match && table.has_direct_counter)
+    if (table.has_direct_counter)
         row.counter = CounterValue(CounterOf(table, stored), row.extras ? row.extras->counter_offset : p4_counter{});
     return row;
 }
@@ -183,7 +191,7 @@ void TableEntries::Encode(const Row &row, const rt::TableEntry &filter, rt::Tabl
     if (row.match)
         EncodeMatch(table, *row.match, entry);
     EncodeCall(table, row.call, entry);
-    if (filter.has_counter_data() && table.has_direct_counter && row.match)
+    if (filter.has_counter_data() && table.has_direct_counter)
         EncodeCounter(row.counter, entry->mutable_counter_data());
     if (!row.extras)
         return;
@@ -214,10 +222,13 @@ Reply TableEntries::Read(const rt::DirectCounterEntry &filter) const {
     if (rows.empty() && filter.table_entry().match_size())
         throw Error{Code::NOT_FOUND, "the table has no such entry"};
     return ReplyWith(std::move(rows), [](const Row &row, const AddEntity &add) {
-        if (!row.table->has_direct_counter || !row.match)
+        if (!row.table->has_direct_counter)
             return;
         rt::DirectCounterEntry *entry = add()->mutable_direct_counter_entry();
-        EncodeMatch(*row.table, *row.match, entry->mutable_table_entry());
+        entry->mutable_table_entry()->set_table_id(row.table->id());
+        entry->mutable_table_entry()->set_is_default_action(!row.match);
+        if (row.match)
+            EncodeMatch(*row.table, *row.match, entry->mutable_table_entry());
         EncodeCounter(row.counter, entry->mutable_data());
     });
 }
@@ -248,8 +259,10 @@ void TableEntries::CollectIdle(rt::IdleTimeoutNotification *notification) {
 
 void TableEntries::Reset() {
     extras_.clear();
-    for (const auto &table : schema_.tables)
+    for (const auto &table : schema_.tables) {
         Check(p4_table_reset(table.second.table) ? P4_OK : P4_FULL, table.second);
+        ClearDefaultExtras(table.second);
+    }
 }
 
 } // namespace p4vs

@@ -44,6 +44,7 @@ class TableEntries {
     };
 
     void WriteDefault(const TableSchema &table, rt::Update::Type type, const rt::TableEntry &entry);
+    void ClearDefaultExtras(const TableSchema &table);
     void KeepExtras(const TableSchema &table, Match match, const rt::TableEntry &entry);
     Row Copy(const TableSchema &table, std::optional<Match> match, const p4_entry &stored) const;
     std::vector<Row> Select(const rt::TableEntry &filter) const;

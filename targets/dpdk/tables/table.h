@@ -34,7 +34,8 @@ struct p4_table {
     struct search_order *order;
     struct p4_entry *default_entry;
     u32 count;
-    struct hints hints; // written by the forwarding core
+    struct hints hints;       // written by the forwarding core
+    struct p4_counter misses; // likewise: the default entry's direct counter
 } __attribute__((aligned(64)));
 
 extern struct p4_table p4_tables[];
