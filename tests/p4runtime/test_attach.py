@@ -5,14 +5,12 @@ import pytest
 from tests.p4runtime.stock import installed
 from tests.support.command import daemon
 
-_STALE = pytest.mark.xfail(reason="bmv2 keeps replicas across a config, and the controller leaves them", strict=True)
-
 
 def received(host):
     return int(host.run("cat", "/sys/class/net/eth0/statistics/rx_packets").stdout)
 
 
-@pytest.mark.parametrize("name", ["dpdk", pytest.param("bmv2", marks=_STALE), "t4p4s"])
+@pytest.mark.parametrize("name", ["dpdk", "bmv2", "t4p4s"])
 def test_replicas_of_an_earlier_controller_are_gone(network, name, tmp_path):
     installed(name)
     sender, *hosts = (network.add_host(number) for number in (1, 2, 3, 4))

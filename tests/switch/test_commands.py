@@ -97,6 +97,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("replay packets.txt --in 1=in.pcap --out out", "packets.txt:1:"),
         ("translate flows.txt", "--packets FILE"),
         ("run flows.txt", "no ports"),
+        ("run flows.txt --p4runtime 9559 --program mine.p4", "that target runs already"),
         ("run flows.txt --port 1=a --port 1=b", "port 1 is given twice"),
         ("run flows.txt --port 1=p4vs-absent", "no interface 'p4vs-absent'"),
         ("run flows.txt --port 1=dpdk:net_absent0", "DPDK cannot open 'net_absent0'"),

@@ -81,8 +81,8 @@ def run(
     for name, value in later.items():
         if value is not None:
             raise P4vsError(f"the option --{name} is not supported yet; leave it out")
-    if p4runtime and (port or cores):
-        raise P4vsError("a running target has its ports and core already; give --port and --cores to `p4vs datapath`")
+    if p4runtime and (port or cores or program or switch):
+        raise P4vsError("that target runs already; give --port, --cores, --program and --switch to `p4vs datapath`")
     if not p4runtime and not port:
         raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS")
 

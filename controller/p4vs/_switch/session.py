@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from finsy.proto import p4r
+
+from p4vs._cache import datapath as writes
 from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.messages import Messages
 from p4vs._cache.microflows import SAMPLE_DIGEST
@@ -51,6 +54,13 @@ def started(
         yield Session(running, controller)
 
 
+def _delete_groups(client: Client) -> None:
+    """bmv2 forgets them when a program is loaded, yet keeps their replicas."""
+    every_group = p4r.Entity()
+    every_group.packet_replication_engine_entry.multicast_group_entry.SetInParent()
+    writes.delete(client, list(client.read([every_group])))
+
+
 @contextmanager
 def attached(
     target: Target, address: str, load_rules: LoadRules, settings: CacheSettings, inbox: Inbox
@@ -64,6 +74,7 @@ def attached(
         messages = Messages(Schema(program.p4info), ports)
         translator = load_rules(list(ports.to_datapath))
         program = adapter.for_controller(program)
+        _delete_groups(client)
         client.load(program)  # entries that an earlier controller left may not fit these rules
         cache = Cache(translator, client, messages, target.LIMITS, settings)
         controller = Controller(inbox, client, messages, cache, statistics)
