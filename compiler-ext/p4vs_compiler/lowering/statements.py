@@ -84,13 +84,16 @@ class Statements:
     def _op_count(self, counter: Json, index: Json) -> None:
         self._call("p4vs_count", indirect_counters(self._variables.program), counter, index)
 
+    def _fill_cell(self, source: Json, bits: int) -> None:
+        value = integers.field_of(self._code.value(source), 0, bits)
+        self._out.emit(*(assignment(word, value.word(i)) for i, word in enumerate(self._variables.cell())))
+
     def _op_register_read(self, target: Json, register: Json, index: Json) -> None:
+        self._fill_cell(target, self._variables.program.registers[register["value"]]["bitwidth"])  # for a bad index
         self._call("p4vs_register_read", list(self._variables.program.registers), register, index)
         cell = integers.from_words(self._variables.cell())
         self._out.emit(*self._variables.write(field_named_by(target), cell))
 
     def _op_register_write(self, register: Json, index: Json, source: Json) -> None:
-        bits = self._variables.program.registers[register["value"]]["bitwidth"]
-        value = integers.field_of(self._code.value(source), 0, bits)
-        self._out.emit(*(assignment(word, value.word(i)) for i, word in enumerate(self._variables.cell())))
+        self._fill_cell(source, self._variables.program.registers[register["value"]]["bitwidth"])
         self._call("p4vs_register_write", list(self._variables.program.registers), register, index)

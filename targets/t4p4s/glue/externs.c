@@ -63,10 +63,10 @@ void runtime_table_apply(struct lowered_metadata *meta) {
         }
     }
     meta->table_hit = entry != NULL;
+    if (info->has_counter)
+        p4_count(entry ? p4_entry_counter(entry, info->data_words) : &table->misses, meta->std_packet_length);
     if (!entry)
         entry = p4_table_default(table);
-    else if (info->has_counter)
-        p4_count(p4_entry_counter(entry, info->data_words), meta->std_packet_length);
     meta->table_action = entry->action;
     for (unsigned i = 0; i < info->data_words; i++)
         memcpy((u8 *)meta + offsetof(struct lowered_metadata, data) + 8 * i, &entry->words[i], 8);
@@ -80,9 +80,10 @@ void runtime_counter_count(const struct lowered_metadata *meta) {
 
 void runtime_register_read(struct lowered_metadata *meta) {
     const struct p4_register_info *array = registers[meta->object];
+    if (meta->index >= array->size)
+        return;
     memset(meta->cell, 0, sizeof meta->cell);
-    if (meta->index < array->size)
-        memcpy(meta->cell, (u8 *)array->cells + (size_t)meta->index * array->cell_bytes, array->cell_bytes);
+    memcpy(meta->cell, (u8 *)array->cells + (size_t)meta->index * array->cell_bytes, array->cell_bytes);
 }
 
 void runtime_register_write(const struct lowered_metadata *meta) {

@@ -86,6 +86,7 @@ control AwkwardIngress(inout headers_t hdr, inout metadata_t meta, inout standar
         else { hdr.report.error_code = 0; }
         if (hdr.wide.isValid()) {
             choice.apply();
+            hdr.report.total = hdr.wide.b;  // which a read past the end must leave alone
             totals.read(hdr.report.total, (bit<32>)hdr.kind.kind);
             hdr.report.total = hdr.report.total + hdr.wide.b;
             totals.write((bit<32>)hdr.kind.kind, hdr.report.total);
