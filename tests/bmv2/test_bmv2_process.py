@@ -143,3 +143,11 @@ def test_a_signal_that_another_thread_takes_still_ends_the_wait(tmp_path):
             assert time.monotonic() - started < 15
     finally:
         signal.signal(signal.SIGUSR2, previous)
+
+
+@needs_bmv2
+def test_a_program_that_bmv2_cannot_load_is_refused_with_its_reason(tmp_path):
+    p4vs("export", "--out", tmp_path)
+    config = tmp_path / "p4vs.json"
+    config.write_text(config.read_text().replace('"mark_to_drop"', '"my_extern"'))
+    assert "Unknown primitive action: my_extern" in refusal(*datapath(tmp_path), "--program", config)

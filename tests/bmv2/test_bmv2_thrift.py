@@ -1,6 +1,9 @@
-"""A build with Thrift listens on every address. A wrapper that does the same stands in for one."""
+"""A build with Thrift listens on every address. Where ours has none, a wrapper that does the same stands in."""
 
+import subprocess
 import sys
+
+import pytest
 
 from tests.bmv2.support import BMV2, SWITCH, needs_bmv2, script
 from tests.support.command import daemon
@@ -25,6 +28,10 @@ LISTEN = "server = socket.create_server(('', port)); server.set_inheritable(True
 CONNECT = "import socket; print(socket.socket().connect_ex(({!r}, {})))"
 
 
+def has_thrift():
+    return "--thrift-port" in subprocess.run([SWITCH, "--help"], capture_output=True, text=True).stdout
+
+
 def start(tmp_path, network, name, switch):
     address = f"unix:{tmp_path}/{name}"
     return daemon("datapath", *BMV2, "--p4runtime", address, "--switch", switch, prefix=network.switch.prefix)
@@ -38,7 +45,7 @@ def listening_ports(network):
 def test_thrift_answers_only_on_loopback_and_two_switches_do_not_clash(tmp_path, network):
     host = network.add_host(1)
     network.switch.run("ip", "address", "add", "10.0.0.100/24", "dev", "port1")
-    switch = script(tmp_path / "switch", WITH_THRIFT.replace("SERVE", LISTEN))
+    switch = SWITCH if has_thrift() else script(tmp_path / "switch", WITH_THRIFT.replace("SERVE", LISTEN))
     with start(tmp_path, network, "a", switch), start(tmp_path, network, "b", switch):
         ports = listening_ports(network)
         assert len(ports) == 2 and host.pings("10.0.0.100")
@@ -48,6 +55,8 @@ def test_thrift_answers_only_on_loopback_and_two_switches_do_not_clash(tmp_path,
 
 
 def test_a_build_that_has_the_option_but_no_server(tmp_path, network):
+    if has_thrift():
+        pytest.skip("this bmv2 has a Thrift server, so it cannot stand in for one that has none")
     warning = "print('this target was compiled without Thrift support', flush=True)"
     with start(tmp_path, network, "a", script(tmp_path / "switch", WITH_THRIFT.replace("SERVE", warning))):
         assert listening_ports(network) == []

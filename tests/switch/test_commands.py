@@ -166,3 +166,7 @@ def test_replay_spares_its_input_and_names_what_is_left_over(folder):
 
 def test_output_to_a_field_asks_for_a_ports_file():
     assert "<stdin>:1: output to a field" in p4vs("rules", "-", input="actions=load:2->reg0,output:reg0[]").stderr
+
+
+def test_an_empty_rule_file_gets_a_warning():
+    assert "holds no rule" in p4vs("rules", "-", input="# nothing\n").stderr

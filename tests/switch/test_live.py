@@ -184,7 +184,8 @@ def test_a_controller_attaches_to_a_running_datapath(network, rules, tmp_path):
             assert "another controller" in refusal("run", rules, address)
         assert one.pings("10.0.0.2")  # from the cache alone
         rules.write_text("actions=drop\n")
-        with daemon("run", rules, address):
+        with daemon("run", rules, address) as switch:
+            assert statistics(switch)["megaflow_hits"] >= 0
             assert not one.pings("10.0.0.2")
 
 

@@ -77,6 +77,8 @@ class RuleSource:
         if self.rules is None:
             return parse_pipeline("", read_text(self.ports_file) if self.ports_file else None, extra_ports)
         pipeline = load_pipeline(self.rules, self.ports_file, extra_ports)
+        if not pipeline.rules:
+            log.warning("%s holds no rule, so every packet is dropped", self.rules)
         for warning in pipeline.warnings[:_WARNINGS_SHOWN]:
             log.warning("%s", warning)
         if len(pipeline.warnings) > _WARNINGS_SHOWN:

@@ -32,6 +32,10 @@ class RuntimeStatistics:
     drops: dict[str, int] = field(default_factory=dict)
     hint_hits: int = 0
 
+    @property
+    def received(self) -> int:
+        return sum(port.rx_packets for port in self.ports)
+
 
 def read_runtime_statistics(client: Client) -> RuntimeStatistics:
     (entity,) = client.read([p4r.Entity(extern_entry=p4r.ExternEntry(extern_type_id=_EXTERN_TYPE))])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
 from finsy.proto import p4r
@@ -67,6 +67,7 @@ class Controller:
     messages: Messages
     cache: Cache
     runtime_statistics: Callable[[], RuntimeStatistics]
+    before_us: RuntimeStatistics = field(default_factory=lambda: RuntimeStatistics([]))  # loading a program keeps these
 
     def serve(self, timeout: float | None, clock: Callable[[], float]) -> None:
         """Waits for work, and does one batch of it."""
@@ -81,12 +82,14 @@ class Controller:
         request = p4r.Entity(counter_entry=p4r.CounterEntry(counter_id=self.messages.events.id))
         cells = [entity.counter_entry for entity in self.client.read([request])]
         events = {cell.index.index: cell.data.packet_count for cell in cells}
-        drops = runtime.drops | {"runt": events[Event.RUNT], "controller_busy": self.inbox.overflows}
+        hint_hits = runtime.hint_hits - self.before_us.hint_hits
+        drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
+        drops |= {"runt": events[Event.RUNT], "controller_busy": self.inbox.overflows}
         return {
-            "packets": sum(port.rx_packets for port in runtime.ports),
+            "packets": runtime.received - self.before_us.received,
             # The program counts a hit as the megaflow table's even when the runtime's hint led to it.
-            "microflow_hits": events[Event.MICROFLOW_HIT] + runtime.hint_hits,
-            "megaflow_hits": events[Event.MEGAFLOW_HIT] - runtime.hint_hits,
+            "microflow_hits": events[Event.MICROFLOW_HIT] + hint_hits,
+            "megaflow_hits": events[Event.MEGAFLOW_HIT] - hint_hits,
             "upcalls": counts.upcalls,
             "megaflows": len(self.cache.megaflows),
             "masks": len(self.cache.megaflows.by_mask),

@@ -77,6 +77,6 @@ def attached(
         _delete_groups(client)
         client.load(program)  # entries that an earlier controller left may not fit these rules
         cache = Cache(translator, client, messages, target.LIMITS, settings)
-        controller = Controller(inbox, client, messages, cache, statistics)
+        controller = Controller(inbox, client, messages, cache, statistics, statistics())
         _fill_microflows(controller, program)
         yield controller

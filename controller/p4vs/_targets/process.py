@@ -13,7 +13,7 @@ from typing import Self
 from p4vs._errors import LostError, P4vsError
 
 _STOP_SECONDS = 10
-_LOG_LINES_SHOWN = 30
+_LOG_LINES_SHOWN = 15
 
 
 class TargetProcess:
@@ -70,7 +70,10 @@ class TargetProcess:
         self.wait(None)
         status = self._process.returncode
         how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with status {status}"
-        said = "".join(f"\n  {line}" for line in self.output()[:_LOG_LINES_SHOWN])
+        lines = self.output()  # a sanitizer's report has its cause at the start, and a log at the end
+        if len(lines) > 2 * _LOG_LINES_SHOWN:
+            lines[_LOG_LINES_SHOWN:-_LOG_LINES_SHOWN] = ["..."]
+        said = "".join(f"\n  {line}" for line in lines)
         return P4vsError(f"the {self._name} target {how}; start p4vs again{'. It said:' + said if said else ''}")
 
 

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 from finsy.proto import p4r
@@ -69,7 +70,8 @@ def export(program: P4Program, folder: Path) -> None:
 
 def _command(executable: Executable, launch: Launch, address: str, dataplane: str | None) -> list[str]:
     # With nanomsg it still opens no socket for notifications, since it passes them to P4Runtime.
-    command = [str(executable.path), "--no-p4", "--device-id", str(DEVICE_ID), "--log-console", "--log-level", "warn"]
+    command = ["stdbuf", "-oL", str(executable.path)]  # or what it says about a program stays in its buffer
+    command += ["--no-p4", "--device-id", str(DEVICE_ID), "--log-console", "--log-level", "warn"]
     command += thrift.OPTIONS if thrift.OPTIONS[0] in executable.options else ()
     for number, device in launch.devices.items():
         command.append(f"--interface={launch.ports.to_datapath[number]}@{device}")
@@ -92,6 +94,15 @@ def _bound_ports(launch: Launch) -> list[BoundPort]:
         BoundPort(launch.ports.to_datapath[label], label, name, interface_address(label, name), counts.get(name, {}))
         for label, name in launch.devices.items()
     ]
+
+
+def _load(program: P4Program, address: str, process: TargetProcess) -> None:
+    """bmv2 answers OK to a program that it could not load, and only prints why."""
+    with Client(address, lambda _: None, election_id=_LOWEST_ELECTION_ID) as client:
+        client.load(program)
+    for reason, following in pairwise(process.output()):
+        if following.startswith("bad json"):
+            raise P4vsError(f"bmv2 cannot load the program ({reason}); use only what v1model on bmv2 has")
 
 
 def _pin(process: TargetProcess, core: int) -> None:
@@ -119,8 +130,7 @@ def start(launch: Launch) -> Iterator[Running]:
             thrift.confine(process)
         _await_listening(address, process)
         ports = PortList(process.pid, bound)
-        with Client(address, lambda _: None, election_id=_LOWEST_ELECTION_ID) as client:
-            client.load(ports.note_in(launch.program))
+        _load(ports.note_in(launch.program), address, process)
         if any(is_veth(port.interface) for port in bound):  # we cannot see how the far end is set
             log.info("bmv2 finishes no checksums, so TCP and UDP need `ethtool -K DEV tx off` at a veth's far end")
         if launch.core is not None:

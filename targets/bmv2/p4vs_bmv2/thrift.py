@@ -27,14 +27,22 @@ def _open_listeners(pid: int) -> Iterator[int]:
     """The process's descriptors that listen for TCP on every address."""
     wanted = set()
     for table in ("tcp", "tcp6"):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ProcessLookupError):
             for row in map(str.split, Path(f"/proc/{pid}/net/{table}").read_text().splitlines()[1:]):
                 if row[3] == _LISTEN and not int(row[1].partition(":")[0], 16):
                     wanted.add(f"socket:[{row[9]}]")
-    for link in Path(f"/proc/{pid}/fd").iterdir():
+    for link in Path(f"/proc/{pid}/fd").glob("*") if wanted else ():
         with suppress(FileNotFoundError):
             if str(link.readlink()) in wanted:
                 yield int(link.name)
+
+
+def _group(leader: int) -> Iterator[int]:
+    """The process, and what it started: it may be a wrapper script."""
+    for entry in Path("/proc").iterdir():
+        with suppress(ProcessLookupError):
+            if entry.name.isdigit() and os.getpgid(int(entry.name)) == leader:
+                yield int(entry.name)
 
 
 def _bind_to_loopback(pid: int, fd: int) -> None:
@@ -49,19 +57,19 @@ def _bind_to_loopback(pid: int, fd: int) -> None:
 def confine(process: TargetProcess) -> None:
     deadline = time.monotonic() + _WAIT_SECONDS
     try:
-        while not (listeners := list(_open_listeners(process.pid))):
+        while not (listeners := [(pid, fd) for pid in _group(process.pid) for fd in _open_listeners(pid)]):
             if any(_NO_SERVER in line for line in process.output()):
                 return
             if process.wait(_POLL_SECONDS):
                 raise process.death()
             if time.monotonic() > deadline:
-                raise P4vsError("cannot find bmv2's Thrift server; give --switch the program itself, not a wrapper")
-        for fd in listeners:
-            _bind_to_loopback(process.pid, fd)
+                raise P4vsError("cannot find bmv2's Thrift server; use a bmv2 built without Thrift")
+        for pid, fd in listeners:
+            _bind_to_loopback(pid, fd)
     except OSError as error:
         if process.wait(1):
             raise process.death() from None
         raise P4vsError(
             f"this bmv2 serves Thrift on every address, and p4vs cannot keep that to loopback ({error.strerror}); "
-            "use a bmv2 built without Thrift, or Linux 5.7 or later with ptrace allowed"
+            "use a bmv2 built without Thrift, or Linux 5.7 or later with ptrace allowed (Docker: --cap-add SYS_PTRACE)"
         ) from None
