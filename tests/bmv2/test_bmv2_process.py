@@ -146,6 +146,7 @@ def test_a_signal_that_another_thread_takes_still_ends_the_wait(tmp_path):
 
 
 @needs_bmv2
+@pytest.mark.timeout(60)
 def test_a_program_that_bmv2_cannot_load_is_refused_with_its_reason(tmp_path):
     p4vs("export", "--out", tmp_path)
     config = tmp_path / "p4vs.json"

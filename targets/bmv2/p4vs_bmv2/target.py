@@ -2,11 +2,11 @@
 
 import logging
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import pairwise
 from pathlib import Path
 
 from finsy.proto import p4r
@@ -37,6 +37,8 @@ LIMITS = Limits(
     keeps_replica_order=False,
 )
 _LOWEST_ELECTION_ID = p4r.Uint128(low=1)  # so that whoever comes next can be primary
+# From its logger, its servers and gRPC. The loader has no mark of its own.
+_ROUTINE_LINE = re.compile(r"$|\[|Server listening|Thrift|WARNING|[DIWE]\d{4} ")
 _START_SECONDS, _POLL_SECONDS = 60, 0.01
 
 
@@ -99,9 +101,10 @@ def _bound_ports(launch: Launch) -> list[BoundPort]:
 def _load(program: P4Program, address: str, process: TargetProcess) -> None:
     """bmv2 answers OK to a program that it could not load, and only prints why."""
     with Client(address, lambda _: None, election_id=_LOWEST_ELECTION_ID) as client:
+        said_before = len(process.output())
         client.load(program)
-    for reason, following in pairwise(process.output()):
-        if following.startswith("bad json"):
+    for reason in process.output()[said_before:]:
+        if not _ROUTINE_LINE.match(reason):
             raise P4vsError(f"bmv2 cannot load the program ({reason}); use only what v1model on bmv2 has")
 
 
