@@ -62,6 +62,12 @@ def everything(client):
     return client.state() + client.read(m.register(), p4r.Entity(direct_counter_entry={}))
 
 
+@pytest.fixture
+def address(own_server):
+    """A spoiled entry may have a short idle timeout, and would notify the client of the next test."""
+    return own_server
+
+
 @ours_only
 @pytest.mark.parametrize("seed", range(4))
 def test_spoiled_requests(primary, seed):

@@ -10,6 +10,12 @@ from tests.p4runtime.messages import MODIFY, answer, entry, exact
 TIMEOUT_NS = 500_000_000
 
 
+@pytest.fixture
+def address(own_server):
+    """On a shared server, the entries of one test would notify the client of the next."""
+    return own_server
+
+
 def ageing(key, timeout=TIMEOUT_NS, **fields):
     return entry("ageing", exact(key), action=answer(7), idle_timeout_ns=timeout, **fields)
 
