@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from p4vs_compiler import c_text
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.layout import Layout
-from p4vs_compiler.program import Field, Header, Json
+from p4vs_compiler.program import COMPARISONS, Field, Header, Json, unwrap
 from p4vs_compiler.storage import Storage
 
-_COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
-_CONDITIONS = _COMPARISONS | {"and", "or", "not", "d2b", "valid", "valid_union"}
+_CONDITIONS = COMPARISONS | {"and", "or", "not", "d2b", "valid", "valid_union"}
 _LONGEST_SHIFT = 256  # past any C type, so that bounds stay small numbers
 
 
@@ -61,12 +60,6 @@ def stored(text: str, bits: int, signed: bool = False) -> Value:
     if signed:
         return Value(-(1 << bits - 1), (1 << bits - 1) - 1, lambda width: f"(u{width})sign_extend({text}, {bits})")
     return Value(0, (1 << bits) - 1, lambda width: f"(u{width}){text}")
-
-
-def unwrap(node: Json) -> Json:
-    while node.get("type") == "expression":
-        node = node["value"]
-    return node
 
 
 def _arithmetic(op: str, left: Value, right: Value) -> Value:
@@ -277,7 +270,7 @@ class Expressions:
             return f"({' || '.join(f'header_valid(p, {self.storage.header_id(member)})' for member in members)})"
         if op in ("==", "!=") and all(varbits := [self.varbit(node[side]) for side in ("left", "right")]):
             return f"(varbit_equal(p, {varbits[0]}, {varbits[1]}) {op} true)"
-        if op in _COMPARISONS:
+        if op in COMPARISONS:
             left, right = self.value(node["left"]), self.value(node["right"])
             return f"({left.exact(right)} {op} {right.exact(left)})"
         return f"({self.value(node).exact()} != 0)"

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from p4vs_compiler.expressions import unwrap
 from p4vs_compiler.graph import next_nodes
-from p4vs_compiler.program import FieldName, Json, Program, fields_named_in, walk
+from p4vs_compiler.program import FieldName, Json, Program, fields_named_in, unwrap, walk
 
 _VALID = "$valid$"
 _WRITE_THEIR_FIRST_OPERAND = ("assign", "modify_field", "set", "register_read", "modify_field_with_hash_based_offset")

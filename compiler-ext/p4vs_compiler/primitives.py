@@ -6,14 +6,10 @@ from p4vs_compiler import c_text
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.expressions import Expressions, stored
 from p4vs_compiler.layout import Layout, lay_out
-from p4vs_compiler.program import Json
+from p4vs_compiler.program import PRIMITIVE_NAMES, Json
 from p4vs_compiler.storage import Storage
 
-# Where P4 and the JSON name a construct differently, the user is told P4's name.
-_P4_NAMES = {
-    "clone_ingress_pkt_to_egress": "clone",
-    "clone_egress_pkt_to_egress": "clone",
-    "modify_field_rng_uniform": "random",
+_P4_NAMES = PRIMITIVE_NAMES | {
     "assign_union_stack": "assignment to a stack of header unions",
 }
 

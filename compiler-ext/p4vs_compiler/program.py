@@ -11,6 +11,13 @@ from p4vs_compiler.errors import CompileError, UnsupportedError
 Json = Any
 FieldName = tuple[str, str]
 
+COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
+# Where P4 and the JSON name a primitive differently, the user is told P4's name.
+PRIMITIVE_NAMES = {
+    "clone_ingress_pkt_to_egress": "clone",
+    "clone_egress_pkt_to_egress": "clone",
+    "modify_field_rng_uniform": "random",
+}
 MAX_HEADERS = 64
 _NUMBER_KEYS = ("bitwidth", "max_length", "max_size", "size")
 _UNSUPPORTED_SECTIONS = {
@@ -48,6 +55,12 @@ class Header:
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
+
+
+def unwrap(node: Json) -> Json:
+    while node.get("type") == "expression":
+        node = node["value"]
+    return node
 
 
 def walk(node: Json) -> Iterator[dict[str, Json]]:

@@ -8,10 +8,9 @@ from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.integers import Integer
 from p4vs_compiler.lowering.variables import Variables
 from p4vs_compiler.lowering.words import WORD_BITS, compare, literal
-from p4vs_compiler.program import FieldName, Json
+from p4vs_compiler.program import COMPARISONS, FieldName, Json, unwrap
 
-_COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
-_CONDITIONS = _COMPARISONS | {"and", "or", "not", "d2b", "valid"}
+_CONDITIONS = COMPARISONS | {"and", "or", "not", "d2b", "valid"}
 _P4_NAMES = {
     "two_comp_mod": "signed arithmetic",
     "sat_cast": "saturating arithmetic",
@@ -21,26 +20,20 @@ _P4_NAMES = {
 }
 
 
-def _unwrap(node: Json) -> Json:
-    while node.get("type") == "expression":
-        node = node["value"]
-    return node
-
-
 def _refusal(node: Json) -> UnsupportedError:
     kind = node.get("op") or node["type"]
     return UnsupportedError(_P4_NAMES.get(kind, f"'{kind}' in an expression"))
 
 
 def field_named_by(node: Json) -> FieldName:
-    node = _unwrap(node)
+    node = unwrap(node)
     if node.get("type") != "field":
         raise _refusal(node)
     return node["value"][0], node["value"][1]
 
 
 def header_named_by(node: Json) -> str:
-    node = _unwrap(node)
+    node = unwrap(node)
     if node.get("type") not in ("header", "regular"):
         raise _refusal(node)
     return str(node["value"])
@@ -69,7 +62,7 @@ class Expressions:
         return self.variables.bits(field_named_by(node))
 
     def value(self, node: Json) -> Integer:
-        node = _unwrap(node)
+        node = unwrap(node)
         if "op" in node:
             return self._operation(node)
         kind, content = node["type"], node["value"]
@@ -107,7 +100,7 @@ class Expressions:
         return integers.BINARY[op](left, self.value(node["right"]))
 
     def condition(self, node: Json) -> str:
-        node = _unwrap(node)
+        node = unwrap(node)
         op = node.get("op")
         if op in ("and", "or"):
             return f"({self.condition(node['left'])} {'&&' if op == 'and' else '||'} {self.condition(node['right'])})"
@@ -117,6 +110,6 @@ class Expressions:
             return self.condition(node["right"])
         if op == "valid":
             return self.variables.is_valid(header_named_by(node["right"]))
-        if op in _COMPARISONS:
+        if op in COMPARISONS:
             return integers.comparison(self.value(node["left"]), op, self.value(node["right"]))
         return integers.comparison(self.value(node), "!=", integers.constant(0))

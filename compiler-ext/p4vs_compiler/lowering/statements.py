@@ -6,14 +6,10 @@ from p4vs_compiler.lowering.blocks import Writer
 from p4vs_compiler.lowering.expressions import Expressions, field_named_by, header_named_by
 from p4vs_compiler.lowering.variables import STANDARD, assignment
 from p4vs_compiler.lowering.words import ONE, ZERO, compare, literal
-from p4vs_compiler.program import Json, Program
+from p4vs_compiler.program import PRIMITIVE_NAMES, Json, Program
 
 _DROP_PORT = 511
-# Where P4 and the JSON name a construct differently, the user is told P4's name.
-_P4_NAMES = {
-    "clone_ingress_pkt_to_egress": "clone",
-    "clone_egress_pkt_to_egress": "clone",
-    "modify_field_rng_uniform": "random",
+_P4_NAMES = PRIMITIVE_NAMES | {
     "modify_field_with_hash_based_offset": "hash",
     "generate_digest": "digest",
     "assign_VL": "assignment to a varbit",
