@@ -16,6 +16,7 @@ from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.rule_changes import RuleChange
+from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._flow.frame import TOO_DEEP, extract
 from p4vs._flow.match_text import format_flow
 from p4vs._translation.execute import apply_rewrite
@@ -31,8 +32,8 @@ _DROP = 0  # no action list has this id
 
 @dataclass(frozen=True)
 class CacheSettings:
-    flow_limit: int = 200_000
-    idle_seconds: float = 10.0
+    flow_limit: int = FLOW_LIMIT
+    idle_seconds: float = MAX_IDLE_MS / 1000
 
 
 @dataclass

@@ -16,12 +16,12 @@ from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
 from p4vs._cli import options
 from p4vs._cli.options import Bindings, RuleSource
+from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._errors import P4vsError
 from p4vs._translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
-_FLOW_LIMIT, _MAX_IDLE_MS, _BUFFERS = 200_000, 10_000, 65_535
 _NotYet = Annotated[str | None, typer.Option(hidden=True)]
 
 
@@ -33,8 +33,8 @@ def replay(
     switch: options.Switch = None,
     program: options.ProgramFile = None,
     ports: options.PortsFile = None,
-    flow_limit: options.FlowLimit = _FLOW_LIMIT,
-    max_idle: options.MaxIdle = _MAX_IDLE_MS,
+    flow_limit: options.FlowLimit = FLOW_LIMIT,
+    max_idle: options.MaxIdle = MAX_IDLE_MS,
     without: options.Without = None,
 ) -> None:
     """Run captures through the real switch."""
@@ -66,9 +66,9 @@ def run(
         str | None, typer.Option(metavar="ADDRESS", help="Attach to a running target instead of starting one.")
     ] = None,
     ports: options.PortsFile = None,
-    flow_limit: options.FlowLimit = _FLOW_LIMIT,
-    max_idle: options.MaxIdle = _MAX_IDLE_MS,
-    buffers: options.Buffers = _BUFFERS,
+    flow_limit: options.FlowLimit = FLOW_LIMIT,
+    max_idle: options.MaxIdle = MAX_IDLE_MS,
+    buffers: options.Buffers = BUFFERS,
     without: options.Without = None,
     controller: _NotYet = None,
     unixctl: _NotYet = None,
@@ -124,7 +124,7 @@ def datapath(
     program: options.ProgramFile = None,
     cores: options.Cores = None,
     ports: options.PortsFile = None,
-    buffers: options.Buffers = _BUFFERS,
+    buffers: options.Buffers = BUFFERS,
 ) -> None:
     """Run the target alone, serving P4Runtime as device 1 with the program loaded."""
     from p4vs._p4runtime.program import load_program

@@ -10,6 +10,7 @@ from typing import Protocol, cast
 
 from p4vs._cache.datapath import Limits
 from p4vs._cache.port_map import PortMap
+from p4vs._defaults import BUFFERS
 from p4vs._errors import P4vsError
 from p4vs._flow.words import unknown
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
@@ -18,7 +19,6 @@ from p4vs._targets.process import TargetProcess
 from p4vs_compiler.p4c import P4Program
 
 TARGETS = ("dpdk", "bmv2", "t4p4s")
-DEFAULT_BUFFERS = 65_535
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Launch:
     stream: socket.socket | None = None  # the frame stream, for the ports that have no device
     address: str | None = None  # for P4Runtime; by default a private unix socket
     core: int | None = None
-    buffers: int = DEFAULT_BUFFERS
+    buffers: int = BUFFERS
     switch: Path | None = None  # the target's program, if the user names it
     await_controller: bool = False  # read no port until ours is primary, so that the first frames are not lost
 

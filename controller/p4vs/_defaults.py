@@ -1,0 +1,5 @@
+"""Defaults that the command line shows. They stand apart, since the modules that use them import gRPC."""
+
+FLOW_LIMIT = 200_000
+MAX_IDLE_MS = 10_000
+BUFFERS = 65_535
