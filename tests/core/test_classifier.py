@@ -7,7 +7,7 @@ import pytest
 from p4vs._classifier.classifier import Classifier
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.trie import PrefixTrie
-from p4vs._flow.fields import SLOTS
+from p4vs._flow.slots import SLOTS
 from p4vs._rules.rule import Rule
 
 

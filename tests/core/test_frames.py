@@ -8,8 +8,8 @@ from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrDestOpt, IPv6E
 from scapy.layers.l2 import Ether
 from scapy.layers.sctp import SCTP
 
-from p4vs._flow.fields import IN_PORT, SLOTS
 from p4vs._flow.frame import TOO_DEEP, dissect, extract
+from p4vs._flow.slots import IN_PORT, SLOTS
 from p4vs._translation.execute import apply_rewrite
 from p4vs._translation.replicas import Rewrite
 from tests.support.random_pipelines import random_frame

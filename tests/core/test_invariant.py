@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from p4vs._classifier.refinements import Refinements
-from p4vs._flow import fields as f
+from p4vs._flow import slots as s
 from p4vs._flow.frame import extract
 from p4vs._rules.load import parse_packet, parse_pipeline
 from p4vs._translation.translator import Translator
@@ -18,18 +18,18 @@ ALL_REFINEMENTS = [Refinements(*switches) for switches in product((True, False),
 
 def possible(flow):
     """The nearest flow that some frame has."""
-    eth_type = f.ETH_TYPE.get(flow)
-    flow &= f.BITS_BY_ETH_TYPE.get(eth_type, f.L2_BITS)
-    transport = 0 if flow & f.FRAG_LATER else f.L4_BITS_BY_PROTOCOL.get((eth_type, f.NW_PROTO.get(flow)), 0)
-    flow &= ~f.L4_BITS | transport
-    if not flow & f.VLAN_PRESENT:
-        return flow & ~f.VLAN_BITS
-    return flow if f.VLAN_TPID.get(flow) == 0x88A8 else flow & ~f.VLAN_TPID.mask | 0x8100 << f.VLAN_TPID.offset
+    eth_type = s.ETH_TYPE.get(flow)
+    flow &= s.BITS_BY_ETH_TYPE.get(eth_type, s.L2_BITS)
+    transport = 0 if flow & s.FRAG_LATER else s.L4_BITS_BY_PROTOCOL.get((eth_type, s.NW_PROTO.get(flow)), 0)
+    flow &= ~s.L4_BITS | transport
+    if not flow & s.VLAN_PRESENT:
+        return flow & ~s.VLAN_BITS
+    return flow if s.VLAN_TPID.get(flow) == 0x88A8 else flow & ~s.VLAN_TPID.mask | 0x8100 << s.VLAN_TPID.offset
 
 
 def inside(flow, mask, others):
     """Packets of the megaflow: the flow itself, its opposite in every free bit, and others made to fit."""
-    for other in (flow, flow ^ f.PACKET_BITS, *others):
+    for other in (flow, flow ^ s.PACKET_BITS, *others):
         packet = possible(flow & mask | other & ~mask)
         if packet & mask == flow & mask:
             yield packet
@@ -58,7 +58,7 @@ def test_megaflows_are_right_for_every_packet_in_them(refinements):
         translator = Translator(pipeline, refinements)
         for flow in flows:
             translation = translator.translate(flow)
-            assert translation.mask <= f.PACKET_BITS
+            assert translation.mask <= s.PACKET_BITS
             for packet in inside(flow, translation.mask, rng.sample(flows, 4)):
                 assert holds(pipeline, translation, packet), f"seed {seed}: {flow:#x} and {packet:#x}"
 
@@ -88,14 +88,14 @@ def test_the_check_fails_for_each_mask_bit_that_is_dropped():
     flow = parse_packet("in_port=1,tcp,nw_dst=10.0.0.1,tp_dst=80,nw_ttl=9", pipeline)
     translation = Translator(pipeline).translate(flow)
     assert all(holds(pipeline, translation, packet) for packet in inside(flow, translation.mask, []))
-    needed = translation.mask & f.bits_of("nw_dst", "nw_src", "nw_ttl", "tp_dst")
+    needed = translation.mask & s.bits_of("nw_dst", "nw_src", "nw_ttl", "tp_dst")
     assert needed.bit_count() == 9 + 4 + 8 + 16
     for bit in (1 << at for at in range(needed.bit_length()) if needed >> at & 1):
         assert not all(holds(pipeline, translation, packet) for packet in inside(flow, translation.mask ^ bit, []))
 
 
 def test_random_trials_catch_a_translator_that_forgets_a_bit():
-    forgotten = 1 << f.SLOTS["nw_dst"].offset + 31
+    forgotten = 1 << s.SLOTS["nw_dst"].offset + 31
     assert not all(
         holds(pipeline, translation, packet)
         for _, pipeline, flows in map(trial, range(40))

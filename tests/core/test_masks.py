@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from p4vs._classifier.refinements import Refinements
-from p4vs._flow import fields as f
+from p4vs._flow import slots as s
 from p4vs._flow.match_text import format_match
 from p4vs._rules.load import parse_packet, parse_pipeline
 from p4vs._translation.odp import format_actions, format_megaflow
@@ -29,7 +29,7 @@ def translate(rules, packet, **refinements):
 def megaflow(rules, packet, **refinements):
     """The match, less what is always there, and the actions."""
     flow, translation = translate(rules, packet, **refinements)
-    match = format_match(flow, translation.mask & ~f.IN_PORT.mask).replace(",nw_frag=no", "")
+    match = format_match(flow, translation.mask & ~s.IN_PORT.mask).replace(",nw_frag=no", "")
     return f"{match} -> {format_actions(flow, translation.replicas)}"
 
 
@@ -93,7 +93,7 @@ def test_trap(trap):
 def test_a_drop_for_output_to_the_input_port_is_for_that_port_only():
     _, translation = translate("actions=1", "ip")
     assert translation.replicas == ()
-    assert translation.mask == f.bits_of("in_port", "eth_type", "nw_frag")
+    assert translation.mask == s.bits_of("in_port", "eth_type", "nw_frag")
 
 
 @pytest.mark.parametrize(("address", "most"), [("10.1.3.5", 24), ("20.0.5.1", 8), ("10.3.5.1", 16), ("30.10.5.2", 8)])
@@ -102,7 +102,7 @@ def test_tries_read_only_the_bits_that_tell_addresses_apart(address, most):
     rules = "\n".join(f"priority={prefix.split('/')[1]},ip,nw_dst={prefix},actions=2" for prefix in prefixes)
     for tracking in (True, False):
         _, translation = translate(rules, f"ip,nw_dst={address}", prefix_tracking=tracking)
-        assert (f.SLOTS["nw_dst"].get(translation.mask) % (1 << 32 - most) == 0) == tracking
+        assert (s.SLOTS["nw_dst"].get(translation.mask) % (1 << 32 - most) == 0) == tracking
 
 
 @pytest.mark.parametrize(
@@ -116,8 +116,8 @@ def test_tries_read_only_the_bits_that_tell_addresses_apart(address, most):
 )
 def test_each_refinement_widens_masks_on_its_own(refinement, rules, packet, field):
     off = dict.fromkeys(Refinements.__slots__, False)
-    assert translate(rules, packet, **off)[1].mask & f.bits_of(field)
-    assert not translate(rules, packet, **off | {refinement: True})[1].mask & f.bits_of(field)
+    assert translate(rules, packet, **off)[1].mask & s.bits_of(field)
+    assert not translate(rules, packet, **off | {refinement: True})[1].mask & s.bits_of(field)
 
 
 @pytest.mark.parametrize(("refinements", "most"), [(Refinements(), 8), (Refinements(False, False, False, False), 300)])

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from p4vs._flow import port_numbers as ports
 from p4vs._flow.field_names import Subfield
-from p4vs._flow.fields import PACKET_SLOTS, SLOTS, Field
+from p4vs._flow.fields import Field
+from p4vs._flow.slots import PACKET_SLOTS, SLOTS
 from p4vs._rules import actions as a
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.rule import Rule
@@ -60,9 +61,9 @@ def interpret(pipeline: Pipeline, flow: int) -> Outcome:
 def sent_by(replicas: tuple[Replica, ...], flow: int) -> list[Sent]:
     """What a megaflow's replicas make of a packet, in the form that `interpret` gives."""
     sent = []
-    for port, rewrite in replicas:
+    for port, rewrite, _ in replicas:
         tci = SLOTS["vlan_tci"].get(flow)
-        kept = [(SLOTS["vlan_tpid"].get(flow), tci ^ TAGGED)] if tci & TAGGED and not rewrite.pop_vlan else []
+        kept = [(SLOTS["vlan_tpid"].get(flow), tci ^ TAGGED)] if tci & TAGGED and not rewrite.pop_vlans else []
         sent.append(Sent(port, _headers(flow & ~rewrite.mask | rewrite.value), [*rewrite.push_vlans, *kept]))
     return sent
 

@@ -8,8 +8,8 @@ from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrDestOpt
 from scapy.layers.l2 import Ether
 from scapy.layers.sctp import SCTP, SCTPChunkData
 
-from p4vs._flow.fields import PACKET_BITS
 from p4vs._flow.frame import TOO_DEEP, extract
+from p4vs._flow.slots import PACKET_BITS
 from p4vs._translation.translator import Translator
 from tests.support.command import replay
 from tests.support.ovs import through_ovs

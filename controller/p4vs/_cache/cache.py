@@ -16,10 +16,10 @@ from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.rule_changes import RuleChange
+from p4vs._cache.upcalls import Upcalls
 from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
-from p4vs._flow.frame import TOO_DEEP, extract
+from p4vs._flow.frame import TOO_DEEP
 from p4vs._flow.match_text import format_flow
-from p4vs._translation.execute import apply_rewrite
 from p4vs._translation.translator import Translation, Translator
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 CHECK_SECONDS = 1.0
 _CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
 _CHECKS_A_SWEEP = 2000
-_DROP = 0  # no action list has this id
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,7 @@ class Cache:
         self._datapath, self._messages, self._limits, self._settings = datapath, messages, limits, settings
         self._flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
         self._action_lists = ActionLists(datapath, messages, limits)
+        self._upcalls = Upcalls(messages)
         self._to_check: deque[Megaflow] = deque()
         self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
         self._next_collection = 0.0
@@ -70,20 +70,21 @@ class Cache:
 
     def answer(self, upcalls: Sequence[Upcall], now: float) -> Iterator[p4r.StreamMessageRequest]:
         """As `handle`, for a caller that sends the packet-outs at its own pace."""
-        known_ports = self._messages.ports.to_openflow
+        known = []
         for upcall in upcalls:
-            if upcall.datapath_port not in known_ports:
-                yield self._messages.resume(upcall, _DROP)
-        upcalls = [upcall for upcall in upcalls if upcall.datapath_port in known_ports]
-        flows = [extract(upcall.frame, known_ports[upcall.datapath_port]) for upcall in upcalls]
-        self.counts.upcalls += len(upcalls)
-        for upcall, (translation, actions) in zip(upcalls, self.learn(flows, now), strict=True):
+            if (flow := self._upcalls.flow_of(upcall)) is None:
+                yield self._upcalls.resume(upcall, None)
+            else:
+                known.append((upcall, flow))
+        self.counts.upcalls += len(known)
+        for (upcall, _), (translation, actions) in zip(
+            known, self.learn([flow for _, flow in known], now), strict=True
+        ):
             if actions is None:
                 self.counts.run_by_controller += 1
-                for port, rewrite in translation.replicas:
-                    frame = apply_rewrite(upcall.frame, rewrite)
-                    yield self._messages.send(frame, self._messages.ports.output(port))
-            yield self._messages.resume(upcall, actions.id if actions else _DROP)
+                yield from self._upcalls.execute(upcall, translation.replicas)
+            else:
+                yield self._upcalls.resume(upcall, actions)
 
     def _plan(self, flow: int, translation: Translation) -> Plan | None:
         if flow & TOO_DEEP:

@@ -8,7 +8,7 @@ from finsy.proto import p4r
 
 from p4vs._cache.port_map import PortMap
 from p4vs._flow import protocols
-from p4vs._flow.fields import IN_PORT, PACKET_SLOTS
+from p4vs._flow.slots import IN_PORT, PACKET_SLOTS
 from p4vs._p4runtime.schema import Schema, canonical, misfit
 from p4vs._translation.replicas import Rewrite
 
@@ -122,7 +122,7 @@ class Messages:
 
     def rewrite(self, rewrite_id: int, variant: int, eth_type: int, rewrite: Rewrite) -> p4r.Entity:
         inner, outer, *_ = (*(tpid << 16 | tci for tpid, tci in reversed(rewrite.push_vlans)), 0, 0)
-        arguments = {"pop_vlan": int(rewrite.pop_vlan), "inner_vlan": inner, "outer_vlan": outer}
+        arguments = {"pop_vlan": int(rewrite.pop_vlans), "inner_vlan": inner, "outer_vlan": outer}
         for slot in PACKET_SLOTS:
             arguments[slot.name], arguments[f"{slot.name}_mask"] = slot.get(rewrite.value), slot.get(rewrite.mask)
         entity = self.rewrites.exact_entry(rewrite_id=rewrite_id, variant=variant)

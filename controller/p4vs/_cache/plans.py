@@ -7,7 +7,7 @@ from p4vs._cache.datapath import Limits
 from p4vs._cache.messages import LINK_ONLY
 from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._flow import protocols
-from p4vs._flow.fields import ETH_TYPE, L2_BITS, NW_PROTO, TP_BITS
+from p4vs._flow.slots import ETH_TYPE, L2_BITS, NW_PROTO, TP_BITS
 from p4vs._translation.replicas import NO_REWRITE, Replica, Rewrite
 
 _PER_BYTE = 256  # a replica's instance is a repeat count above a variant

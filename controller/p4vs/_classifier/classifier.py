@@ -14,7 +14,7 @@ in order of their highest priority, and then of how long they have had it, as in
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.subtable import Subtable, count_down, count_up
-from p4vs._flow.fields import bits_of
+from p4vs._flow.slots import bits_of
 from p4vs._rules.rule import Rule
 
 _METADATA = bits_of("metadata")

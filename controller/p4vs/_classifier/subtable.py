@@ -5,7 +5,7 @@ from operator import or_
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.trie import PrefixTrie
-from p4vs._flow.fields import L2_BITS, PACKET_BITS, PIPELINE_BITS, TP_BITS, bits_of
+from p4vs._flow.slots import L2_BITS, PACKET_BITS, PIPELINE_BITS, TP_BITS, bits_of
 from p4vs._rules.rule import Rule
 
 # Metadata, L2, L3, TCP flags and ports; each stage includes those before it.

@@ -12,9 +12,9 @@ from p4vs._captures.reading import Capture, in_time_order
 from p4vs._cli import options
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._errors import P4vsError
-from p4vs._flow.fields import IN_PORT
 from p4vs._flow.frame import extract
 from p4vs._flow.port_numbers import format_port, is_real
+from p4vs._flow.slots import IN_PORT
 from p4vs._rules.load import parse_packet, read_packets
 from p4vs._rules.ports import Port
 from p4vs._rules.printing import format_rule

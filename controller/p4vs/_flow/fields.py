@@ -1,8 +1,7 @@
 """The field table.
 
-A flow is one integer, so a masked lookup is one `&` and one dict probe. A *slot* is a run of
-its bits. A *field* is a name that rules use for some bits of a slot: `arp_spa` and `ip_src`
-are two fields in one slot, told apart by their prerequisites.
+A *field* is a name that rules use for some bits of a slot: `arp_spa` and `ip_src` are two fields
+in one slot, told apart by their prerequisites.
 """
 
 from dataclasses import KW_ONLY, dataclass
@@ -10,115 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from p4vs._flow import forms
 from p4vs._flow import protocols as p
 from p4vs._flow.forms import Form, ones
-
-
-@dataclass(frozen=True, slots=True)
-class Slot:
-    name: str
-    offset: int
-    width: int
-    mask: int  # in flow position
-
-    def get(self, flow: int) -> int:
-        return (flow & self.mask) >> self.offset
-
-
-@dataclass(frozen=True, slots=True)
-class AddedField:
-    """A match field that Open vSwitch lacks: `width` bits from bit `start` of an IPv4, IPv6 or ARP header."""
-
-    name: str
-    eth_type: int
-    start: int
-    width: int
-    form: Form = forms.DECIMAL
-
-
-# A row here gives a field its slot, its syntax, its place in megaflows and its reader. See examples/add-a-field.
-ADDED_FIELDS: list[AddedField] = [
-    # AddedField(NAME, ETHERNET TYPE, start=BIT, width=BITS),
-]
-
-
-def _lay_out(start: int, **widths: int) -> dict[str, Slot]:
-    slots = {}
-    for name, width in widths.items():
-        slots[name] = Slot(name, start, width, ones(width) << start)
-        start += width
-    return slots
-
-
-# Lowest bits first. What rules match most lies lowest, since `&` costs by the length of the
-# shorter integer; neighbours on the wire are neighbours here, so that one read fills several.
-_PACKET = _lay_out(
-    0,
-    tp_dst=16,
-    tp_src=16,
-    nw_dst=32,
-    nw_src=32,
-    nw_proto=8,
-    nw_ttl=8,
-    nw_tos=8,
-    tcp_flags=12,
-    nw_frag=3,
-    in_port=16,
-    eth_type=16,
-    eth_src=48,
-    eth_dst=48,
-    vlan_tci=16,
-    vlan_tpid=16,
-    recirc_id=32,
-    arp_tha=48,
-    arp_sha=48,
-    ipv6_label=20,
-    ipv6_dst=128,
-    ipv6_src=128,
-    **{added.name: added.width for added in ADDED_FIELDS},
-)
-_PACKET_WIDTH = sum(slot.width for slot in _PACKET.values())
-# reg0 lies highest, because it is the top half of xreg0.
-SLOTS = _PACKET | _lay_out(_PACKET_WIDTH, metadata=64, **{f"reg{n}": 32 for n in reversed(range(16))})
-
-_KEY_ORDER = """in_port recirc_id eth_dst eth_src eth_type vlan_tpid vlan_tci nw_src nw_dst ipv6_src ipv6_dst
-    ipv6_label nw_proto nw_tos nw_ttl nw_frag arp_sha arp_tha tp_src tp_dst tcp_flags"""
-PACKET_SLOTS = tuple(SLOTS[name] for name in (*_KEY_ORDER.split(), *(added.name for added in ADDED_FIELDS)))
-
-
-def bits_of(*names: str) -> int:
-    return sum(SLOTS[name].mask for name in names)
-
-
-PACKET_BITS = ones(_PACKET_WIDTH)
-PIPELINE_BITS = bits_of(*SLOTS) ^ PACKET_BITS
-
-IN_PORT, ETH_TYPE, NW_PROTO = SLOTS["in_port"], SLOTS["eth_type"], SLOTS["nw_proto"]
-VLAN_TCI, VLAN_TPID = SLOTS["vlan_tci"], SLOTS["vlan_tpid"]
-VLAN_BITS = bits_of("vlan_tci", "vlan_tpid")
-VLAN_PRESENT = p.TCI_PRESENT << VLAN_TCI.offset
-FRAG_ANY = 1 << SLOTS["nw_frag"].offset
-FRAG_LATER = 2 << SLOTS["nw_frag"].offset
-TP_BITS = bits_of("tp_src", "tp_dst")
-ICMP_BITS = 0xFF << SLOTS["tp_src"].offset | 0xFF << SLOTS["tp_dst"].offset
-L4_BITS = TP_BITS | bits_of("tcp_flags")
-
-# The packet slots that a frame can fill, by its Ethernet type. The others are always zero.
-L2_BITS = bits_of("in_port", "recirc_id", "eth_dst", "eth_src", "eth_type") | VLAN_BITS
-_IP_BITS = L2_BITS | bits_of("nw_proto", "nw_tos", "nw_ttl", "nw_frag") | L4_BITS
-_ARP_BITS = L2_BITS | bits_of("nw_src", "nw_dst", "nw_proto", "arp_sha", "arp_tha")
-BITS_BY_ETH_TYPE = {
-    p.ETH_IPV4: _IP_BITS | bits_of("nw_src", "nw_dst"),
-    p.ETH_IPV6: _IP_BITS | bits_of("ipv6_src", "ipv6_dst", "ipv6_label"),
-    p.ETH_ARP: _ARP_BITS,
-    p.ETH_RARP: _ARP_BITS,
-}
-for _added in ADDED_FIELDS:
-    BITS_BY_ETH_TYPE[_added.eth_type] |= bits_of(_added.name)
-# The L4 bits that rules can read, by Ethernet type and IP protocol.
-L4_BITS_BY_PROTOCOL = {
-    (eth_type, protocol): bits
-    for eth_type, icmp in ((p.ETH_IPV4, p.ICMP), (p.ETH_IPV6, p.ICMPV6))
-    for protocol, bits in ((p.TCP, L4_BITS), (p.UDP, TP_BITS), (p.SCTP, TP_BITS), (icmp, ICMP_BITS))
-}
+from p4vs._flow.slots import ADDED_FIELDS, ETH_TYPE, FRAG_LATER, NW_PROTO, SLOTS, VLAN_PRESENT
 
 
 @dataclass(frozen=True, slots=True, eq=False)

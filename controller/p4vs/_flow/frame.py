@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from p4vs._flow import protocols as p
-from p4vs._flow.fields import ADDED_FIELDS, FRAG_ANY, FRAG_LATER, SLOTS
+from p4vs._flow.slots import ADDED_FIELDS, FRAG_ANY, FRAG_LATER, SLOTS
 
 TOO_DEEP = 4 << SLOTS["nw_frag"].offset  # more IPv6 extension headers than the P4 parser walks
 MAX_EXTENSION_HEADERS = 4

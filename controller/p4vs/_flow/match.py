@@ -5,6 +5,7 @@ from typing import NamedTuple
 from p4vs._errors import P4vsError
 from p4vs._flow import fields as f
 from p4vs._flow import protocols as p
+from p4vs._flow import slots as s
 from p4vs._flow.field_names import find_field, parse_subfield
 from p4vs._flow.forms import ones, parse_number
 from p4vs._flow.port_numbers import PortNames
@@ -68,8 +69,8 @@ def parse_field_value(field: f.Field, text: str, ports: PortNames) -> tuple[int,
 
 
 def _shorthand(eth_type: int, protocol: int) -> Term:
-    mask = f.ETH_TYPE.mask | (f.NW_PROTO.mask if protocol else 0)
-    return Term(mask, eth_type << f.ETH_TYPE.offset | protocol << f.NW_PROTO.offset, mask)
+    mask = s.ETH_TYPE.mask | (s.NW_PROTO.mask if protocol else 0)
+    return Term(mask, eth_type << s.ETH_TYPE.offset | protocol << s.NW_PROTO.offset, mask)
 
 
 def _field_term(field: f.Field, name: str, text: str, ports: PortNames) -> Term:
@@ -78,7 +79,7 @@ def _field_term(field: f.Field, name: str, text: str, ports: PortNames) -> Term:
     if not mask:
         return Term(covers, 0, 0, field, None if text else f"{name} has no value, so it matches anything")
     if field.name == "dl_vlan" and value == _NO_VLAN:
-        return Term(f.VLAN_TCI.mask, 0, f.VLAN_TCI.mask, field)
+        return Term(s.VLAN_TCI.mask, 0, s.VLAN_TCI.mask, field)
     warning = None
     if value & ~field.stored:
         if field.name in _STRICT_FIELDS:
@@ -100,8 +101,8 @@ def _subfield_term(name: str, text: str) -> Term:
 
 def meaningful_bits(value: int) -> int:
     """The bits that a match of this value has the prerequisites for. Open vSwitch ignores the rest."""
-    eth_type = f.ETH_TYPE.get(value)
-    transport = f.L4_BITS_BY_PROTOCOL.get((eth_type, f.NW_PROTO.get(value)), 0)
-    if transport == f.ICMP_BITS:
-        transport = f.TP_BITS
-    return f.BITS_BY_ETH_TYPE.get(eth_type, f.L2_BITS) & ~f.L4_BITS | transport | f.PIPELINE_BITS
+    eth_type = s.ETH_TYPE.get(value)
+    transport = s.L4_BITS_BY_PROTOCOL.get((eth_type, s.NW_PROTO.get(value)), 0)
+    if transport == s.ICMP_BITS:
+        transport = s.TP_BITS
+    return s.BITS_BY_ETH_TYPE.get(eth_type, s.L2_BITS) & ~s.L4_BITS | transport | s.PIPELINE_BITS

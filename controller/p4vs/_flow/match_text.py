@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from p4vs._flow import fields as f
 from p4vs._flow import protocols as p
+from p4vs._flow import slots as s
 from p4vs._flow.forms import IPV6, ones
 from p4vs._flow.match import SHORTHANDS, meaningful_bits
 
@@ -22,23 +23,23 @@ def format_match(value: int, mask: int) -> str:
 
 def format_flow(flow: int) -> str:
     """One packet's flow: every field that it has, but only the registers that are not zero."""
-    unset = sum(slot.mask for slot in f.SLOTS.values() if slot.mask & f.PIPELINE_BITS and not flow & slot.mask)
+    unset = sum(slot.mask for slot in s.SLOTS.values() if slot.mask & s.PIPELINE_BITS and not flow & slot.mask)
     return format_match(flow, meaningful_bits(flow) & ~unset)
 
 
 def _terms(value: int, mask: int) -> Iterator[str]:
-    eth_type, protocol = f.ETH_TYPE.get(value), f.NW_PROTO.get(value)
+    eth_type, protocol = s.ETH_TYPE.get(value), s.NW_PROTO.get(value)
     if protocol and (eth_type, protocol) in _SHORTHAND_NAMES:
         yield _SHORTHAND_NAMES[eth_type, protocol]
-        mask &= ~(f.ETH_TYPE.mask | f.NW_PROTO.mask)
+        mask &= ~(s.ETH_TYPE.mask | s.NW_PROTO.mask)
     elif (eth_type, 0) in _SHORTHAND_NAMES:
         yield _SHORTHAND_NAMES[eth_type, 0]
-        mask &= ~f.ETH_TYPE.mask
+        mask &= ~s.ETH_TYPE.mask
     yield from _fields(_METADATA, value, mask)
     yield from _vlan(value, mask)
     yield from _fields(("dl_src", "dl_dst", "dl_type"), value, mask)
     yield from _fields(_ARP if f.IS_ARP.holds(value) else _IP, value, mask)
-    yield from _fields(tuple(added.name for added in f.ADDED_FIELDS), value, mask)
+    yield from _fields(tuple(added.name for added in s.ADDED_FIELDS), value, mask)
     is_icmp = f.IS_ICMP.holds(value) or f.IS_ICMPV6.holds(value)
     yield from _fields(("icmp_type", "icmp_code") if is_icmp else ("tp_src", "tp_dst", "tcp_flags"), value, mask)
 
@@ -71,5 +72,5 @@ def _vlan(value: int, mask: int) -> Iterator[str]:
         p.TCI_PRESENT | p.TCI_PCP: ("dl_vlan_pcp",),
         p.TCI_PRESENT | p.TCI_VID | p.TCI_PCP: ("dl_vlan", "dl_vlan_pcp"),
     }
-    names = parts.get(f.VLAN_TCI.get(mask)) if value & f.VLAN_PRESENT else None
+    names = parts.get(s.VLAN_TCI.get(mask)) if value & s.VLAN_PRESENT else None
     return _fields(names or ("vlan_tci",), value, mask)

@@ -4,12 +4,13 @@ from itertools import pairwise
 
 from p4vs._errors import P4vsError
 from p4vs._flow import fields as f
+from p4vs._flow import slots as s
 from p4vs._flow.words import quoted
 from p4vs._rules import actions as a
 from p4vs._rules.rule import LAST_TABLE
 
 # The bits of a match that the answer depends on.
-DECIDING_BITS = f.ETH_TYPE.mask | f.NW_PROTO.mask | f.FRAG_LATER | f.VLAN_PRESENT
+DECIDING_BITS = s.ETH_TYPE.mask | s.NW_PROTO.mask | s.FRAG_LATER | s.VLAN_PRESENT
 
 _INSTRUCTION_ORDER: dict[type[a.Action], int] = {a.WriteMetadata: 1, a.GotoTable: 2}
 _ENCODED_AS_LOADS = ("nw_ecn", "nw_ttl")  # so their mod_* actions need prerequisites as a load does
@@ -82,7 +83,7 @@ class _Checker:
             self._set_tagged(f.IS_TAGGED.holds(value << field.offset))
 
     def _set_tagged(self, tagged: bool) -> None:
-        self._promised = self._promised & ~f.VLAN_PRESENT | (f.VLAN_PRESENT if tagged else 0)
+        self._promised = self._promised & ~s.VLAN_PRESENT | (s.VLAN_PRESENT if tagged else 0)
 
     def _require(self, action: a.Action, prerequisite: f.Prerequisite) -> None:
         if not prerequisite.holds(self._promised):

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from p4vs._errors import P4vsError
-from p4vs._flow.fields import IN_PORT
 from p4vs._flow.port_numbers import format_port, is_real
+from p4vs._flow.slots import IN_PORT
 from p4vs._flow.words import unsupported
 from p4vs._rules.actions import Output, OutputToField, Resubmit
 from p4vs._rules.flow_mods import RuleSet

@@ -6,6 +6,7 @@ from pathlib import Path
 from p4vs._errors import P4vsError
 from p4vs._flow import fields as f
 from p4vs._flow import port_numbers
+from p4vs._flow import slots as s
 from p4vs._flow.match import Term, meaningful_bits, parse_term
 from p4vs._flow.protocols import ETH_VLAN
 from p4vs._flow.words import quoted
@@ -16,19 +17,19 @@ from p4vs._rules.tokens import split_argument, split_words
 
 def parse_packet(text: str, pipeline: Pipeline) -> int:
     """Fields that the text leaves out are zero; with no in_port the packet comes from no port."""
-    flow = port_numbers.NONE << f.IN_PORT.offset
+    flow = port_numbers.NONE << s.IN_PORT.offset
     terms = {word: _exact_term(word, pipeline) for word in split_words(text)}
     for term in terms.values():
         flow = flow & ~term.covers | term.value
-    present = meaningful_bits(flow) & ~(f.L4_BITS if flow & f.FRAG_LATER else 0)
+    present = meaningful_bits(flow) & ~(s.L4_BITS if flow & s.FRAG_LATER else 0)
     if f.IS_ICMP.holds(flow) or f.IS_ICMPV6.holds(flow):
-        present &= ~f.TP_BITS | f.ICMP_BITS
+        present &= ~s.TP_BITS | s.ICMP_BITS
     for word, term in terms.items():
         if term.field and term.value & ~present:
             needs = f.HAS_PORTS if word.lower().startswith("tp_") else term.field.prerequisite
             raise P4vsError(f"{quoted(word)} lacks its prerequisite; the packet must be {needs.advice}")
-    if flow & f.VLAN_TCI.mask:
-        flow |= f.VLAN_PRESENT | ETH_VLAN << f.VLAN_TPID.offset
+    if flow & s.VLAN_TCI.mask:
+        flow |= s.VLAN_PRESENT | ETH_VLAN << s.VLAN_TPID.offset
     return flow
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from p4vs._errors import P4vsError
 from p4vs._flow import fields as f
+from p4vs._flow import slots as s
 from p4vs._flow.forms import HEX, parse_number
 from p4vs._flow.match import Term, meaningful_bits, parse_term
 from p4vs._flow.match_text import format_match
@@ -102,17 +103,17 @@ class RuleParser:
                         rule, f"{quoted(word)} is ignored, as in Open vSwitch; the rule must match {needs.advice}"
                     )
             rule.value, rule.mask = rule.value & kept, kept
-        if not kept & f.L4_BITS:
+        if not kept & s.L4_BITS:
             return
         if f.IS_ICMP.holds(rule.value) or f.IS_ICMPV6.holds(rule.value):
             self._make_icmp_exact(rule)
-        elif rule.value & f.FRAG_LATER:
+        elif rule.value & s.FRAG_LATER:
             raise P4vsError("'nw_frag=later' cannot go with L4 fields, which a later fragment lacks; remove one")
 
     def _make_icmp_exact(self, rule: Rule) -> None:
         """tp_src and tp_dst can spell ICMP's type and code, but those are single bytes and take no mask."""
-        whole = sum(slot.mask for slot in (f.SLOTS["tp_src"], f.SLOTS["tp_dst"]) if slot.mask & rule.mask)
-        exact = rule.value & ~(f.TP_BITS ^ f.ICMP_BITS), rule.mask | whole
+        whole = sum(slot.mask for slot in (s.SLOTS["tp_src"], s.SLOTS["tp_dst"]) if slot.mask & rule.mask)
+        exact = rule.value & ~(s.TP_BITS ^ s.ICMP_BITS), rule.mask | whole
         if exact != (rule.value, rule.mask):
             rule.value, rule.mask = exact
             self.warn(rule, f"ICMP's type and code are exact bytes, so the rule matches {format_match(*exact)}")

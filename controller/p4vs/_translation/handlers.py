@@ -6,15 +6,16 @@ from typing import Any
 from p4vs._flow import fields as f
 from p4vs._flow import port_numbers as ports
 from p4vs._flow import protocols as p
+from p4vs._flow import slots as s
 from p4vs._flow.field_names import Subfield
 from p4vs._rules import actions as a
 from p4vs._translation.traversal import Traversal
 
 Handler = Callable[[Traversal, Any], bool | None]
 
-_TTL, _METADATA = f.SLOTS["nw_ttl"], f.SLOTS["metadata"]
+_TTL, _METADATA = s.SLOTS["nw_ttl"], s.SLOTS["metadata"]
 _WIDE_IN_PORT, _VLAN_VID = f.FIELDS_BY_NAME["in_port_oxm"], f.FIELDS_BY_NAME["vlan_vid"]
-_NO_TAG = (0, f.VLAN_BITS)
+_NO_TAG = (0, s.VLAN_BITS)
 
 
 def run(state: Traversal, handlers: Mapping[type[a.Action], Handler]) -> None:
@@ -40,17 +41,17 @@ def _write_field(state: Traversal, field: f.Field, value: int, mask: int) -> Non
     if field is _WIDE_IN_PORT:
         value, mask = ports.narrow(ports.widen(field.get(state.flow)) & ~mask | value), field.stored
     value, mask = field.place(value, mask)
-    if not mask & f.VLAN_BITS:
+    if not mask & s.VLAN_BITS:
         state.write(value, mask)
         return
-    state.read(f.VLAN_PRESENT)
+    state.read(s.VLAN_PRESENT)
     state.write(value, mask)
-    if not state.flow & f.VLAN_TPID.mask:
-        state.write(p.ETH_VLAN << f.VLAN_TPID.offset, f.VLAN_TPID.mask)
+    if not state.flow & s.VLAN_TPID.mask:
+        state.write(p.ETH_VLAN << s.VLAN_TPID.offset, s.VLAN_TPID.mask)
 
 
 def _send_to(state: Traversal, port: int) -> bool:
-    in_port = f.IN_PORT.get(state.flow)
+    in_port = s.IN_PORT.get(state.flow)
     if port < ports.FIRST_RESERVED or port == ports.LOCAL:
         if port == in_port:
             state.note("skipping output to the input port")
@@ -123,26 +124,26 @@ def _modify(state: Traversal, action: a.Modify) -> None:
 
 
 def _modify_port(state: Traversal, action: a.ModifyPort) -> None:
-    if state.meets(f.IS_IP) and not state.read(f.FRAG_LATER):
-        state.read(f.NW_PROTO.mask)  # it decides which header is written
+    if state.meets(f.IS_IP) and not state.read(s.FRAG_LATER):
+        state.read(s.NW_PROTO.mask)  # it decides which header is written
         _write_field(state, action.field, action.value, action.field.stored)
 
 
 def _push_vlan(state: Traversal, action: a.PushVlan) -> None:
-    state.read(f.VLAN_PRESENT)
-    state.inner_tag = (state.flow & f.VLAN_BITS, state.fixed & f.VLAN_BITS)
-    state.write(action.tpid << f.VLAN_TPID.offset | f.VLAN_PRESENT, f.VLAN_BITS)
+    state.read(s.VLAN_PRESENT)
+    state.inner_tag = (state.flow & s.VLAN_BITS, state.fixed & s.VLAN_BITS)
+    state.write(action.tpid << s.VLAN_TPID.offset | s.VLAN_PRESENT, s.VLAN_BITS)
 
 
 def _pop_vlan(state: Traversal, action: a.PopVlan) -> None:
-    if not state.read(f.VLAN_PRESENT):
+    if not state.read(s.VLAN_PRESENT):
         return
     tag, fixed = _NO_TAG
-    if state.inner_tag[0] & f.VLAN_PRESENT:
+    if state.inner_tag[0] & s.VLAN_PRESENT:
         (tag, fixed), state.inner_tag = state.inner_tag, _NO_TAG
     # What was the packet's own in the uncovered tag is its own again.
-    state.flow = state.flow & ~f.VLAN_BITS | tag
-    state.fixed = state.fixed & ~f.VLAN_BITS | fixed
+    state.flow = state.flow & ~s.VLAN_BITS | tag
+    state.fixed = state.fixed & ~s.VLAN_BITS | fixed
 
 
 def _dec_ttl(state: Traversal, action: a.DecTtl) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from p4vs._flow.fields import PACKET_SLOTS
+from p4vs._flow.slots import PACKET_SLOTS
 from p4vs._translation.odp import format_actions, format_megaflow
 from p4vs._translation.translator import Translation, Translator
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from p4vs._flow import fields as f
 from p4vs._flow import forms
 from p4vs._flow import protocols as p
+from p4vs._flow import slots as s
 from p4vs._translation.replicas import Replica, Rewrite
 
 # The parts of each datapath key, as LABEL:FIELD.
@@ -25,32 +26,32 @@ _PARTS = {
 }
 _NETWORK_KEYS = {p.ETH_IPV4: "ipv4", p.ETH_IPV6: "ipv6", p.ETH_ARP: "arp", p.ETH_RARP: "arp"}
 _TRANSPORT_KEYS = {p.TCP: "tcp", p.UDP: "udp", p.SCTP: "sctp", p.ICMP: "icmp", p.ICMPV6: "icmpv6"}
-_TCP_FLAGS = f.SLOTS["tcp_flags"]
+_TCP_FLAGS = s.SLOTS["tcp_flags"]
 
 _Tag = tuple[int, int]
 
 
 def format_megaflow(value: int, mask: int) -> str:
     value &= mask
-    inner = [f"eth_type({f.ETH_TYPE.get(value):#06x})", *filter(None, (_key(k, value, mask) for k in _keys(value)))]
+    inner = [f"eth_type({s.ETH_TYPE.get(value):#06x})", *filter(None, (_key(k, value, mask) for k in _keys(value)))]
     if mask & _TCP_FLAGS.mask:
         inner.append(f"tcp_flags({forms.TCP_FLAGS.format(_TCP_FLAGS.get(value), _TCP_FLAGS.get(mask), 12)})")
-    for field in (f.FIELDS_BY_NAME[added.name] for added in f.ADDED_FIELDS):
+    for field in (f.FIELDS_BY_NAME[added.name] for added in s.ADDED_FIELDS):
         if field.get(mask):
             inner.append(f"{field.name}({_part(field, field.get(value), field.get(mask), field.stored)})")
-    if value & f.VLAN_PRESENT:
-        tpid = f.VLAN_TPID.get(value) or p.ETH_VLAN
+    if value & s.VLAN_PRESENT:
+        tpid = s.VLAN_TPID.get(value) or p.ETH_VLAN
         inner = [f"eth_type({tpid:#06x})", f"vlan({_tci(value, mask)})", f"encap({','.join(inner)})"]
-    recirc_id = forms.HEX.format_value(f.SLOTS["recirc_id"].get(value))
+    recirc_id = forms.HEX.format_value(s.SLOTS["recirc_id"].get(value))
     ethernet = _key("eth", value, mask) or "eth()"
-    return ",".join((f"recirc_id({recirc_id})", f"in_port({f.IN_PORT.get(value)})", ethernet, *inner))
+    return ",".join((f"recirc_id({recirc_id})", f"in_port({s.IN_PORT.get(value)})", ethernet, *inner))
 
 
 def format_actions(flow: int, replicas: Iterable[Replica]) -> str:
     """Datapath actions run one after another, so each replica is printed as a change from the last."""
     actions: list[str] = []
     previous = Rewrite()
-    for port, rewrite in replicas:
+    for port, rewrite, _ in replicas:
         actions += _sets(flow, previous, rewrite)
         actions += _tag_actions(flow, previous, rewrite)
         actions.append(str(port))
@@ -59,10 +60,10 @@ def format_actions(flow: int, replicas: Iterable[Replica]) -> str:
 
 
 def _keys(flow: int) -> Iterator[str]:
-    eth_type, protocol = f.ETH_TYPE.get(flow), f.NW_PROTO.get(flow)
+    eth_type, protocol = s.ETH_TYPE.get(flow), s.NW_PROTO.get(flow)
     if eth_type in _NETWORK_KEYS:
         yield _NETWORK_KEYS[eth_type]
-    if (eth_type, protocol) in f.L4_BITS_BY_PROTOCOL:
+    if (eth_type, protocol) in s.L4_BITS_BY_PROTOCOL:
         yield _TRANSPORT_KEYS[protocol]
 
 
@@ -95,7 +96,7 @@ def _tci(value: int, mask: int) -> str:
 def _sets(flow: int, previous: Rewrite, rewrite: Rewrite) -> Iterator[str]:
     before, after = (flow & ~each.mask | each.value for each in (previous, rewrite))
     changed = before ^ after | rewrite.mask & ~previous.mask
-    mask = (previous.mask | rewrite.mask) & sum(slot.mask for slot in f.PACKET_SLOTS if slot.mask & changed)
+    mask = (previous.mask | rewrite.mask) & sum(slot.mask for slot in s.PACKET_SLOTS if slot.mask & changed)
     for key in ("eth", *_keys(flow)):
         if text := _key(key, after, mask):
             yield f"set({text})"
@@ -112,5 +113,5 @@ def _tag_actions(flow: int, previous: Rewrite, rewrite: Rewrite) -> Iterator[str
 
 
 def _tags(flow: int, rewrite: Rewrite) -> list[_Tag]:
-    kept = flow & f.VLAN_PRESENT and not rewrite.pop_vlan
-    return [*rewrite.push_vlans, *([(f.VLAN_TPID.get(flow), f.VLAN_TCI.get(flow))] if kept else [])]
+    kept = flow & s.VLAN_PRESENT and not rewrite.pop_vlans
+    return [*rewrite.push_vlans, *([(s.VLAN_TPID.get(flow), s.VLAN_TCI.get(flow))] if kept else [])]

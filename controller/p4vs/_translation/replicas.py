@@ -1,20 +1,116 @@
-"""What a megaflow does: it sends copies of the frame, each changed in its own way."""
+"""What a megaflow does: it sends copies of the frame, each changed in its own way, each to an end of its own.
 
+An end is a port, a tunnel, the OpenFlow controller, another lookup, or a stage that the copy goes through
+before it is copied further. So a megaflow's actions are a tree, and each level of it is one pass of the datapath.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Rewrite(NamedTuple):
-    """Changes to the frame as it arrived: the fields are written, then a tag is popped, then tags are pushed."""
+class Relabel(NamedTuple):
+    """A change to the MPLS label stack."""
 
-    value: int = 0  # in flow layout; never VLAN, in_port or register bits
+    pops: int
+    pushes: tuple[int, ...]  # whole entries, outermost first
+    eth_type: int  # afterwards
+
+
+class Rewrite(NamedTuple):
+    """Changes to the frame as it came to this pass: fields are written, then labels change, then tags."""
+
+    value: int = 0  # in flow layout; header fields only, and never VLAN or MPLS bits
     mask: int = 0
-    pop_vlan: bool = False
+    pop_vlans: int = 0
     push_vlans: tuple[tuple[int, int], ...] = ()  # at most two of (TPID, TCI as on the wire), outermost first
+    labels: Relabel | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Truncate:
+    """The copy leaves by its port, cut to this length."""
+
+    max_len: int
+
+
+@dataclass(frozen=True, slots=True)
+class Encapsulate:
+    """The copy leaves by its tunnel port."""
+
+    tunnel: int  # the tunnel slots of a flow, with the port's own settings applied
+
+
+@dataclass(frozen=True, slots=True)
+class Punt:
+    """The copy goes to the OpenFlow controller."""
+
+    reason: str
+    controller_id: int
+    max_len: int
+    userdata: bytes
+    table: int
+    cookie: int
+
+
+@dataclass(frozen=True, slots=True)
+class Recirculate:
+    """The copy is parsed and looked up again, with this `recirc_id`. It keeps its port, tunnel, connection and hash."""
+
+    recirc_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Nat:
+    kind: str = ""  # "src" or "dst"; with neither, only a binding that exists is applied
+    ip_version: int = 0  # 0: no addresses
+    addresses: tuple[int, int] = (0, 0)  # first and last
+    ports: tuple[int, int] | None = None
+    flags: frozenset[str] = frozenset()  # of "persistent", "hash" and "random"
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """Connection tracking, which sets the `ct_*` slots and may translate addresses."""
+
+    zone: int
+    commit: bool = False
+    force: bool = False
+    mark: tuple[int, int] = (0, 0)  # value and mask
+    label: tuple[int, int] = (0, 0)
+    nat: Nat | None = None
+    helper: str = ""  # "ftp" or "tftp"
+
+
+@dataclass(frozen=True, slots=True)
+class Police:
+    """A meter, which may drop the copy."""
+
+    meter: int
+
+
+@dataclass(frozen=True, slots=True)
+class Hash:
+    """Sets `dp_hash`, never to zero, from the addresses, the protocol and the ports."""
+
+    basis: int
+    symmetric: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Through:
+    """The copy goes through a stage. The replicas that follow start from the frame as the stage left it."""
+
+    stage: Track | Police | Hash
+    then: tuple["Replica", ...]
+
+
+End = Truncate | Encapsulate | Punt | Recirculate | Through
 
 
 class Replica(NamedTuple):
-    port: int
+    port: int  # CONTROLLER for a Punt, and NONE for a Recirculate or a Through
     rewrite: Rewrite
+    end: End | None = None
 
 
 NO_REWRITE = Rewrite()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from p4vs._classifier.classifier import Classifier
 from p4vs._classifier.refinements import Refinements
-from p4vs._flow.fields import PACKET_SLOTS
+from p4vs._flow.slots import PACKET_SLOTS
 from p4vs._rules.pipeline import Pipeline
 from p4vs._translation.handlers import HANDLERS, run
 from p4vs._translation.replicas import NO_REWRITE, Replica

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from p4vs._classifier.classifier import Classifier
 from p4vs._flow import fields as f
 from p4vs._flow import protocols as p
+from p4vs._flow import slots as s
 from p4vs._rules.actions import Action
 from p4vs._rules.rule import Rule
 from p4vs._translation.replicas import NO_REWRITE, Replica, Rewrite
@@ -20,9 +21,9 @@ MAX_DEPTH = 64
 MAX_RESUBMITS = 4096
 MAX_REPLICAS = 8191  # Open vSwitch stops resubmitting after 64 kB of actions
 
-_ALWAYS_PINNED = f.bits_of("in_port", "eth_type")
-_ETH_TYPE, _IN_PORT = f.ETH_TYPE.mask, f.IN_PORT.mask
-_ETHERNET = f.bits_of("eth_src", "eth_dst")
+_ALWAYS_PINNED = s.bits_of("in_port", "eth_type")
+_ETH_TYPE, _IN_PORT = s.ETH_TYPE.mask, s.IN_PORT.mask
+_ETHERNET = s.bits_of("eth_src", "eth_dst")
 
 
 class Step(NamedTuple):
@@ -44,13 +45,13 @@ class _Kind(NamedTuple):
 
 
 def _kind(eth_type: int | None) -> _Kind:
-    present = f.L2_BITS if eth_type is None else f.BITS_BY_ETH_TYPE[eth_type]
-    pinned = _ALWAYS_PINNED | present & f.bits_of("nw_frag")
-    rewritable = _ETHERNET if eth_type == p.ETH_RARP else present & ~f.L2_BITS | _ETHERNET
-    return _Kind(pinned, present, f.PACKET_BITS ^ present, rewritable)
+    present = s.L2_BITS if eth_type is None else s.BITS_BY_ETH_TYPE[eth_type]
+    pinned = _ALWAYS_PINNED | present & s.bits_of("nw_frag")
+    rewritable = _ETHERNET if eth_type == p.ETH_RARP else present & ~s.L2_BITS | _ETHERNET
+    return _Kind(pinned, present, s.PACKET_BITS ^ present, rewritable)
 
 
-_KINDS = {eth_type << f.ETH_TYPE.offset: _kind(eth_type) for eth_type in f.BITS_BY_ETH_TYPE}
+_KINDS = {eth_type << s.ETH_TYPE.offset: _kind(eth_type) for eth_type in s.BITS_BY_ETH_TYPE}
 _OTHER_KIND = _kind(None)
 
 
@@ -78,8 +79,8 @@ class Traversal:
         self.ports = ports  # for each port, the replica that changes nothing
         self.original = self.flow = flow
         self.pinned = self._kind.pinned
-        self.fixed = f.PIPELINE_BITS
-        self.inner_tag = (0, f.VLAN_BITS)  # a tag under a pushed one: its flow bits, and which are fixed
+        self.fixed = s.PIPELINE_BITS
+        self.inner_tag = (0, s.VLAN_BITS)  # a tag under a pushed one: its flow bits, and which are fixed
         self.stack: list[tuple[Iterator[Action], int, int]] = []  # actions left to run, their table, their depth
         self.steps: list[Step] = []
         self.replicas: list[Replica] = []
@@ -120,10 +121,10 @@ class Traversal:
         """Looks the flow up in a table, and makes the rule's actions the next to run."""
         flow, fixed = self.flow, self.fixed
         if in_port is not None:
-            flow, fixed = flow & ~_IN_PORT | in_port << f.IN_PORT.offset, fixed | _IN_PORT
-        if flow & f.FRAG_ANY:
+            flow, fixed = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, fixed | _IN_PORT
+        if flow & s.FRAG_ANY:
             # All fragments of a packet must go the same way, so rules see the ports of none.
-            flow, fixed = flow & ~f.TP_BITS, fixed | f.TP_BITS
+            flow, fixed = flow & ~s.TP_BITS, fixed | s.TP_BITS
         rule = None
         if classifier := self._tables.get(table):
             known = self.pinned | self._kind.absent | fixed
@@ -137,7 +138,7 @@ class Traversal:
         plain = self.ports.get(port)
         if plain is None:
             self.note(f"there is no port {port}; skipping it")
-        elif self.fixed & f.PACKET_BITS:
+        elif self.fixed & s.PACKET_BITS:
             self.replicas.append(Replica(port, self._rewrite()))
         else:
             self.replicas.append(plain)
@@ -145,38 +146,38 @@ class Traversal:
     def megaflow_mask(self) -> int:
         """The pinned bits with their prerequisites, less those that the prerequisites show to be zero."""
         mask = self.pinned & self._kind.present
-        if mask & f.L4_BITS:
-            mask = mask & ~f.L4_BITS | mask & self._transport_bits() | f.NW_PROTO.mask
-        if mask & f.VLAN_BITS:
-            mask = (mask if self.original & f.VLAN_PRESENT else mask & ~f.VLAN_BITS) | f.VLAN_PRESENT
+        if mask & s.L4_BITS:
+            mask = mask & ~s.L4_BITS | mask & self._transport_bits() | s.NW_PROTO.mask
+        if mask & s.VLAN_BITS:
+            mask = (mask if self.original & s.VLAN_PRESENT else mask & ~s.VLAN_BITS) | s.VLAN_PRESENT
         return mask
 
     def _transport_bits(self) -> int:
-        if self.original & f.FRAG_LATER:
+        if self.original & s.FRAG_LATER:
             return 0
-        return f.L4_BITS_BY_PROTOCOL.get((f.ETH_TYPE.get(self.original), f.NW_PROTO.get(self.original)), 0)
+        return s.L4_BITS_BY_PROTOCOL.get((s.ETH_TYPE.get(self.original), s.NW_PROTO.get(self.original)), 0)
 
     def _rewrite(self) -> Rewrite:
         mask = self.fixed & self._kind.rewritable
-        if mask & f.TP_BITS:
-            mask &= ~f.TP_BITS | self._transport_bits()
-        if self.fixed & f.VLAN_BITS:
+        if mask & s.TP_BITS:
+            mask &= ~s.TP_BITS | self._transport_bits()
+        if self.fixed & s.VLAN_BITS:
             return Rewrite(self.flow & mask, mask, *self._tag_changes())
         return Rewrite(self.flow & mask, mask) if mask else NO_REWRITE
 
     def _tag_changes(self) -> tuple[bool, tuple[tuple[int, int], ...]]:
         """Whether to pop, and what to push. The action that changed a tag has pinned whether there was one."""
         tags = []
-        for tag, fixed in ((self.flow & f.VLAN_BITS, self.fixed & f.VLAN_BITS), self.inner_tag):
-            if not tag & f.VLAN_PRESENT:
+        for tag, fixed in ((self.flow & s.VLAN_BITS, self.fixed & s.VLAN_BITS), self.inner_tag):
+            if not tag & s.VLAN_PRESENT:
                 break
             tags.append((tag, fixed))
-        if self.original & f.VLAN_PRESENT:
+        if self.original & s.VLAN_PRESENT:
             # A tag that ends up as it came is left alone, and so keeps the DEI bit that a flow cannot hold.
-            if tags and not self._original_tag_is_gone and tags[-1][0] == self.original & f.VLAN_BITS:
+            if tags and not self._original_tag_is_gone and tags[-1][0] == self.original & s.VLAN_BITS:
                 self.pinned |= tags.pop()[1]
             else:
                 self._original_tag_is_gone = True
-                self.pinned |= f.VLAN_BITS if tags else 0
-        pushes = tuple((f.VLAN_TPID.get(tag), f.VLAN_TCI.get(tag) & ~p.TCI_PRESENT) for tag, _ in tags)
+                self.pinned |= s.VLAN_BITS if tags else 0
+        pushes = tuple((s.VLAN_TPID.get(tag), s.VLAN_TCI.get(tag) & ~p.TCI_PRESENT) for tag, _ in tags)
         return self._original_tag_is_gone, pushes
