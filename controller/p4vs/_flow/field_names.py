@@ -51,12 +51,12 @@ def is_field_name(name: str) -> bool:
 
 def find_field(name: str, other_words: tuple[str, ...] = ()) -> Field:
     """`other_words` are what else could stand in this place, for a misspelling's sake."""
+    if _NOT_YET.fullmatch(name.lower()):
+        raise unsupported("field", name)
     if field := FIELDS_BY_NAME.get(name.lower()):
         return field
     if field := FIELDS_BY_WIRE_NAME.get(name.upper()):
         raise P4vsError(f"{quoted(name)} only names a subfield; write {field.name} here")
-    if _NOT_YET.fullmatch(name.lower()):
-        raise unsupported("field", name)
     raise unknown("field", name, (*FIELDS_BY_NAME, *other_words), "docs/rules.md lists the fields")
 
 
@@ -65,6 +65,8 @@ def parse_subfield(text: str) -> Subfield:
     if not found:
         raise P4vsError(f"{quoted(text)} is not a subfield; write one like reg0[], reg0[3] or reg0[0..15]")
     name, first, last = found.groups()
+    if _NOT_YET.fullmatch(name.lower()):
+        raise unsupported("field", name)
     field = FIELDS_BY_WIRE_NAME.get(name.upper()) or find_field(name, tuple(FIELDS_BY_WIRE_NAME))
     start, end = (int(first), int(last or first)) if first else (0, field.width - 1)
     if not start <= end < field.width:

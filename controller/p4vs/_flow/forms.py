@@ -157,11 +157,12 @@ class _Fragment(Form):
         return _FRAGMENT_NAMES.get((value & 3, mask & 3), "later")
 
 
-_FLAG_NAMES = ("fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr", "ns", "[200]", "[400]", "[800]")
-_FLAG_BITS = {name: 1 << at for at, name in enumerate(_FLAG_NAMES)}
+class _Flags(Form):
+    def __init__(self, what: str, example: str, names: str) -> None:
+        self._what, self._example = what, example
+        self._bits = {name: 1 << at for at, name in enumerate(names.split())}
+        self._all = ones(len(self._bits))
 
-
-class _TcpFlags(Form):
     def parse(self, text: str, width: int, names: PortNames) -> tuple[int, int]:
         if not text.startswith(("+", "-")):
             return super().parse(text, width, names)
@@ -169,7 +170,7 @@ class _TcpFlags(Form):
         for sign, name in re.findall(r"([+-])([^+-]*)", text):
             bit = self._bit(name)
             if mask & bit:
-                raise P4vsError(f"the TCP flag {quoted(name)} is given twice; give it once")
+                raise P4vsError(f"the {self._what} {quoted(name)} is given twice; give it once")
             mask |= bit
             value |= bit if sign == "+" else 0
         return value, mask
@@ -181,15 +182,25 @@ class _TcpFlags(Form):
         return value
 
     def format(self, value: int, mask: int, width: int) -> str:
-        if mask & 0xFFF == 0xFFF:
-            return "|".join(name for name, bit in _FLAG_BITS.items() if value & bit) or "0"
-        return "".join(("+" if value & bit else "-") + name for name, bit in _FLAG_BITS.items() if mask & bit)
+        if mask & self._all == self._all:
+            return "|".join(name for name, bit in self._bits.items() if value & bit) or "0"
+        return "".join(("+" if value & bit else "-") + name for name, bit in self._bits.items() if mask & bit)
 
-    @staticmethod
-    def _bit(name: str) -> int:
-        if name.lower() not in _FLAG_BITS:
-            raise unknown("TCP flag", name, _FLAG_BITS, "write flags like +syn-ack or syn|ack")
-        return _FLAG_BITS[name.lower()]
+    def _bit(self, name: str) -> int:
+        if name.lower() not in self._bits:
+            raise unknown(self._what, name, self._bits, f"write flags like {self._example}")
+        return self._bits[name.lower()]
+
+
+class _PacketType(Form):
+    def parse(self, text: str, width: int, names: PortNames) -> tuple[int, int]:
+        namespace, comma, kind = text.removeprefix("(").removesuffix(")").partition(",")
+        if not comma:
+            raise P4vsError(f"{quoted(text)} is not a packet type; write one like (0,0) or (1,0x800)")
+        return parse_number(namespace.strip(), 16) << 16 | parse_number(kind.strip(), 16), ones(width)
+
+    def format_value(self, value: int) -> str:
+        return f"({value >> 16},{HEX.format_value(value & 0xFFFF)})"
 
 
 DECIMAL = Form()
@@ -201,4 +212,7 @@ IPV4 = _Ipv4()
 IPV6 = _Ipv6()
 PORT = _Port()
 FRAGMENT = _Fragment()
-TCP_FLAGS = _TcpFlags()
+TCP_FLAGS = _Flags("TCP flag", "+syn-ack or syn|ack", "fin syn rst psh ack urg ece cwr ns [200] [400] [800]")
+CT_STATE = _Flags("connection state", "+trk-new or trk|est", "new est rel rpl inv trk snat dnat")
+TUNNEL_FLAGS = _Flags("tunnel flag", "+oam or -oam", "oam")
+PACKET_TYPE = _PacketType()

@@ -1,11 +1,14 @@
-"""Everything that a RULES argument gives: rules and ports."""
+"""Everything that a RULES argument gives: rules, ports, groups, meters and names."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from p4vs._flow.port_numbers import parse_port
+from p4vs._rules.groups import Group
+from p4vs._rules.meters import Meter
 from p4vs._rules.ports import Port
 from p4vs._rules.rule import Rule
+from p4vs._rules.tunnel_options import TunnelOption
 
 
 @dataclass
@@ -14,6 +17,11 @@ class Pipeline:
     ports: dict[int, Port]
     declared_ports: bool = False  # a ports file was read
     warnings: list[str] = field(default_factory=list)
+    groups: dict[int, Group] = field(default_factory=dict)
+    meters: dict[int, Meter] = field(default_factory=dict)
+    tlv_map: dict[int, TunnelOption] = field(default_factory=dict)  # by the N of tun_metadataN
+    table_names: dict[int, str] = field(default_factory=dict)
+    vlan_limit: int = 1  # how many tags are parsed
 
     @cached_property
     def port_names(self) -> dict[str, int]:

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 from p4vs._errors import P4vsError
 from p4vs._flow import port_numbers
+from p4vs._flow.protocols import ETH_QINQ
 from p4vs._flow.words import quoted, unknown
+from p4vs._rules.port_settings import read_settings
 from p4vs._rules.text_files import content_lines
 
 ORDINARY = "dummy"
@@ -16,7 +18,16 @@ class Port:
     number: int
     name: str
     kind: str = ORDINARY
-    options: dict[str, str] = field(default_factory=dict, hash=False)
+    options: dict[str, str] = field(default_factory=dict, hash=False)  # as written
+    vlan_mode: str = "trunk"  # or "access", "native-tagged", "native-untagged" or "dot1q-tunnel"
+    tag: int | None = None  # None exactly when the mode is trunk
+    trunks: frozenset[int] | None = None  # None: every VLAN. A native VLAN is carried whether listed or not.
+    cvlans: frozenset[int] | None = None  # None: every VLAN
+    priority_tags: str = "never"  # or "if-nonzero" or "always"
+    qinq_ethtype: int = ETH_QINQ
+    protected: bool = False
+    no_flood: bool = False
+    link_down: bool = False
 
 
 def parse_ports(text: str, file: str) -> dict[int, Port]:
@@ -52,4 +63,4 @@ def _parse_port_line(line: str) -> Port:
         if not key or not value:
             raise P4vsError(f"{quoted(setting)} is not an option; write it like tag=10")
         options[key] = value
-    return Port(number, name.strip('"'), kind.lower(), options)
+    return Port(number, name.strip('"'), kind.lower(), options, **read_settings(options))

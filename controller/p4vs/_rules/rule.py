@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from p4vs._rules.actions import Action
 
-DEFAULT_PRIORITY = 0x8000
 LAST_TABLE = 253  # Open vSwitch keeps 254 for itself
 ALL_TABLES = 255
 
@@ -25,6 +24,8 @@ class Rule:
     cookie: int = 0
     importance: int = 0
     flags: tuple[str, ...] = ()
+    idle_timeout: int = 0  # in seconds; 0: none
+    hard_timeout: int = 0
 
     @property
     def identity(self) -> Identity:

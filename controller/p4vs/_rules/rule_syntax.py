@@ -13,8 +13,9 @@ from p4vs._flow.port_numbers import PortNames, parse_port
 from p4vs._flow.words import quoted, unsupported
 from p4vs._rules.action_syntax import parse_actions, parse_table
 from p4vs._rules.actions import Action
+from p4vs._rules.actions.learning import DEFAULT_PRIORITY
 from p4vs._rules.consistency import DECIDING_BITS, check_actions
-from p4vs._rules.rule import ALL_TABLES, DEFAULT_PRIORITY, LAST_TABLE, Rule
+from p4vs._rules.rule import ALL_TABLES, LAST_TABLE, Rule
 from p4vs._rules.tokens import split_argument, split_words
 
 COMMANDS = ("add", "modify", "modify_strict", "delete", "delete_strict")

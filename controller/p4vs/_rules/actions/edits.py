@@ -1,51 +1,12 @@
-"""The actions. Each prints as it was spelled, since `ovs-ofctl diff-flows` tells spellings apart."""
+"""Actions that change a packet's headers or its metadata."""
 
 from dataclasses import dataclass
 
 from p4vs._flow import fields as f
-from p4vs._flow import port_numbers
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.forms import HEX
 from p4vs._flow.match_text import format_field_value
-from p4vs._flow.port_numbers import format_port
-
-
-class Action:
-    __slots__ = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Output(Action):
-    port: int
-
-    def __str__(self) -> str:
-        return f"output:{self.port}" if self.port < port_numbers.UNSET else format_port(self.port)
-
-
-@dataclass(frozen=True, slots=True)
-class OutputToField(Action):
-    source: Subfield
-
-    def __str__(self) -> str:
-        return f"output:{self.source}"
-
-
-@dataclass(frozen=True, slots=True)
-class GotoTable(Action):
-    table: int
-
-    def __str__(self) -> str:
-        return f"goto_table:{self.table}"
-
-
-@dataclass(frozen=True, slots=True)
-class Resubmit(Action):
-    port: int | None  # None: the flow's own
-    table: int | None  # None: the rule's own
-
-    def __str__(self) -> str:
-        port = "" if self.port is None else format_port(self.port)
-        return f"resubmit:{port}" if self.table is None else f"resubmit({port},{self.table})"
+from p4vs._rules.actions.base import Action, Bare
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +49,7 @@ class Move(Action):
 
 @dataclass(frozen=True, slots=True)
 class Modify(Action):
-    """One of OpenFlow 1.0's `mod_*` actions. It does nothing to a packet that lacks the field."""
+    """One of the `mod_*` and `set_mpls_*` actions. It does nothing to a packet that lacks the field."""
 
     name: str
     field: f.Field
@@ -133,14 +94,63 @@ class DecTtl(Action):
 
 
 @dataclass(frozen=True, slots=True)
-class Note(Action):
-    data: bytes
+class PushMpls(Action):
+    eth_type: int
 
     def __str__(self) -> str:
-        return f"note:{self.data.hex('.')}"
+        return f"push_mpls:{self.eth_type:#06x}"
 
 
 @dataclass(frozen=True, slots=True)
-class Exit(Action):
+class PopMpls(Action):
+    eth_type: int
+
     def __str__(self) -> str:
-        return "exit"
+        return f"pop_mpls:{self.eth_type:#06x}"
+
+
+@dataclass(frozen=True, slots=True)
+class DecMplsTtl(Bare):
+    word = "dec_mpls_ttl"
+
+
+@dataclass(frozen=True, slots=True)
+class SetTunnel(Action):
+    tunnel_id: int
+    name: str = "set_tunnel"
+
+    def __str__(self) -> str:
+        return f"{self.name}:{HEX.format_value(self.tunnel_id)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Push(Action):
+    source: Subfield
+
+    def __str__(self) -> str:
+        return f"push:{self.source}"
+
+
+@dataclass(frozen=True, slots=True)
+class Pop(Action):
+    destination: Subfield
+
+    def __str__(self) -> str:
+        return f"pop:{self.destination}"
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteField(Action):
+    field: f.Field  # a tun_metadata
+
+    def __str__(self) -> str:
+        return f"delete_field:{self.field.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckPktLarger(Action):
+    length: int
+    destination: Subfield  # one bit
+
+    def __str__(self) -> str:
+        return f"check_pkt_larger({self.length})->{self.destination}"

@@ -1,0 +1,97 @@
+"""Actions and instructions that decide which actions run."""
+
+from dataclasses import dataclass
+
+from p4vs._flow.port_numbers import format_port
+from p4vs._rules.actions.base import Action, Bare, format_actions
+
+
+@dataclass(frozen=True, slots=True)
+class GotoTable(Action):
+    table: int
+
+    def __str__(self) -> str:
+        return f"goto_table:{self.table}"
+
+
+@dataclass(frozen=True, slots=True)
+class Resubmit(Action):
+    port: int | None  # None: the flow's own
+    table: int | None  # None: the rule's own
+    ct: bool = False  # look up with the connection's original addresses and ports
+
+    def __str__(self) -> str:
+        port = "" if self.port is None else format_port(self.port)
+        if self.table is None and not self.ct:
+            return f"resubmit:{port}"
+        return f"resubmit({port},{'' if self.table is None else self.table}{',ct' if self.ct else ''})"
+
+
+@dataclass(frozen=True, slots=True)
+class Clone(Action):
+    actions: tuple[Action, ...]
+
+    @property
+    def nested(self) -> tuple[Action, ...]:
+        return self.actions
+
+    def __str__(self) -> str:
+        return f"clone({format_actions(self.actions)})"
+
+
+@dataclass(frozen=True, slots=True)
+class WriteActions(Action):
+    actions: tuple[Action, ...]
+
+    @property
+    def nested(self) -> tuple[Action, ...]:
+        return self.actions
+
+    def __str__(self) -> str:
+        return f"write_actions({format_actions(self.actions)})"
+
+
+@dataclass(frozen=True, slots=True)
+class ClearActions(Bare):
+    word = "clear_actions"
+
+
+@dataclass(frozen=True, slots=True)
+class Meter(Action):
+    meter_id: int
+
+    def __str__(self) -> str:
+        return f"meter:{self.meter_id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Conjunction(Action):
+    conj_id: int
+    clause: int  # from 1, as it is written
+    clauses: int
+
+    def __str__(self) -> str:
+        return f"conjunction({self.conj_id},{self.clause}/{self.clauses})"
+
+
+@dataclass(frozen=True, slots=True)
+class Note(Action):
+    data: bytes
+
+    def __str__(self) -> str:
+        return f"note:{self.data.hex('.')}"
+
+
+@dataclass(frozen=True, slots=True)
+class Exit(Bare):
+    word = "exit"
+
+
+@dataclass(frozen=True, slots=True)
+class DebugRecirc(Bare):
+    word = "debug_recirc"
+
+
+@dataclass(frozen=True, slots=True)
+class DebugSlow(Bare):
+    word = "debug_slow"

@@ -1,0 +1,93 @@
+"""Actions that change the rules."""
+
+from dataclasses import dataclass
+
+from p4vs._flow.field_names import Subfield
+from p4vs._flow.forms import HEX
+from p4vs._rules.actions.base import Action, call
+
+DEFAULT_PRIORITY = 0x8000
+
+
+@dataclass(frozen=True, slots=True)
+class LearnMatch:
+    """The new rule matches `destination` against a constant, or against what `source` holds now."""
+
+    destination: Subfield
+    source: Subfield | int
+
+    def __str__(self) -> str:
+        if self.source == self.destination:
+            return str(self.destination)
+        return f"{self.destination}={_operand(self.source)}"
+
+
+@dataclass(frozen=True, slots=True)
+class LearnLoad:
+    """The new rule loads `destination` with a constant, or with what `source` holds now."""
+
+    destination: Subfield
+    source: Subfield | int
+
+    def __str__(self) -> str:
+        return f"load:{_operand(self.source)}->{self.destination}"
+
+
+@dataclass(frozen=True, slots=True)
+class LearnOutput:
+    """The new rule sends to the port that `source` holds now."""
+
+    source: Subfield
+
+    def __str__(self) -> str:
+        return f"output:{self.source}"
+
+
+LearnSpec = LearnMatch | LearnLoad | LearnOutput
+
+
+@dataclass(frozen=True, slots=True)
+class Learn(Action):
+    specs: tuple[LearnSpec, ...] = ()
+    table: int = 1
+    priority: int = DEFAULT_PRIORITY
+    cookie: int = 0
+    idle_timeout: int = 0
+    hard_timeout: int = 0
+    fin_idle_timeout: int = 0
+    fin_hard_timeout: int = 0
+    send_flow_rem: bool = False
+    delete_learned: bool = False
+    limit: int = 0  # 0: none
+    result_dst: Subfield | None = None
+
+    def __str__(self) -> str:
+        numbers = ("idle_timeout", "hard_timeout", "fin_idle_timeout", "fin_hard_timeout", "limit")
+        return call(
+            "learn",
+            f"table={self.table}",
+            *(f"{name}={number}" for name in numbers if (number := getattr(self, name))),
+            self.priority != DEFAULT_PRIORITY and f"priority={self.priority}",
+            self.send_flow_rem and "send_flow_rem",
+            self.delete_learned and "delete_learned",
+            self.cookie and f"cookie={self.cookie:#x}",
+            self.result_dst and f"result_dst={self.result_dst}",
+            *self.specs,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class FinTimeout(Action):
+    idle_timeout: int = 0
+    hard_timeout: int = 0
+
+    def __str__(self) -> str:
+        return call(
+            "fin_timeout",
+            self.idle_timeout and f"idle_timeout={self.idle_timeout}",
+            self.hard_timeout and f"hard_timeout={self.hard_timeout}",
+        )
+
+
+def _operand(source: Subfield | int) -> str:
+    return HEX.format_value(source) if isinstance(source, int) else str(source)
