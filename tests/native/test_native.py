@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from p4vs_dpdk.build import RUNTIME, Runtime, building
+from p4vs_dpdk.build import RUNTIME, Runtime
 from p4vs_dpdk.steps import Step, make_all
 from p4vs_dpdk.toolchain import find_toolchain
 
@@ -29,8 +29,7 @@ def test_c(name, tmp_path, monkeypatch):
     tools = find_toolchain()
     sources = [Path(__file__).with_name(f"{name}.c"), *(RUNTIME / source for source in NEEDS[name])]
     steps = [Runtime(tools).c_step(source, Path(__file__).parent) for source in sources]
-    with building():
-        make_all(name, steps)
+    make_all(name, steps)
     link = [*tools.c, *tools.extra_flags, *(str(step.output) for step in steps), *tools.libraries, "-pthread"]
     Step(name, tmp_path / name, link).make()
     dpdk = [
