@@ -52,9 +52,10 @@ def trace(
     flow: Annotated[str, typer.Argument(metavar="FLOW", help="A packet, such as in_port=1,tcp,nw_dst=10.0.0.2.")],
     ports: options.PortsFile = None,
     without: options.Without = None,
+    vlan_limit: options.VlanLimit = 1,
 ) -> None:
     """Follow one packet through the tables, and show its megaflow."""
-    translator = RuleSource(rules, ports, without).translator()
+    translator = RuleSource(rules, ports, without, vlan_limit).translator()
     packet = parse_packet(flow, translator.pipeline)
     print(trace_flow(_with_input_ports(translator, [packet]), packet))
 
@@ -71,12 +72,13 @@ def translate(
     form: Annotated[Format, typer.Option("--format")] = Format.ODP,
     ports: options.PortsFile = None,
     without: options.Without = None,
+    vlan_limit: options.VlanLimit = 1,
 ) -> None:
     """Print the megaflows that some packets need."""
     if packets is None and not pcap:
         raise P4vsError("compiling ahead of traffic is not supported yet; give --packets FILE or --pcap PORT=FILE")
     bindings = Bindings("--pcap", "FILE", pcap)
-    translator = RuleSource(rules, ports, without).translator(bindings.numbers())
+    translator = RuleSource(rules, ports, without, vlan_limit).translator(bindings.numbers())
     flows = list(read_packets(packets, translator.pipeline)) if packets else []
     translator = _with_input_ports(translator, flows)
     needed = listing.needed_megaflows(translator, [*flows, *_captured_flows(bindings, translator)])

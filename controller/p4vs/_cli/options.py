@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +42,9 @@ PortsFile = Annotated[
 Without = Annotated[
     list[Refinement] | None, typer.Option(help="Switch off one of the classifier's refinements. May be repeated.")
 ]
+VlanLimit = Annotated[
+    int, typer.Option(min=1, max=2, metavar="1|2", help="How many VLAN tags are parsed, as Open vSwitch's vlan-limit.")
+]
 TargetName = Annotated[str, typer.Option("--target", metavar="T", help="What runs the P4 program.")]
 FlowLimit = Annotated[int, typer.Option(min=0, metavar="N", help="The most megaflows to keep.")]
 MaxIdle = Annotated[int, typer.Option(min=1, metavar="MS", help="Evict a megaflow after this long without a packet.")]
@@ -64,6 +67,7 @@ class RuleSource:
     rules: str | None
     ports_file: Path | None
     without: Sequence[Refinement] | None = None
+    vlan_limit: int = 1
 
     @property
     def can_be_read_again(self) -> bool:
@@ -87,7 +91,7 @@ class RuleSource:
 
     def translator(self, extra_ports: Iterable[int] = ()) -> Translator:
         refinements = Refinements(**{each.name.lower(): False for each in self.without or ()})
-        return Translator(self.pipeline(extra_ports), refinements)
+        return Translator(replace(self.pipeline(extra_ports), vlan_limit=self.vlan_limit), refinements)
 
 
 class Bindings:
