@@ -52,7 +52,11 @@ class Messages:
         self._hit = schema.action("set_flow_and_actions")
         self._flow_id, self._action_id = self._hit.member("flow_id"), self._hit.member("action_id")
         self._in_port = self.megaflows.member("in_port")
-        self._key = [(self.megaflows.member(slot.name), slot) for slot in PACKET_SLOTS if slot is not IN_PORT]
+        self._key = [
+            (self.megaflows.member(slot.name), slot)
+            for slot in PACKET_SLOTS
+            if slot is not IN_PORT and slot.name in self.megaflows.members
+        ]
         self._templates: dict[int, list[tuple[int, int, int, bytes]]] = {}
         packet_in, packet_out = schema.packet_header("packet_in"), schema.packet_header("packet_out")
         self._upcall_ids = packet_in.member("in_port"), packet_in.member("ticket")

@@ -65,13 +65,13 @@ _HEADERS = _lay_out(
     nw_frag=3,
     pkt_len=16,
     in_port=16,
-    eth_type=16,
+    eth_type=16,  # what follows the first tag, which may be a second tag's TPID
     eth_src=48,
     eth_dst=48,
     vlan_tci=16,
     vlan_tpid=16,
     inner_vlan_tci=16,
-    inner_vlan_tpid=16,
+    inner_eth_type=16,  # what follows the second tag
     recirc_id=32,
     dp_hash=32,
     arp_tha=48,  # or neighbour discovery's target link address
@@ -130,9 +130,10 @@ _TUNNEL = _lay_out(
 _OPTIONS = _lay_out(_after(_TUNNEL), **{f"tun_metadata{n}": 124 * 8 for n in range(64)})
 SLOTS = _HEADERS | _PIPELINE | _CONNECTION | _TUNNEL | _OPTIONS
 
-_KEY_ORDER = """in_port recirc_id eth_dst eth_src eth_type vlan_tpid vlan_tci nw_src nw_dst ipv6_src ipv6_dst
-    ipv6_label nw_proto nw_tos nw_ttl nw_frag arp_sha arp_tha tp_src tp_dst tcp_flags"""
-PACKET_SLOTS = tuple(SLOTS[name] for name in (*_KEY_ORDER.split(), *(added.name for added in ADDED_FIELDS)))
+PACKET_SLOTS = tuple(_HEADERS.values())
+CT_SLOTS = tuple(_CONNECTION.values())
+TUNNEL_SLOTS = (*_TUNNEL.values(), *_OPTIONS.values())
+MATCHED_SLOTS = (*PACKET_SLOTS, *CT_SLOTS, *TUNNEL_SLOTS)  # all that a megaflow's mask can touch
 
 
 def bits_of(*names: str) -> int:
@@ -149,8 +150,9 @@ IN_PORT, ETH_TYPE, NW_PROTO = SLOTS["in_port"], SLOTS["eth_type"], SLOTS["nw_pro
 VLAN_TCI, VLAN_TPID = SLOTS["vlan_tci"], SLOTS["vlan_tpid"]
 VLAN_BITS = bits_of("vlan_tci", "vlan_tpid")
 VLAN_PRESENT = p.TCI_PRESENT << VLAN_TCI.offset
-INNER_VLAN_BITS = bits_of("inner_vlan_tci", "inner_vlan_tpid")
-INNER_VLAN_PRESENT = p.TCI_PRESENT << SLOTS["inner_vlan_tci"].offset
+INNER_VLAN_BITS = bits_of("inner_vlan_tci", "inner_eth_type")
+INNER_VLAN_TCI, INNER_ETH_TYPE = SLOTS["inner_vlan_tci"], SLOTS["inner_eth_type"]
+INNER_VLAN_PRESENT = p.TCI_PRESENT << INNER_VLAN_TCI.offset
 MPLS_SLOTS = tuple(SLOTS[f"mpls_lse{n}"] for n in range(3))
 MPLS_BITS = bits_of(*(slot.name for slot in MPLS_SLOTS))
 ND_BITS = bits_of("nd_target", "nd_reserved", "nd_options_type", "arp_sha", "arp_tha")
@@ -181,3 +183,8 @@ L4_BITS_BY_PROTOCOL = {
     for eth_type, icmp in ((p.ETH_IPV4, p.ICMP), (p.ETH_IPV6, p.ICMPV6))
     for protocol, bits in ((p.TCP, L4_BITS), (p.UDP, TP_BITS), (p.SCTP, TP_BITS), (icmp, ICMP_BITS))
 }
+
+
+def network_type(flow: int) -> int:
+    """The Ethernet type behind the tags."""
+    return (INNER_ETH_TYPE if flow & INNER_VLAN_PRESENT else ETH_TYPE).get(flow)

@@ -2,20 +2,43 @@
 
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
-from p4vs._flow.frame import Dissection, dissect
+from p4vs._flow.frame import ND_BYTES, ND_LINK_SLOTS, Dissection, dissect, is_neighbour_discovery, nd_options
 from p4vs._translation.checksums import adjust, crc32c_change
-from p4vs._translation.replicas import Rewrite
+from p4vs._translation.replicas import Relabel, Replica, Rewrite, Truncate
 
 # Where a protocol's checksum lies, and how much of its header must be there for an address change to reach it.
 _CHECKSUMS = {p.TCP: (16, 20), p.UDP: (6, 8), p.ICMP: (2, 8), p.ICMPV6: (2, 4)}
 
 
+def sent_frame(frame: bytes, replica: Replica) -> bytes:
+    """The copy as it reaches its end."""
+    frame = apply_rewrite(frame, replica.rewrite)
+    return frame[: replica.end.max_len] if isinstance(replica.end, Truncate) else frame
+
+
 def apply_rewrite(frame: bytes, rewrite: Rewrite) -> bytes:
     if rewrite.mask:
         frame = _write_fields(frame, rewrite)
+    if rewrite.labels:
+        frame = _relabel(frame, rewrite.labels)
+    kept = 12
+    for _ in range(rewrite.pop_vlans):
+        if len(frame) >= kept + 6 and int.from_bytes(frame[kept : kept + 2]) in p.VLAN_TPIDS:
+            kept += 4
     tags = b"".join(tpid.to_bytes(2) + tci.to_bytes(2) for tpid, tci in rewrite.push_vlans)
-    pops = rewrite.pop_vlans and len(frame) >= 18 and int.from_bytes(frame[12:14]) in p.VLAN_TPIDS
-    return frame[:12] + tags + frame[16 if pops else 12 :]
+    return frame[:12] + tags + frame[kept:]
+
+
+def _relabel(frame: bytes, labels: Relabel) -> bytes:
+    found = dissect(frame)
+    if not found.labels and not labels.pushes:
+        return frame
+    # Open vSwitch writes the type over an untagged 802.3 frame's length, and leaves its SNAP header.
+    start = found.link_end
+    type_at = start - 2 if found.flow & s.VLAN_PRESENT else 12
+    pushed = b"".join(entry.to_bytes(4) for entry in labels.pushes)
+    rest = frame[start + 4 * min(labels.pops, found.labels) :]
+    return frame[:type_at] + labels.eth_type.to_bytes(2) + frame[type_at + 2 : start] + pushed + rest
 
 
 def _write_fields(frame: bytes, rewrite: Rewrite) -> bytes:
@@ -23,13 +46,14 @@ def _write_fields(frame: bytes, rewrite: Rewrite) -> bytes:
     flow = found.flow & ~rewrite.mask | rewrite.value
     out = bytearray(frame)
     out[:12] = _wire(flow, "eth_dst", "eth_src")
-    eth_type = s.ETH_TYPE.get(flow)
     if found.network and s.NW_PROTO.get(flow):
-        if eth_type == p.ETH_ARP:
+        if found.eth_type == p.ETH_ARP:
             at = found.network
             out[at + 6 : at + 28] = b"\0" + _wire(flow, "nw_proto", "arp_sha", "nw_src", "arp_tha", "nw_dst")
-        elif eth_type in (p.ETH_IPV4, p.ETH_IPV6):
-            (_write_ipv4 if eth_type == p.ETH_IPV4 else _write_ipv6)(out, found, flow)
+        elif found.eth_type in (p.ETH_IPV4, p.ETH_IPV6):
+            (_write_ipv4 if found.eth_type == p.ETH_IPV4 else _write_ipv6)(out, found, flow)
+            if rewrite.mask & s.ND_BITS and is_neighbour_discovery(frame, found):
+                _write_neighbour_discovery(out, found, rewrite)
             if found.transport_is_whole and (flow ^ found.flow) & s.TP_BITS:
                 _write_ports(out, found, flow)
     return bytes(out)
@@ -62,9 +86,33 @@ def _write_ipv6(out: bytearray, found: Dissection, flow: int) -> None:
         _adjust_transport(out, found, before[:covered], addresses[:covered])
 
 
+def _write_neighbour_discovery(out: bytearray, found: Dissection, rewrite: Rewrite) -> None:
+    message = out[found.transport : found.end]
+    if len(message) < ND_BYTES:
+        return
+
+    def write(at: int, slot: s.Slot) -> None:
+        place = slice(at, at + slot.width // 8)
+        value = int.from_bytes(message[place]) & ~slot.get(rewrite.mask) | slot.get(rewrite.value)
+        message[place] = value.to_bytes(slot.width // 8)
+
+    write(4, s.SLOTS["nd_reserved"])
+    write(8, s.SLOTS["nd_target"])
+    for at, length in nd_options(message):
+        if at == ND_BYTES:
+            write(at, s.SLOTS["nd_options_type"])
+        if length == 8 and message[at] in ND_LINK_SLOTS:  # only the first that has an address, by its new type
+            write(at + 2, ND_LINK_SLOTS[message[at]])
+            break
+    words = slice(found.transport, found.transport + len(message) // 2 * 2)
+    before = bytes(out[words])
+    out[found.transport : found.end] = message
+    _adjust_transport(out, found, before, bytes(out[words]))
+
+
 def _write_ports(out: bytearray, found: Dissection, flow: int) -> None:
     at, protocol = found.transport, s.NW_PROTO.get(flow)
-    if (s.ETH_TYPE.get(flow), protocol) not in s.L4_BITS_BY_PROTOCOL:
+    if (found.eth_type, protocol) not in s.L4_BITS_BY_PROTOCOL:
         return
     new = _wire(flow, "tp_src", "tp_dst")
     if protocol in (p.ICMP, p.ICMPV6):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from p4vs._flow.slots import PACKET_SLOTS
+from p4vs._flow.slots import MATCHED_SLOTS
 from p4vs._translation.odp import format_actions, format_megaflow
 from p4vs._translation.translator import Translation, Translator
 
@@ -52,7 +52,7 @@ def _described(megaflow: Needed) -> dict[str, object]:
         "packets": megaflow.packets,
         "fields": {
             slot.name: {"value": hex(slot.get(megaflow.flow & mask)), "mask": hex(slot.get(mask))}
-            for slot in PACKET_SLOTS
+            for slot in MATCHED_SLOTS
             if slot.mask & mask
         },
         "rules": [{"table": step.table, "file": step.rule.file, "line": step.rule.line} for step in steps if step.rule],

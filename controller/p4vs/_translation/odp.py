@@ -1,117 +1,106 @@
 """Prints megaflows and their actions in Open vSwitch's datapath syntax, with OpenFlow port numbers."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self, TypeVar
 
-from p4vs._flow import fields as f
-from p4vs._flow import forms
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
-from p4vs._translation.replicas import Replica, Rewrite
+from p4vs._translation.odp_ends import format_end, format_stage
+from p4vs._translation.odp_keys import TlvMap, format_key, format_label, format_megaflow, header_keys
+from p4vs._translation.replicas import Replica, Rewrite, Through
 
-# The parts of each datapath key, as LABEL:FIELD.
-_KEYS = {
-    "eth": "src:eth_src dst:eth_dst",
-    "ipv4": "src:ip_src dst:ip_dst proto:nw_proto tos:nw_tos ttl:nw_ttl frag:ip_frag",
-    "ipv6": "src:ipv6_src dst:ipv6_dst label:ipv6_label proto:nw_proto tclass:nw_tos hlimit:nw_ttl frag:ip_frag",
-    "arp": "sip:arp_spa tip:arp_tpa op:arp_op sha:arp_sha tha:arp_tha",
-    "tcp": "src:tcp_src dst:tcp_dst",
-    "udp": "src:udp_src dst:udp_dst",
-    "sctp": "src:sctp_src dst:sctp_dst",
-    "icmp": "type:icmp_type code:icmp_code",
-    "icmpv6": "type:icmpv6_type code:icmpv6_code",
-}
-_PARTS = {
-    key: [(label, f.FIELDS_BY_NAME[name]) for label, name in (part.split(":") for part in parts.split())]
-    for key, parts in _KEYS.items()
-}
-_NETWORK_KEYS = {p.ETH_IPV4: "ipv4", p.ETH_IPV6: "ipv6", p.ETH_ARP: "arp", p.ETH_RARP: "arp"}
-_TRANSPORT_KEYS = {p.TCP: "tcp", p.UDP: "udp", p.SCTP: "sctp", p.ICMP: "icmp", p.ICMPV6: "icmpv6"}
-_TCP_FLAGS = s.SLOTS["tcp_flags"]
+__all__ = ["format_actions", "format_megaflow"]
 
-_Tag = tuple[int, int]
+_Item = TypeVar("_Item")
 
 
-def format_megaflow(value: int, mask: int) -> str:
-    value &= mask
-    inner = [f"eth_type({s.ETH_TYPE.get(value):#06x})", *filter(None, (_key(k, value, mask) for k in _keys(value)))]
-    if mask & _TCP_FLAGS.mask:
-        inner.append(f"tcp_flags({forms.TCP_FLAGS.format(_TCP_FLAGS.get(value), _TCP_FLAGS.get(mask), 12)})")
-    for field in (f.FIELDS_BY_NAME[added.name] for added in s.ADDED_FIELDS):
-        if field.get(mask):
-            inner.append(f"{field.name}({_part(field, field.get(value), field.get(mask), field.stored)})")
-    if value & s.VLAN_PRESENT:
-        tpid = s.VLAN_TPID.get(value) or p.ETH_VLAN
-        inner = [f"eth_type({tpid:#06x})", f"vlan({_tci(value, mask)})", f"encap({','.join(inner)})"]
-    recirc_id = forms.HEX.format_value(s.SLOTS["recirc_id"].get(value))
-    ethernet = _key("eth", value, mask) or "eth()"
-    return ",".join((f"recirc_id({recirc_id})", f"in_port({s.IN_PORT.get(value)})", ethernet, *inner))
+class _Headers(NamedTuple):
+    """A copy of the packet, as far as it is known."""
+
+    flow: int
+    written: int
+    tags: tuple[tuple[int, int], ...]
+    labels: tuple[int, ...]
+    eth_type: int
+
+    @classmethod
+    def of(cls, flow: int) -> Self:
+        places = ((s.VLAN_TPID, s.VLAN_TCI), (s.ETH_TYPE, s.INNER_VLAN_TCI))
+        tags = tuple((tpid.get(flow), tci.get(flow)) for tpid, tci in places if tci.get(flow) & p.TCI_PRESENT)
+        labels: list[int] = []
+        if s.network_type(flow) in p.MPLS_TYPES:
+            for slot in s.MPLS_SLOTS:
+                labels.append(slot.get(flow))
+                if labels[-1] & p.MPLS_BOS:
+                    break
+        return cls(flow, 0, tags, tuple(labels), s.network_type(flow))
+
+    def after(self, rewrite: Rewrite) -> "_Headers":
+        pops, pushes, eth_type = rewrite.labels or (0, (), self.eth_type)
+        flow, tags = self.flow & ~rewrite.mask | rewrite.value, rewrite.push_vlans + self.tags[rewrite.pop_vlans :]
+        return _Headers(flow, self.written | rewrite.mask, tags, pushes + self.labels[pops:], eth_type)
 
 
-def format_actions(flow: int, replicas: Iterable[Replica]) -> str:
-    """Datapath actions run one after another, so each replica is printed as a change from the last."""
+def format_actions(flow: int, replicas: Iterable[Replica], tlv_map: TlvMap | None = None) -> str:
     actions: list[str] = []
-    previous = Rewrite()
-    for port, rewrite, _ in replicas:
-        actions += _sets(flow, previous, rewrite)
-        actions += _tag_actions(flow, previous, rewrite)
-        actions.append(str(port))
-        previous = rewrite
+    _add_actions(actions, _Headers.of(flow), tuple(replicas), tlv_map)
     return ",".join(actions) or "drop"
 
 
-def _keys(flow: int) -> Iterator[str]:
-    eth_type, protocol = s.ETH_TYPE.get(flow), s.NW_PROTO.get(flow)
-    if eth_type in _NETWORK_KEYS:
-        yield _NETWORK_KEYS[eth_type]
-    if (eth_type, protocol) in s.L4_BITS_BY_PROTOCOL:
-        yield _TRANSPORT_KEYS[protocol]
+def _add_actions(actions: list[str], start: _Headers, replicas: tuple[Replica, ...], tlv_map: TlvMap | None) -> None:
+    """Datapath actions run one after another, so each replica is printed as a change from the last."""
+    while replicas:
+        level, replicas, previous = replicas, (), start
+        for index, replica in enumerate(level, 1):
+            headers = start.after(replica.rewrite)
+            changes = list(_changes(previous, headers))
+            if not isinstance(replica.end, Through):
+                actions += (*changes, format_end(replica, tlv_map))
+                previous = headers
+                continue
+            changes.append(format_stage(replica.end.stage))
+            if index == len(level):
+                actions += changes
+                start, replicas = headers._replace(written=0), replica.end.then
+            else:  # the replicas that follow must not see what the stage does
+                _add_actions(changes, headers._replace(written=0), replica.end.then, tlv_map)
+                actions.append(f"clone({','.join(changes)})")
 
 
-def _key(key: str, value: int, mask: int) -> str:
-    parts = []
-    for label, field in _PARTS[key]:
-        whole = 0xFF if field.name == "nw_tos" else field.stored  # a datapath's TOS includes the ECN bits
-        if part_mask := mask >> field.offset & whole:
-            parts.append(f"{label}={_part(field, value >> field.offset & part_mask, part_mask, whole)}")
-    return f"{key}({','.join(parts)})" if parts else ""
+def _changes(before: _Headers, after: _Headers) -> Iterator[str]:
+    changed = before.flow ^ after.flow | after.written & ~before.written
+    mask = (before.written | after.written) & sum(slot.mask for slot in s.PACKET_SLOTS if slot.mask & changed)
+    eth_type = before.eth_type if after.labels else after.eth_type
+    keys = header_keys(s.network_type(after.flow) if eth_type in p.MPLS_TYPES else eth_type, s.NW_PROTO.get(after.flow))
+    sets = [f"set({text})" for key in keys if (text := format_key(key, after.flow, mask))]
+    if ethernet := format_key("eth", after.flow, mask):
+        yield f"set({ethernet})"
+    labels = list(_label_actions(before, after))
+    yield from sets + labels if after.labels else labels + sets
+    yield from _tag_actions(before, after)
 
 
-def _part(field: f.Field, value: int, mask: int, whole: int) -> str:
-    form = forms.HEX if field.name in ("nw_tos", "ipv6_label") else field.form
-    if form is forms.FRAGMENT:
-        return form.format(value, mask, field.width)
-    if mask == whole:
-        return form.format_value(value)
-    return f"{form.format_value(value)}/{(forms.HEX if form is forms.DECIMAL else form).format_value(mask)}"
-
-
-def _tci(value: int, mask: int) -> str:
-    parts = []
-    for label, field in (("vid", f.FIELDS_BY_NAME["dl_vlan"]), ("pcp", f.FIELDS_BY_NAME["dl_vlan_pcp"])):
-        if field.get(mask):
-            parts.append(f"{label}={_part(field, field.get(value), field.get(mask), field.stored)}")
-    return ",".join(parts)
-
-
-def _sets(flow: int, previous: Rewrite, rewrite: Rewrite) -> Iterator[str]:
-    before, after = (flow & ~each.mask | each.value for each in (previous, rewrite))
-    changed = before ^ after | rewrite.mask & ~previous.mask
-    mask = (previous.mask | rewrite.mask) & sum(slot.mask for slot in s.PACKET_SLOTS if slot.mask & changed)
-    for key in ("eth", *_keys(flow)):
-        if text := _key(key, after, mask):
-            yield f"set({text})"
-
-
-def _tag_actions(flow: int, previous: Rewrite, rewrite: Rewrite) -> Iterator[str]:
-    before, after = _tags(flow, previous), _tags(flow, rewrite)
+def _differing(before: tuple[_Item, ...], after: tuple[_Item, ...]) -> tuple[tuple[_Item, ...], tuple[_Item, ...]]:
+    """What to pop from a stack, and what to push."""
     while before and after and before[-1] == after[-1]:
-        del before[-1], after[-1]
-    yield from ["pop_vlan"] * len(before)
-    for tpid, tci in reversed(after):
+        before, after = before[:-1], after[:-1]
+    return before, after
+
+
+def _label_actions(before: _Headers, after: _Headers) -> Iterator[str]:
+    popped, pushed = _differing(before.labels, after.labels)
+    replaced = bool(popped and pushed)
+    for left in reversed(range(replaced, len(popped))):
+        yield f"pop_mpls(eth_type={p.ETH_MPLS if left and not after.labels else after.eth_type:#x})"
+    if replaced:
+        yield f"set(mpls({format_label(pushed[-1])}))"
+    for entry in reversed(pushed[: len(pushed) - replaced]):
+        yield f"push_mpls({format_label(entry)},eth_type={after.eth_type:#x})"
+
+
+def _tag_actions(before: _Headers, after: _Headers) -> Iterator[str]:
+    popped, pushed = _differing(before.tags, after.tags)
+    yield from ["pop_vlan"] * len(popped)
+    for tpid, tci in reversed(pushed):
         kind = "" if tpid == p.ETH_VLAN else f"tpid={tpid:#06x},"
         yield f"push_vlan({kind}vid={tci & p.TCI_VID},pcp={tci >> p.TCI_PCP_SHIFT})"
-
-
-def _tags(flow: int, rewrite: Rewrite) -> list[_Tag]:
-    kept = flow & s.VLAN_PRESENT and not rewrite.pop_vlans
-    return [*rewrite.push_vlans, *([(s.VLAN_TPID.get(flow), s.VLAN_TCI.get(flow))] if kept else [])]

@@ -1,0 +1,75 @@
+"""Prints the ends of replicas, and stages, in Open vSwitch's datapath syntax."""
+
+from p4vs._flow import forms
+from p4vs._flow import slots as s
+from p4vs._translation.odp_keys import TlvMap, format_tunnel
+from p4vs._translation.replicas import Encapsulate, Hash, Nat, Police, Punt, Recirculate, Replica, Track, Truncate
+
+_REASONS = {"no_match": 0, "action": 1, "invalid_ttl": 2, "action_set": 3, "group": 4, "packet_out": 5}
+_NAT_FLAGS = ("persistent", "hash", "random")
+_FLAGS = s.SLOTS["tun_flags"]
+_hex = forms.HEX.format_value
+
+
+def format_end(replica: Replica, tlv_map: TlvMap | None) -> str:
+    match replica.end:
+        case Truncate(max_len):
+            return f"trunc({max_len}),{replica.port}"
+        case Encapsulate(tunnel):
+            return f"set({format_tunnel(tunnel, _what_is_set(tunnel), tlv_map) or 'tunnel()'}),{replica.port}"
+        case Punt() as punt:
+            return (
+                f"userspace(pid=0,controller(reason={_REASONS.get(punt.reason, punt.reason)},dont_send=0,"
+                f"continuation=0,recirc_id=0,rule_cookie={_hex(punt.cookie)},controller_id={punt.controller_id},"
+                f"max_len={punt.max_len}))"
+            )
+        case Recirculate(recirc_id):
+            return f"recirc({_hex(recirc_id)})"
+    return str(replica.port)
+
+
+def format_stage(stage: Track | Police | Hash) -> str:
+    match stage:
+        case Police(meter):
+            return f"meter({meter})"
+        case Hash(basis, symmetric):
+            return f"hash({'sym_l4' if symmetric else 'l4'}({basis}))"
+    return _call("ct", *_track_arguments(stage))
+
+
+def _what_is_set(tunnel: int) -> int:
+    present = s.SLOTS["tun_options"].get(tunnel)
+    options = s.bits_of(*(f"tun_metadata{number}" for number in range(present.bit_length()) if present >> number & 1))
+    return sum(slot.mask for slot in s.TUNNEL_SLOTS if tunnel & slot.mask) & (~_FLAGS.mask | tunnel) | options
+
+
+def _call(name: str, *arguments: str) -> str:
+    return f"{name}({','.join(arguments)})" if arguments else name
+
+
+def _track_arguments(track: Track) -> list[str]:
+    arguments = ["force_commit" if track.force else "commit"] if track.commit else []
+    if track.zone:
+        arguments.append(f"zone={track.zone}")
+    if track.mark[1]:
+        arguments.append(f"mark={_hex(track.mark[0])}/{_hex(track.mark[1])}")
+    if track.label[1]:
+        arguments.append(f"label={forms.HEX.format(*track.label, s.SLOTS['ct_label'].width)}")
+    if track.helper:
+        arguments.append(f"helper={track.helper}")
+    if track.nat:
+        arguments.append(_nat(track.nat))
+    return arguments
+
+
+def _nat(nat: Nat) -> str:
+    if not nat.kind:
+        return "nat"
+    target = nat.kind
+    if nat.ip_version:
+        form = forms.IPV4 if nat.ip_version == 4 else forms.IPV6
+        shape = "[{}]" if nat.ip_version == 6 and nat.ports else "{}"
+        target += "=" + "-".join(shape.format(form.format_value(each)) for each in dict.fromkeys(nat.addresses))
+        if nat.ports:
+            target += ":" + "-".join(map(str, dict.fromkeys(nat.ports)))
+    return _call("nat", target, *(flag for flag in _NAT_FLAGS if flag in nat.flags))
