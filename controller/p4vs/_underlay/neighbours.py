@@ -1,0 +1,120 @@
+"""The MAC addresses of next hops, and the frames that wait for one. It has no clock: callers say what time it is.
+
+Methods give the frames to send. They are generators, so that what waited leaves before the datapath can overtake it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from p4vs._tunnels.slots import Address
+from p4vs._tunnels.underlay import Underlay
+from p4vs._tunnels.wire import Drop
+from p4vs._underlay.frames import is_unicast
+from p4vs._underlay.host import Claim, Host
+
+MOST_NEIGHBOURS = 16384
+MOST_SOUGHT = 1024
+MOST_WAITING_BYTES, MOST_WAITING_BYTES_A_NEIGHBOUR = 16 << 20, 256 << 10
+RETRY_SECONDS, PATIENCE_SECONDS = 1, 3
+REFRESH_SECONDS, LIFE_SECONDS = 60, 900
+
+
+class NeighbourTable(Protocol):
+    def set_neighbour(self, address: Address, mac: bytes, is_new: bool) -> None: ...
+
+    def delete_neighbour(self, address: Address) -> None: ...
+
+
+@dataclass
+class _Learned:
+    mac: bytes
+    heard: float
+    asked: float
+
+
+@dataclass
+class _Sought:
+    since: float
+    asked: float
+    waiting: list[bytes] = field(default_factory=list)
+    waiting_bytes: int = 0
+
+
+class Neighbours:
+    def __init__(self, underlay: Underlay, table: NeighbourTable, drops: Counter[str]) -> None:
+        self._underlay, self._host, self._table, self._drops = underlay, Host(underlay), table, drops
+        self._learned: dict[Address, _Learned] = {}  # the longest silent first
+        self._sought: dict[Address, _Sought] = {}
+        self._waiting_bytes = 0
+        self._next_round = 0.0
+        for address, mac in underlay.fixed_neighbours.items():
+            table.set_neighbour(address, mac, is_new=True)
+
+    def _addressed(self, frame: bytes, mac: bytes) -> bytes:
+        return mac + self._underlay.mac + frame[12:]
+
+    def send(self, frame: bytes, next_hop: Address, now: float) -> Iterator[bytes]:
+        """For a frame that lacks only its MAC addresses."""
+        if learned := self._learned.get(next_hop):  # since the frame missed
+            yield self._addressed(frame, learned.mac)
+            return
+        if next_hop not in self._sought and len(self._sought) < MOST_SOUGHT:
+            self._sought[next_hop] = _Sought(now, now)
+            yield self._host.question(next_hop)
+        sought = self._sought.get(next_hop)
+        if (
+            sought
+            and sought.waiting_bytes + len(frame) <= MOST_WAITING_BYTES_A_NEIGHBOUR
+            and self._waiting_bytes + len(frame) <= MOST_WAITING_BYTES
+        ):
+            sought.waiting.append(frame)
+            sought.waiting_bytes += len(frame)
+            self._waiting_bytes += len(frame)
+        else:
+            self._drops[Drop.NO_NEIGHBOUR] += 1
+
+    def _stop_seeking(self, address: Address) -> list[bytes]:
+        sought = self._sought.pop(address)
+        self._waiting_bytes -= sought.waiting_bytes
+        return sought.waiting
+
+    def _forget(self, address: Address) -> None:
+        del self._learned[address]
+        self._table.delete_neighbour(address)
+
+    def learn(self, claim: Claim, now: float) -> Iterator[bytes]:
+        address, mac, to_us = claim
+        underlay = self._underlay
+        if not is_unicast(mac) or address in underlay.fixed_neighbours or underlay.owns(address):
+            return
+        has_room = len(self._learned) + len(underlay.fixed_neighbours) < MOST_NEIGHBOURS
+        if address in self._sought:
+            yield from (self._addressed(frame, mac) for frame in self._stop_seeking(address))
+            if not has_room:
+                self._forget(next(iter(self._learned)))
+        elif address not in self._learned and not (to_us and has_room and underlay.facing(address)):
+            return
+        before = self._learned.pop(address, None)
+        self._learned[address] = _Learned(mac, now, now)
+        if not before or before.mac != mac:
+            self._table.set_neighbour(address, mac, is_new=not before)
+
+    def tend(self, now: float) -> Iterator[bytes]:
+        """Asks again, and gives up on the silent."""
+        if now < self._next_round:
+            return
+        self._next_round = now + RETRY_SECONDS / 2
+        for address, sought in list(self._sought.items()):
+            if now - sought.since >= PATIENCE_SECONDS:
+                self._drops[Drop.NO_NEIGHBOUR] += len(self._stop_seeking(address))
+            elif now - sought.asked >= RETRY_SECONDS:
+                sought.asked = now
+                yield self._host.question(address)
+        for address, learned in list(self._learned.items()):
+            if now - learned.heard >= LIFE_SECONDS:
+                self._forget(address)
+            elif now - learned.asked >= REFRESH_SECONDS:
+                learned.asked = now
+                yield self._host.question(address)
