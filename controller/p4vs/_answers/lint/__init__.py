@@ -1,0 +1,1 @@
+"""Finds the faults of a pipeline. A check that cannot be sure says nothing."""

@@ -1,0 +1,56 @@
+"""What lint reports."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from p4vs._answers.jumps import Holder
+from p4vs._rules.printing import format_rule
+from p4vs._rules.rule import Rule
+
+
+class Severity(StrEnum):
+    """The gravest first."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class Kind(StrEnum):
+    LOOP = "loop"
+    MISSING_GROUP = "missing-group"
+    MISSING_METER = "missing-meter"
+    MISSING_PORT = "missing-port"
+    LOADING = "loading"
+    SHADOWED = "shadowed"
+    OVERLAP = "overlap"
+    CONJUNCTION = "conjunction"
+    UNREACHABLE_TABLE = "unreachable-table"
+    UNREACHABLE_RULE = "unreachable-rule"
+    EMPTY_TABLE = "empty-table"
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line that gave no rule to point at."""
+
+    file: str
+    line: int
+
+
+Place = Holder | Line
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    severity: Severity
+    message: str
+    places: tuple[Place, ...]  # the one at fault comes first
+    example: str | None = None  # a flow, as `trace` takes it
+
+
+def text_of(place: Place) -> str | None:
+    if isinstance(place, Line):
+        return None
+    return format_rule(place) if isinstance(place, Rule) else f"group_id={place.group_id},type={place.type}"

@@ -1,0 +1,61 @@
+"""Prints findings for people and for programs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from p4vs._answers.lint.findings import Finding, text_of
+from p4vs._answers.wording import counted, listed, printable, shortened
+
+_FINDINGS_OF_A_KIND = 10
+_PLACES_OF_A_FINDING = 4
+_LONGEST_RULE = 200
+
+
+def as_data(findings: Sequence[Finding]) -> dict[str, object]:
+    return {
+        "findings": [
+            {
+                "kind": finding.kind,
+                "severity": finding.severity,
+                "message": finding.message,
+                "rules": [{"file": place.file, "line": place.line, "text": text_of(place)} for place in finding.places],
+                "example": finding.example,
+            }
+            for finding in findings
+        ]
+    }
+
+
+def as_text(findings: Sequence[Finding], rule_count: int, everything: bool) -> str:
+    """Unless `everything` is wanted, it shows only the first few of each kind."""
+    lines: list[str] = []
+    for (severity, kind), group in groupby(findings, lambda finding: (finding.severity, finding.kind)):
+        some = list(group)
+        shown = some if everything else some[:_FINDINGS_OF_A_KIND]
+        for finding in shown:
+            lines += [*_lines(finding, everything), ""]
+        if hidden := len(some) - len(shown):
+            lines += [f"... and {counted(hidden, f'more {kind} {severity}')}; --all shows them", ""]
+    return "\n".join(map(printable, [*lines, *_summary(findings, rule_count)]))
+
+
+def _lines(finding: Finding, everything: bool) -> Iterator[str]:
+    first = finding.places[0]
+    yield f"{first.file}:{first.line}: {finding.severity}: {finding.message} [{finding.kind}]"
+    shown = finding.places if everything else finding.places[:_PLACES_OF_A_FINDING]
+    for place in shown:
+        if text := text_of(place):
+            where = f"line {place.line}" if place.file == first.file else f"{place.file}:{place.line}"
+            yield f"    {where}: {text if everything else shortened(text, _LONGEST_RULE)}"
+    if others := finding.places[len(shown) :]:
+        yield f"    and {len(others):,} more, at {'lines' if others[1:] else 'line'} {listed(p.line for p in others)}"
+    if finding.example:
+        yield f"    example: {finding.example}"
+
+
+def _summary(findings: Sequence[Finding], rule_count: int) -> Iterator[str]:
+    counts = Counter(finding.severity for finding in findings)
+    yield f"{counted(rule_count, 'rule')}: {listed(counted(n, name) for name, n in counts.items()) or 'nothing found'}"
+    if len(findings) > _FINDINGS_OF_A_KIND:
+        yield from (f"{count:8,} {kind}" for kind, count in Counter(finding.kind for finding in findings).items())
