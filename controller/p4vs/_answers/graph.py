@@ -60,7 +60,8 @@ class Graph:
         }
 
     def as_dot(self) -> str:
-        lines, names = [_PREAMBLE], {}
+        lines = [_PREAMBLE]
+        names: dict[Node, str] = {}
         for box in self._boxes():
             first = box.nodes[0]
             names |= dict.fromkeys(box.nodes, f"{first.kind}{first.number}")

@@ -4,38 +4,11 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
-from importlib.metadata import version
-from typing import Annotated
 
-import typer
-
-from p4vs._cli import doctor, export, offline, switching
+from p4vs._cli.app import build_app
 from p4vs._errors import P4vsError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # `run` takes SIGHUP for itself
-
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    *(offline.rules, offline.trace, offline.translate),
-    *(switching.replay, switching.run, switching.datapath),
-    *(export.export, doctor.doctor),
-)
-for _command in _COMMANDS:
-    app.command()(_command)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"p4vs {version('p4vs')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _common(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
-) -> None:
-    """A virtual switch with a P4 fast path, driven by OpenFlow rules."""
 
 
 class _Formatter(logging.Formatter):
@@ -64,7 +37,7 @@ def main() -> None:
             signal.signal(each, _interrupt)
     try:
         try:
-            app(prog_name="p4vs")
+            build_app(next(iter(sys.argv[1:]), None))(prog_name="p4vs")
         finally:
             sys.stdout.flush()
     except OSError as error:

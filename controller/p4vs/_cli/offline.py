@@ -1,4 +1,4 @@
-"""The commands that need no target: rules, trace and translate."""
+"""The commands that need no target: trace and translate."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,6 @@ from p4vs._flow.port_numbers import format_port, is_real
 from p4vs._flow.slots import IN_PORT
 from p4vs._rules.load import parse_packet, read_packets
 from p4vs._rules.ports import Port
-from p4vs._rules.printing import format_rule
 from p4vs._translation import listing
 from p4vs._translation.trace import trace as trace_flow
 from p4vs._translation.translator import Translator
@@ -29,12 +28,6 @@ class Format(StrEnum):
     ODP = "odp"
     JSON = "json"
     P4RUNTIME = "p4runtime"
-
-
-def rules(rules: options.Rules, ports: options.PortsFile = None) -> None:
-    """Print the rules, one a line, in a form that `ovs-ofctl add-flows` loads."""
-    for rule in RuleSource(rules, ports).pipeline().rules:
-        print(format_rule(rule))
 
 
 def _with_input_ports(translator: Translator, flows: list[int]) -> Translator:

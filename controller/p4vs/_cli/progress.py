@@ -1,30 +1,54 @@
 """A progress bar that shows only on a terminal, and only once the work has proved long."""
 
 import sys
-import time
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
-_QUIET_SECONDS = 0.5
+_QUIET_SECONDS = 0.7
+_SECONDS_A_FRAME = 0.1
 
 T = TypeVar("T")
 
 
+@dataclass
+class Work:
+    description: str
+    total: int | None  # None: there is no telling how much
+    done: int = 0
+
+
+@contextmanager
+def working(description: str, total: int | None = None) -> Iterator[Work]:
+    work, over = Work(description, total), threading.Event()
+    if not sys.stderr.isatty():
+        yield work
+        return
+    painter = threading.Thread(target=_paint, args=(work, over), daemon=True)
+    painter.start()
+    try:
+        yield work
+    finally:
+        over.set()
+        painter.join()
+
+
 def with_progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
-    remaining = iter(items)
-    if sys.stderr.isatty():
-        deadline = time.monotonic() + _QUIET_SECONDS
-        for done, item in enumerate(remaining, 1):
+    with working(description, total) as work:
+        for item in items:
             yield item
-            if time.monotonic() > deadline:
-                yield from _with_bar(remaining, done, total, description)
-    else:
-        yield from remaining
+            work.done += 1
 
 
-def _with_bar(items: Iterator[T], done: int, total: int, description: str) -> Iterator[T]:
+def _paint(work: Work, over: threading.Event) -> None:
+    if over.wait(_QUIET_SECONDS):
+        return
     from rich.console import Console  # rich takes a while to import
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        yield from progress.track(items, total, completed=done, description=description)
+        task = progress.add_task(work.description, total=work.total)
+        while not over.wait(_SECONDS_A_FRAME):
+            progress.update(task, completed=work.done)

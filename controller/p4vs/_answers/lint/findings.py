@@ -15,6 +15,9 @@ class Severity(StrEnum):
     WARNING = "warning"
     NOTE = "note"
 
+    def is_at_least(self, other: "Severity") -> bool:
+        return list(Severity).index(self) <= list(Severity).index(other)
+
 
 class Kind(StrEnum):
     LOOP = "loop"
