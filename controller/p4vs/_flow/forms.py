@@ -7,7 +7,7 @@ from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import PortNames, format_port, parse_port
 from p4vs._flow.words import quoted, unknown
 
-_NUMBER = re.compile(r"\+?(?:0[xX]([0-9a-fA-F]{1,64})|(0[0-7]{0,64})|([1-9][0-9]{0,64}))")
+_NUMBER = re.compile(r"\+?(?:0[xX]([0-9a-fA-F]{1,256})|(0[0-7]{0,64})|([1-9][0-9]{0,64}))")
 _MAC = re.compile(r"[0-9a-fA-F]{1,2}(?::[0-9a-fA-F]{1,2}){5}")
 _IPV4 = re.compile(r"([0-9]{1,3})\.([0-9]{1,3})\.([0-9]{1,3})\.([0-9]{1,3})")
 _PREFIX_LENGTH = re.compile(r"[0-9]{1,3}")
@@ -23,11 +23,15 @@ def parse_number(text: str, width: int) -> int:
         return ones(width)
     found = _NUMBER.fullmatch(text)
     if not found:
-        raise P4vsError(f"{quoted(text)} is not a number; write one from 0 to {ones(width)}, in decimal or 0x hex")
+        raise P4vsError(f"{quoted(text)} is not a number; write one from 0 to {_most(width)}, in decimal or 0x hex")
     number = int(found[1], 16) if found[1] else int(found[2], 8) if found[2] else int(found[3])
     if number >> width:
-        raise P4vsError(f"{quoted(text)} does not fit in {width} bits; the most is {ones(width)}")
+        raise P4vsError(f"{quoted(text)} does not fit in {width} bits; the most is {_most(width)}")
     return number
+
+
+def _most(width: int) -> str:
+    return str(ones(width)) if width <= 32 else f"2^{width}-1"
 
 
 class Form:

@@ -1,5 +1,6 @@
 """Reads the terms of a match, such as `tcp` or `nw_dst=10.0.0.0/8`, into a value and a mask."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from p4vs._errors import P4vsError
@@ -25,14 +26,21 @@ SHORTHANDS = {
     "sctp6": (p.ETH_IPV6, p.SCTP),
     "arp": (p.ETH_ARP, 0),
     "rarp": (p.ETH_RARP, 0),
-    "mpls": (0x8847, 0),
-    "mplsm": (0x8848, 0),
+    "mpls": (p.ETH_MPLS, 0),
+    "mplsm": (p.ETH_MPLS_MULTICAST, 0),
     "ipv4": (p.ETH_IPV4, 0),
     "ip4": (p.ETH_IPV4, 0),
     "ip6": (p.ETH_IPV6, 0),
 }
 _NO_VLAN = 0xFFFF  # OpenFlow 1.0's dl_vlan for an untagged frame
-_STRICT_FIELDS = ("ipv6_label", "tcp_flags")  # Open vSwitch refuses a value too wide for these, and cuts down others
+# Open vSwitch refuses a value too wide for these, and cuts down others.
+_STRICT_FIELDS = ("ipv6_label", "tcp_flags", "ct_state", "tun_flags")
+PACKET_TYPE = s.SLOTS["packet_type"]
+_ALWAYS_MEANINGFUL = s.PIPELINE_BITS | s.CT_BITS | s.TUNNEL_BITS | s.OPTION_BITS
+_ND_ADDRESS = {p.ND_SOLICIT: "arp_sha", p.ND_ADVERT: "arp_tha"}
+_ND_COMMON = s.ND_BITS & ~s.bits_of(*_ND_ADDRESS.values())
+_KIND_BITS = s.ETH_TYPE.mask | s.NW_PROTO.mask
+_ICMPV6 = p.ETH_IPV6 << s.ETH_TYPE.offset | p.ICMPV6 << s.NW_PROTO.offset
 
 
 class Term(NamedTuple):
@@ -50,14 +58,14 @@ def parse_term(name: str, text: str, ports: PortNames, other_words: tuple[str, .
     if word in SHORTHANDS or word == "eth":
         if text:
             raise P4vsError(f"{quoted(name)} takes no value; write it alone, and {quoted(text)} after a field's name")
-        return Term(0, 0, 0) if word == "eth" else _shorthand(*SHORTHANDS[word])
+        return Term(PACKET_TYPE.mask, 0, PACKET_TYPE.mask) if word == "eth" else _shorthand(*SHORTHANDS[word])
     if "[" in name:
         return _subfield_term(name, text)
     field = find_field(name, (*SHORTHANDS, *other_words))
     try:
         return _field_term(field, name, text, ports)
     except P4vsError as error:
-        raise P4vsError(f"{name}: {error}") from None
+        raise error.within(text, label=name) from None
 
 
 def parse_field_value(field: f.Field, text: str, ports: PortNames) -> tuple[int, int]:
@@ -76,6 +84,8 @@ def _shorthand(eth_type: int, protocol: int) -> Term:
 def _field_term(field: f.Field, name: str, text: str, ports: PortNames) -> Term:
     value, mask = (0, 0) if text in ("", "*") else parse_field_value(field, text, ports)
     covers = field.stored << field.offset
+    if field.option is not None and not mask and text != "*":
+        return Term(covers | field.implied_mask, *field.place(0, 0), field)  # the option is there, with any value
     if not mask:
         return Term(covers, 0, 0, field, None if text else f"{name} has no value, so it matches anything")
     if field.name == "dl_vlan" and value == _NO_VLAN:
@@ -99,10 +109,26 @@ def _subfield_term(name: str, text: str) -> Term:
     return Term(mask, value, mask, field)
 
 
+def kind_of(value: int) -> int:
+    """The bits of a value that decide which fields it has: its protocols, and ICMPv6's type and code."""
+    kind = value & _KIND_BITS
+    return kind | value & s.ICMP_BITS if kind == _ICMPV6 else kind
+
+
 def meaningful_bits(value: int) -> int:
     """The bits that a match of this value has the prerequisites for. Open vSwitch ignores the rest."""
-    eth_type = s.ETH_TYPE.get(value)
-    transport = s.L4_BITS_BY_PROTOCOL.get((eth_type, s.NW_PROTO.get(value)), 0)
-    if transport == s.ICMP_BITS:
+    return _meaningful_bits(kind_of(value))
+
+
+@lru_cache(maxsize=1024)
+def _meaningful_bits(kind: int) -> int:
+    eth_type = s.ETH_TYPE.get(kind)
+    transport = s.L4_BITS_BY_PROTOCOL.get((eth_type, s.NW_PROTO.get(kind)), 0)
+    if transport & s.TP_BITS == s.ICMP_BITS:
         transport = s.TP_BITS
-    return s.BITS_BY_ETH_TYPE.get(eth_type, s.L2_BITS) & ~s.L4_BITS | transport | s.PIPELINE_BITS
+    network = s.BITS_BY_ETH_TYPE.get(eth_type, s.L2_BITS) & ~s.L4_BITS
+    if eth_type == p.ETH_IPV6:
+        network &= ~s.ND_BITS
+    if f.IS_ND.holds(kind):
+        transport |= _ND_COMMON | s.bits_of(_ND_ADDRESS[s.SLOTS["tp_src"].get(kind)])
+    return network | transport | _ALWAYS_MEANINGFUL

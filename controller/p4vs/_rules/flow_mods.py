@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from p4vs._errors import P4vsError
-from p4vs._rules.actions import Output
+from p4vs._flow.port_numbers import NONE
+from p4vs._rules.actions import Action, Group, walk
+from p4vs._rules.references import ports_sent_to
 from p4vs._rules.rule import ALL_TABLES, Identity, Rule
 from p4vs._rules.rule_syntax import FlowMod
 
@@ -25,9 +27,17 @@ class RuleSet:
             if mod.command.startswith("delete"):
                 del self.rules[rule.identity]
             else:
-                cookie = mod.rule.cookie if mod.sets_cookie else rule.cookie
-                self.rules[rule.identity] = replace(rule, actions=mod.rule.actions, line=mod.rule.line, cookie=cookie)
+                cookie = mod.rule.cookie if "cookie" in mod.settings else rule.cookie
+                self.rules[rule.identity] = replace(
+                    rule, actions=mod.rule.actions, file=mod.rule.file, line=mod.rule.line, cookie=cookie
+                )
         return len(chosen)
+
+    def delete_users_of(self, actions: set[Action]) -> None:
+        """A switch deletes the rules of a group or a meter along with it."""
+        for rule in self._search(ALL_TABLES, "delete"):
+            if not actions.isdisjoint(walk(rule.actions)):
+                del self.rules[rule.identity]
 
     def _add(self, new: Rule) -> None:
         if "check_overlap" in new.flags:
@@ -48,12 +58,14 @@ class RuleSet:
                 for rule in self._search(pattern.table, mod.command)
                 if rule.value & pattern.mask == pattern.value and rule.mask & pattern.mask == pattern.mask
             ]
-        cookie, cookie_mask = mod.cookie_filter
+        cookie, cookie_mask = mod.settings.get("cookie_filter", (0, 0))
+        port, group = mod.settings.get("out_port", NONE), mod.settings.get("out_group")
         return [
             rule
             for rule in found
             if not (rule.cookie ^ cookie) & cookie_mask
-            and (mod.out_port is None or Output(mod.out_port) in rule.actions)
+            and (port == NONE or any(port in ports_sent_to(action) for action in walk(rule.actions)))
+            and (group is None or Group(group) in walk(rule.actions))
         ]
 
     def _search(self, table: int, word: str) -> list[Rule]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from p4vs._flow.fields import Field
 from p4vs._rules.actions import Action
 
+LAST_GROUP = 0xFFFFFF00
+
 
 @dataclass(frozen=True, slots=True)
 class Bucket:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+LAST_METER = 0xFFFF0000
+
 
 @dataclass(frozen=True, slots=True)
 class Band:

@@ -10,7 +10,9 @@ from p4vs._flow import slots as s
 from p4vs._flow.match import Term, meaningful_bits, parse_term
 from p4vs._flow.protocols import ETH_VLAN
 from p4vs._flow.words import quoted
+from p4vs._rules.match_syntax import needed_by
 from p4vs._rules.pipeline import Pipeline
+from p4vs._rules.report import Report
 from p4vs._rules.text_files import content_lines, read_text
 from p4vs._rules.tokens import split_argument, split_words
 
@@ -26,19 +28,21 @@ def parse_packet(text: str, pipeline: Pipeline) -> int:
         present &= ~s.TP_BITS | s.ICMP_BITS
     for word, term in terms.items():
         if term.field and term.value & ~present:
-            needs = f.HAS_PORTS if word.lower().startswith("tp_") else term.field.prerequisite
-            raise P4vsError(f"{quoted(word)} lacks its prerequisite; the packet must be {needs.advice}")
+            advice = f"the packet must be {needed_by(word, term.field)}"
+            raise P4vsError(f"{quoted(word)} lacks its prerequisite; {advice}").within(word)
     if flow & s.VLAN_TCI.mask:
         flow |= s.VLAN_PRESENT | ETH_VLAN << s.VLAN_TPID.offset
     return flow
 
 
 def read_packets(path: Path, pipeline: Pipeline) -> Iterator[int]:
-    for number, line in content_lines(read_text(path), str(path)):
+    report = Report()
+    for line in content_lines(read_text(path), str(path), report):
         try:
             yield parse_packet(line, pipeline)
         except P4vsError as error:
-            raise P4vsError(f"{path}:{number}: {error}") from None
+            report.error(error)
+    report.finish()
 
 
 def _exact_term(word: str, pipeline: Pipeline) -> Term:

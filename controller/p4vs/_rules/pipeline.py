@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from p4vs._errors import Problem
 from p4vs._flow.port_numbers import parse_port
 from p4vs._rules.groups import Group
 from p4vs._rules.meters import Meter
@@ -16,7 +17,7 @@ class Pipeline:
     rules: list[Rule]  # in the order of loading, which settles ties between equal priorities
     ports: dict[int, Port]
     declared_ports: bool = False  # a ports file was read
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
     groups: dict[int, Group] = field(default_factory=dict)
     meters: dict[int, Meter] = field(default_factory=dict)
     tlv_map: dict[int, TunnelOption] = field(default_factory=dict)  # by the N of tun_metadataN

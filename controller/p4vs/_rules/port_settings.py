@@ -7,16 +7,14 @@ from typing import Any
 from p4vs._errors import P4vsError
 from p4vs._flow.forms import parse_number
 from p4vs._flow.protocols import ETH_QINQ, ETH_VLAN
-from p4vs._flow.words import quoted, unknown
+from p4vs._flow.words import one_of, quoted
 
 _MODES = ("access", "trunk", "native-tagged", "native-untagged", "dot1q-tunnel")
 _PRIORITY_TAGS = {"false": "never", "true": "if-nonzero"} | {word: word for word in ("never", "if-nonzero", "always")}
 
 
 def _one_of(choices: Mapping[str, object], text: str) -> object:
-    if text.lower() not in choices:
-        raise unknown("value", text, choices, f"write one of {', '.join(choices)}")
-    return choices[text.lower()]
+    return choices[one_of("value", text, choices)]
 
 
 def _vlan(text: str) -> int:
@@ -57,7 +55,7 @@ def read_settings(options: Mapping[str, str]) -> dict[str, Any]:
             try:
                 settings[attribute] = read(text)
             except P4vsError as error:
-                raise P4vsError(f"{key}: {error}") from None
+                raise error.within(key, text, label=key) from None
     mode = settings.setdefault("vlan_mode", "trunk" if settings.get("tag") is None else "access")
     settings["tag"] = None if mode == "trunk" else settings.get("tag") or 0
     if mode in ("access", "dot1q-tunnel"):

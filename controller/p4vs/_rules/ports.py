@@ -7,7 +7,7 @@ from p4vs._flow import port_numbers
 from p4vs._flow.protocols import ETH_QINQ
 from p4vs._flow.words import quoted, unknown
 from p4vs._rules.port_settings import read_settings
-from p4vs._rules.text_files import content_lines
+from p4vs._tunnels.ports import TunnelPort
 
 ORDINARY = "dummy"
 KINDS = (ORDINARY, "vxlan", "geneve", "gre")
@@ -28,25 +28,10 @@ class Port:
     protected: bool = False
     no_flood: bool = False
     link_down: bool = False
+    tunnel: TunnelPort | None = None
 
 
-def parse_ports(text: str, file: str) -> dict[int, Port]:
-    ports: dict[int, Port] = {}
-    names: set[str] = set()
-    for number, line in content_lines(text, file):
-        try:
-            port = _parse_port_line(line)
-            if port.number in ports or port.name in names:
-                repeated = str(port.number) if port.number in ports else port.name
-                raise P4vsError(f"port {quoted(repeated)} is listed twice; give each port its own number and name")
-        except P4vsError as error:
-            raise P4vsError(f"{file}:{number}: {error}") from None
-        ports[port.number] = port
-        names.add(port.name)
-    return ports
-
-
-def _parse_port_line(line: str) -> Port:
+def parse_port_line(line: str) -> Port:
     words = line.split()
     if len(words) < 3:
         raise P4vsError(f"{quoted(line)} is not a port; write NUMBER NAME TYPE, like '1 eth0 {ORDINARY}'")
@@ -63,4 +48,5 @@ def _parse_port_line(line: str) -> Port:
         if not key or not value:
             raise P4vsError(f"{quoted(setting)} is not an option; write it like tag=10")
         options[key] = value
-    return Port(number, name.strip('"'), kind.lower(), options, **read_settings(options))
+    tunnel = None if kind.lower() == ORDINARY else TunnelPort.of(kind.lower(), options)
+    return Port(number, name.strip('"'), kind.lower(), options, tunnel=tunnel, **read_settings(options))

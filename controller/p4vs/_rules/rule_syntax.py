@@ -1,166 +1,171 @@
-"""Reads one line of a rule file."""
+"""Reads one rule, or one command that changes rules."""
 
 import re
-from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
 
 from p4vs._errors import P4vsError
-from p4vs._flow import fields as f
-from p4vs._flow import slots as s
-from p4vs._flow.forms import HEX, parse_number
-from p4vs._flow.match import Term, meaningful_bits, parse_term
-from p4vs._flow.match_text import format_match
-from p4vs._flow.port_numbers import PortNames, parse_port
-from p4vs._flow.words import quoted, unsupported
-from p4vs._rules.action_syntax import parse_actions, parse_table
+from p4vs._flow.forms import HEX
+from p4vs._flow.match import Term, parse_term
+from p4vs._flow.words import quoted
+from p4vs._rules.action_syntax.reader import ActionReader
 from p4vs._rules.actions import Action
 from p4vs._rules.actions.learning import DEFAULT_PRIORITY
-from p4vs._rules.consistency import DECIDING_BITS, check_actions
+from p4vs._rules.consistency import check_actions, promise_of
+from p4vs._rules.match_syntax import combine_terms
+from p4vs._rules.placement import check_placement
+from p4vs._rules.report import MAX_ERRORS, Report
 from p4vs._rules.rule import ALL_TABLES, LAST_TABLE, Rule
-from p4vs._rules.tokens import split_argument, split_words
+from p4vs._rules.tokens import Reader, flag, number, read_arguments, split_argument, split_words
 
-COMMANDS = ("add", "modify", "modify_strict", "delete", "delete_strict")
 _FLAGS = ("send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts")
 _STATISTICS = ("duration", "n_packets", "n_bytes", "idle_age", "hard_age", "n_offload_packets", "n_offload_bytes")
 _IGNORED = (*_STATISTICS, "no_readonly_table", "allow_hidden_fields")
-_TIMEOUTS = ("idle_timeout", "hard_timeout")
-_SETTINGS = ("table", "priority", "cookie", "importance", "out_port", "out_group", *_TIMEOUTS, *_FLAGS, *_IGNORED)
-_ACTIONS = re.compile(r"(?<![^\s,])actions?\s*=", re.IGNORECASE)
+_WHEN_WRITING = ("table", "priority", "cookie", "idle_timeout", "hard_timeout", *_FLAGS)
+_WHEN_DELETING = ("table", "cookie_filter", "out_port", "out_group")
+# The settings that each command takes.
+COMMANDS = {
+    "add": frozenset((*_WHEN_WRITING, "importance")),
+    "modify": frozenset((*_WHEN_WRITING, "cookie_filter")),
+    "modify_strict": frozenset((*_WHEN_WRITING, "cookie_filter")),
+    "delete": frozenset(_WHEN_DELETING),
+    "delete_strict": frozenset((*_WHEN_DELETING, "priority")),
+}
+_INSTEAD = {
+    "priority": "use delete_strict",
+    "cookie": "write cookie=VALUE/-1 to match a cookie",
+    "cookie_filter": "write the cookie without a mask",
+}
+ACTIONS = re.compile(r"(?<![^\s,])actions?\s*=", re.IGNORECASE)
 _MOST_REMEMBERED = 1 << 16
 
 
-@dataclass(slots=True)
-class FlowMod:
-    """A line's command. For a modify or a delete, `rule` is the pattern of the rules that it means."""
+class FlowMod(NamedTuple):
+    """A command. For a modify or a delete, `rule` is the pattern of the rules that it means."""
 
     command: str
     rule: Rule
-    sets_cookie: bool = False
-    cookie_filter: tuple[int, int] = (0, 0)  # value and mask
-    out_port: int | None = None
+    settings: dict[str, Any]  # those that were given; cookie_filter is a value and a mask
 
 
 class RuleParser:
-    """Remembers the terms and action lists that it has read, since a large file repeats most of them."""
+    """Remembers the words and action lists that it has read, since a large file repeats most of them."""
 
-    def __init__(self, file: str, names: PortNames) -> None:
-        self.warnings: list[str] = []
-        self._file, self._names = file, names
-        self._terms: dict[str, Term] = {}
-        self._action_lists: dict[tuple[str, int, int], tuple[Action, ...]] = {}
+    def __init__(self, actions: ActionReader, report: Report) -> None:
+        self._actions, self._report = actions, report
+        self._terms: dict[str, tuple[str, Term]] = {}
+        self._settings: dict[str, tuple[str, Any]] = {}
+        self._action_lists: dict[str, tuple[Action, ...]] = {}
+        self._checked: set[tuple[str, int, int]] = set()
+        self._readers: dict[str, Reader] = {
+            "table": self._table,
+            **dict.fromkeys(("priority", "importance", "idle_timeout", "hard_timeout"), number(16)),
+            "cookie": lambda text: HEX.parse(text, 64, {}) if "/" in text else HEX.parse_value(text, 64),
+            "out_port": actions.names.port,
+            "out_group": lambda text: None if text.lower() in ("any", "all") else number(32)(text),
+            **dict.fromkeys(_FLAGS, flag),
+        }
 
-    def parse(self, line: str, number: int) -> FlowMod:
-        found = _ACTIONS.search(line)
-        words = split_words(line[: found.start()] if found else line)
+    def parse(self, text: str) -> FlowMod | None:
+        """None after errors, which go to the report so that one does not hide the next."""
+        report = self._report
+        errors = len(report.errors)
+        found = ACTIONS.search(text)
+        words = split_words(text[: found.start()] if found else text)
         command = words.pop(0).lower() if words and words[0].lower() in COMMANDS else "add"
-        deletes = command.startswith("delete")
-        rule = Rule(ALL_TABLES, DEFAULT_PRIORITY, 0, 0, (), self._file, number)
-        mod = FlowMod(command, rule)
-        self._read_match(words, mod)
-        if deletes and found:
-            raise P4vsError(f"{quoted(command)} takes no actions; remove {quoted(line[found.start() :])}")
-        if not deletes:
-            if not found:
-                raise P4vsError(f"{quoted(line)} has no actions; end it with actions=..., or actions=drop")
-            if rule.table == ALL_TABLES:
-                rule.table = 0
-            rule.actions = self._read_actions(line[found.end() :], rule)
-        return mod
-
-    def warn(self, rule: Rule, message: str) -> None:
-        self.warnings.append(f"{rule.file}:{rule.line}: {message}")
-
-    def _read_match(self, words: list[str], mod: FlowMod) -> None:
-        value = mask = 0
-        terms = {}
-        for word in words:
-            term = self._terms.get(word)
-            if term is None:
-                name, text = split_argument(word)
-                if name.lower() in _SETTINGS:
-                    self._read_setting(name.lower(), text, mod)
-                    continue
-                term = parse_term(name or word, text, self._names, (*_SETTINGS, "actions="))
-                if len(self._terms) < _MOST_REMEMBERED:
-                    self._terms[word] = term
-            covers, term_value, term_mask, _, warning = term
-            if mask & covers:
-                if (value ^ term_value) & mask & term_mask:
-                    self.warn(mod.rule, f"{quoted(word)} overrides an earlier term of the match")
-                value, mask = value & ~covers, mask & ~covers
-            value, mask = value | term_value, mask | term_mask
-            if warning:
-                self.warn(mod.rule, warning)
-            terms[word] = term
-        mod.rule.value, mod.rule.mask = value, mask
-        self._normalise(mod.rule, terms)
-
-    def _normalise(self, rule: Rule, terms: dict[str, Term]) -> None:
-        kept = rule.mask & meaningful_bits(rule.value)
-        if kept != rule.mask:
-            for word, term in terms.items():
-                if term.field and term.mask & rule.mask & ~kept:
-                    needs = f.HAS_PORTS if word.lower().startswith("tp_") else term.field.prerequisite
-                    self.warn(
-                        rule, f"{quoted(word)} is ignored, as in Open vSwitch; the rule must match {needs.advice}"
-                    )
-            rule.value, rule.mask = rule.value & kept, kept
-        if not kept & s.L4_BITS:
-            return
-        if f.IS_ICMP.holds(rule.value) or f.IS_ICMPV6.holds(rule.value):
-            self._make_icmp_exact(rule)
-        elif rule.value & s.FRAG_LATER:
-            raise P4vsError("'nw_frag=later' cannot go with L4 fields, which a later fragment lacks; remove one")
-
-    def _make_icmp_exact(self, rule: Rule) -> None:
-        """tp_src and tp_dst can spell ICMP's type and code, but those are single bytes and take no mask."""
-        whole = sum(slot.mask for slot in (s.SLOTS["tp_src"], s.SLOTS["tp_dst"]) if slot.mask & rule.mask)
-        exact = rule.value & ~(s.TP_BITS ^ s.ICMP_BITS), rule.mask | whole
-        if exact != (rule.value, rule.mask):
-            rule.value, rule.mask = exact
-            self.warn(rule, f"ICMP's type and code are exact bytes, so the rule matches {format_match(*exact)}")
-
-    def _read_setting(self, name: str, text: str, mod: FlowMod) -> None:
-        if name in _IGNORED:
-            return
-        try:
-            _apply_setting(name, text, mod, self._names)
-        except P4vsError as error:
-            raise P4vsError(f"{name}: {error}") from None
-
-    def _read_actions(self, text: str, rule: Rule) -> tuple[Action, ...]:
-        key = (text, rule.table, rule.value & DECIDING_BITS)
-        actions = self._action_lists.get(key)
+        settings, terms = self._read_words(words)
+        action_text = text[found.end() :] if found else ""
+        actions = self._action_lists.get(action_text)
         if actions is None:
-            actions = parse_actions(text, self._names)
-            check_actions(actions, rule.table, rule.value)
-            if len(self._action_lists) < _MOST_REMEMBERED:
-                self._action_lists[key] = actions
+            actions = self._read_actions(action_text)
+        if len(report.errors) > errors:
+            return None
+        if not settings.keys() <= COMMANDS[command]:
+            raise _not_taken(command, settings)
+        if command.startswith("delete"):
+            if found:
+                raise P4vsError(f"{quoted(command)} takes no actions; remove them").within(found[0])
+            table = settings.get("table", ALL_TABLES)
+        elif found:
+            table = settings.get("table", 0) % ALL_TABLES
+        else:
+            raise P4vsError(f"{quoted(text)} has no actions; end it with actions=..., or actions=drop")
+        value, mask = combine_terms(terms, report)
+        self._check(action_text, actions, table, promise_of(value, mask))
+        rule = Rule(table, settings.get("priority", DEFAULT_PRIORITY), value, mask, actions, report.file, report.line)
+        _apply_settings(rule, settings)
+        return FlowMod(command, rule, settings)
+
+    def _read_words(self, words: list[str]) -> tuple[dict[str, Any], list[tuple[str, Term]]]:
+        settings: dict[str, Any] = {}
+        terms: list[tuple[str, Term]] = []
+        for word in words:
+            if term := self._terms.get(word):
+                terms.append(term)
+            elif setting := self._settings.get(word):
+                settings[setting[0]] = setting[1]
+            else:
+                try:
+                    self._read_new_word(word, settings, terms)
+                except P4vsError as error:
+                    self._report.error(error.within(word))
+        return settings, terms
+
+    def _read_new_word(self, word: str, settings: dict[str, Any], terms: list[tuple[str, Term]]) -> None:
+        name, text = split_argument(word)
+        key = name.lower()
+        if key in self._readers:
+            value = read_arguments([word], self._readers)[key]
+            key = "cookie_filter" if isinstance(value, tuple) else key
+            settings[key] = value
+            _remember(self._settings, word, (key, value))
+        elif key not in _IGNORED:
+            term = parse_term(name or word, text, self._actions.names.ports, (*self._readers, *COMMANDS, "actions="))
+            terms.append((word, term))
+            _remember(self._terms, word, terms[-1])
+
+    def _table(self, text: str) -> int:
+        table = self._actions.names.table_or_all(text)
+        if LAST_TABLE < table < ALL_TABLES:
+            raise P4vsError(f"table {quoted(text)} is reserved; write a number from 0 to {LAST_TABLE}")
+        return table
+
+    def _read_actions(self, text: str) -> tuple[Action, ...]:
+        try:
+            actions = self._actions.read(text)
+            check_placement(actions)
+        except P4vsError as error:
+            for each in list(islice(self._actions.errors_in(text), MAX_ERRORS)) or [error]:
+                self._report.error(each.within(text))
+            return ()
+        _remember(self._action_lists, text, actions)
         return actions
 
+    def _check(self, text: str, actions: tuple[Action, ...], table: int, promise: int) -> None:
+        if (text, table, promise) not in self._checked:
+            try:
+                check_actions(actions, table, promise)
+            except P4vsError as error:
+                raise error.within(text) from None
+            if len(self._checked) < _MOST_REMEMBERED:
+                self._checked.add((text, table, promise))
 
-def _apply_setting(name: str, text: str, mod: FlowMod, names: PortNames) -> None:
-    rule, deletes = mod.rule, mod.command.startswith("delete")
-    if name == "table":
-        rule.table = parse_table(text)
-        if LAST_TABLE < rule.table < ALL_TABLES:
-            raise P4vsError(f"table {quoted(text)} is reserved; write a number from 0 to {LAST_TABLE}")
-    elif name == "priority" and mod.command != "delete":
-        rule.priority = parse_number(text, 16)
-    elif name == "cookie" and "/" in text and mod.command != "add":
-        mod.cookie_filter = HEX.parse(text, 64, names)
-    elif name == "cookie" and not deletes:
-        rule.cookie, mod.sets_cookie = parse_number(text, 64), True
-    elif name == "importance" and mod.command == "add":
-        rule.importance = parse_number(text, 16)
-    elif name == "out_port" and deletes:
-        mod.out_port = parse_port(text, names)
-    elif name == "out_group" and deletes:
-        raise unsupported("filter", f"{name}={text}")
-    elif name in _TIMEOUTS and not deletes:
-        if parse_number(text, 16):
-            raise unsupported("timeout", f"{name}={text}")
-    elif name in _FLAGS and not deletes:
-        rule.flags = tuple(flag for flag in _FLAGS if flag == name or flag in rule.flags)
-    else:
-        instead = {"priority": "use delete_strict", "cookie": f"write cookie={text[:20]}/-1 to match a cookie"}
-        raise P4vsError(f"{quoted(mod.command)} does not take it; {instead.get(name, 'remove it')}")
+
+def _remember(known: dict[str, Any], text: str, meaning: object) -> None:
+    if len(known) >= _MOST_REMEMBERED:
+        known.clear()
+    known[text] = meaning
+
+
+def _apply_settings(rule: Rule, settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        if name in ("cookie", "importance", "idle_timeout", "hard_timeout"):
+            setattr(rule, name, value)
+        elif value is True:
+            rule.flags = tuple(each for each in _FLAGS if each in settings)
+
+
+def _not_taken(command: str, settings: dict[str, Any]) -> P4vsError:
+    key = next(key for key in settings if key not in COMMANDS[command])
+    name = key.removesuffix("_filter")
+    return P4vsError(f"{name}: {quoted(command)} does not take it; {_INSTEAD.get(key, 'remove it')}").within(name)

@@ -3,9 +3,11 @@
 import codecs
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from p4vs._errors import P4vsError
+from p4vs._rules.report import Report
 
 MAX_FILE_BYTES = 256 << 20
 MAX_LINE_LENGTH = 256 << 10
@@ -39,20 +41,28 @@ def read_standard_input(name: str) -> str:
     return _decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), name)
 
 
-def content_lines(text: str, file: str) -> list[tuple[int, str]]:
-    """The lines that are more than a comment, each with its number."""
+def split_lines(text: str, file: str, report: Report) -> list[str]:
+    """The lines without what editors and terminals add. The report then speaks of this file."""
     if not text.isascii():
         text = text.translate(_TYPOGRAPHY)
     text = _COLOUR.sub("", text).rstrip(_DOS_END_OF_FILE).replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MAX_LINES:
-        raise P4vsError(f"{file}:{MAX_LINES + 1}: too many lines; the most is {MAX_LINES:,}")
-    lines = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if len(line) > MAX_LINE_LENGTH:
-            raise P4vsError(f"{file}:{number}: the line is too long; the most is {MAX_LINE_LENGTH:,} characters")
-        if content := line.partition("#")[0].strip():
-            lines.append((number, content))
+    too_many = text.count("\n") > MAX_LINES
+    lines = [] if too_many else text.split("\n")
+    report.open(file, lines)
+    if too_many:
+        raise report.stop(MAX_LINES + 1, f"too many lines; the most is {MAX_LINES:,}")
+    if max(map(len, lines)) > MAX_LINE_LENGTH:
+        number = next(number for number, line in enumerate(lines, 1) if len(line) > MAX_LINE_LENGTH)
+        raise report.stop(number, f"the line is too long; the most is {MAX_LINE_LENGTH:,} characters")
     return lines
+
+
+def content_lines(text: str, file: str, report: Report) -> Iterator[str]:
+    """The lines that are more than a comment. The report follows along."""
+    for number, line in enumerate(split_lines(text, file, report), 1):
+        if content := line.partition("#")[0].strip():
+            report.line = number
+            yield content
 
 
 def _decode(data: bytes, file: str) -> str:

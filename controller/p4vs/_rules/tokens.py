@@ -1,42 +1,111 @@
-"""Cuts a match or an action list into words, and a word into its name and argument."""
+"""Cuts a match or an action list into words, and reads their names and arguments."""
 
 import re
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from p4vs._errors import P4vsError
-from p4vs._flow.words import quoted
+from p4vs._flow.forms import parse_number
+from p4vs._flow.words import one_of, quoted
 
-_GROUPING = re.compile(r'[()"]')
-_PIECE = re.compile(r'"[^"]*"|[()"]|[,\s]+|[^()",\s]+')
-_NAME = re.compile(r'"[^"]*"|[^:=(]*')
+MAX_NESTING = 100  # as in Open vSwitch
+
+_GROUP = r'\((?:[^()"]++|"[^"]*+"|{})*+\)'
+_SHALLOW_GROUP = _GROUP.format(_GROUP.format(_GROUP.format("(?!)")))
+# It matches nothing, so leaving an empty word, at anything unbalanced or nested more than three deep.
+_SHALLOW_WORD = re.compile(rf'(?=[^,\s])(?:[^,\s()"]++|"[^"]*+")*+(?:{_SHALLOW_GROUP}(?:->[^,\s()"]*+)?)?')
+_PIECE = r'"[^"]*"|\)->|[()"]|[,\s]+|[^()",\s]+'
+_NAME = re.compile(r'("[^"]*"|[^:=(]*)(.?)(.*)', re.DOTALL)
 
 
 def split_words(text: str) -> list[str]:
-    """Commas and spaces part words, except inside quotes or parentheses."""
-    if not _GROUPING.search(text):
+    """Commas and spaces part words, except inside quotes or parentheses. A closing parenthesis ends one."""
+    if "(" not in text and ")" not in text and '"' not in text:
         return text.replace(",", " ").split()
+    words: list[str] = _SHALLOW_WORD.findall(text)
+    return words if all(words) else _split_deep_words(text)
+
+
+def _split_deep_words(text: str) -> list[str]:
     words, start, depth = [], 0, 0
-    for found in _PIECE.finditer(text):
+    for found in re.finditer(_PIECE, text):
         piece = found[0]
-        depth += (piece == "(") - (piece == ")")
+        depth += (piece == "(") - (piece[0] == ")")
         if piece == '"':
-            raise P4vsError(f'{quoted(text[start:])} opens a quotation; close it with another "')
+            raise _at(text[start:], 'opens a quotation; close it with another "')
         if depth < 0:
-            raise P4vsError(f"{quoted(text[start : found.end()])} closes a parenthesis that is not open; remove it")
-        if not depth and (piece[0] == "," or piece[0].isspace()):
-            words.append(text[start : found.start()])
+            raise _at(text[start : found.end()], "closes a parenthesis that is not open; remove it")
+        if depth > MAX_NESTING:
+            raise too_deep(text[start:])
+        if not depth and (piece == ")" or piece[0] == "," or piece[0].isspace()):
+            words.append(text[start : found.start() + (piece == ")")])
             start = found.end()
     if depth:
-        raise P4vsError(f"{quoted(text[start:])} opens a parenthesis; close it")
+        raise _at(text[start:], "opens a parenthesis; close it")
     return [word for word in (*words, text[start:]) if word]
+
+
+def too_deep(text: str) -> P4vsError:
+    return _at(text, f"is nested too deeply; the most is {MAX_NESTING} levels")
+
+
+def _at(text: str, complaint: str) -> P4vsError:
+    return P4vsError(f"{quoted(text)} {complaint}").within(text)
 
 
 def split_argument(word: str) -> tuple[str, str]:
     """`name=argument`, `name:argument` and `name(argument)` all mean the same."""
     found = _NAME.match(word)
     assert found  # the pattern can match nothing
-    name, rest = found[0], word[found.end() :]
-    if not rest or rest[0] in ":=":
-        return name, rest[1:]
-    if rest[0] != "(" or rest[-1] != ")":
-        raise P4vsError(f"{quoted(word)} runs two things together; put a comma between them")
-    return name, rest[1:-1].strip()
+    name, mark, rest = found.groups()
+    if mark == "(":
+        return name, rest[:-1].strip() if word[-1] == ")" else rest
+    if mark not in ":=":
+        raise _at(word, "runs two things together; put a comma between them")
+    return name, rest
+
+
+Reader = Callable[[str], Any]
+
+
+def read_arguments(words: list[str], readers: Mapping[str, Reader], what: str = "argument") -> dict[str, Any]:
+    """Each `name=value` through its reader. The last of a name counts."""
+    values = {}
+    for word in words:
+        name, text = split_argument(word)
+        key = one_of(what, name, readers)
+        try:
+            values[key] = readers[key](text)
+        except P4vsError as error:
+            raise error.within(word, text, label=name) from None
+    return values
+
+
+def flag(text: str) -> bool:
+    """The reader of an argument that is only a name."""
+    if text:
+        raise P4vsError(f"it takes no value; remove {quoted(text)}")
+    return True
+
+
+def number(width: int, lowest: int = 0, highest: int | None = None) -> Callable[[str], int]:
+    """The reader of a number of so many bits."""
+
+    def read(text: str) -> int:
+        value = parse_number(text, width)
+        if value < lowest or (highest is not None and value > highest):
+            raise _at(text, f"is out of range; write {lowest} to {highest or (1 << width) - 1}")
+        return value
+
+    return read
+
+
+def decimal(width: int, lowest: int = 0, highest: int | None = None) -> Callable[[str], int]:
+    """The same where Open vSwitch reads only decimal digits, and would take 0x10 for 0."""
+
+    def read(text: str) -> int:
+        if not text.isdecimal():
+            raise _at(text, "is not a decimal number, the only kind that Open vSwitch reads here")
+        return number(width, lowest, highest)(text.lstrip("0") or "0")
+
+    return read

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.forms import HEX
+from p4vs._flow.match_text import format_field_value
 from p4vs._rules.actions.base import Action, call
 
 DEFAULT_PRIORITY = 0x8000
@@ -19,6 +20,9 @@ class LearnMatch:
     def __str__(self) -> str:
         if self.source == self.destination:
             return str(self.destination)
+        field = self.destination.field
+        if isinstance(self.source, int) and self.destination.width == field.width:
+            return f"{field.name}={format_field_value(field, self.source, field.stored)}"
         return f"{self.destination}={_operand(self.source)}"
 
 
