@@ -40,6 +40,4 @@ def read_annotations(p4info: p4i.P4Info) -> Annotations:
                 memoized.add(full_names[arguments[0]])
             else:
                 raise CompileError(f"table {name}: @p4vs_memo_of names '{arguments[0]}', which is not a table")
-    if len(hold_by) > 1:
-        raise CompileError(f"only one table may have @p4vs_hold_by, but {' and '.join(hold_by)} do")
     return Annotations(frozenset(memoized), hold_by)

@@ -6,11 +6,11 @@ from itertools import accumulate
 from p4vs_compiler import c_text
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.invalid_reads import may_read_invalid_headers
-from p4vs_compiler.program import Header, walk
-from p4vs_compiler.storage import Storage
+from p4vs_compiler.program import Header, Json
+from p4vs_compiler.storage import Home, Storage
 from p4vs_compiler.tables import Table
 
-_COUNTER_BYTES = 16
+_COUNTER_BYTES, _METER_BYTES = 16, 8
 _MOST_ARRAY_BYTES = 1 << 30  # they are static data, and the linker reaches only 2 GiB of that
 _PARSER_ERRORS = (
     *("PacketTooShort", "NoMatch", "StackOutOfBounds"),
@@ -54,54 +54,62 @@ def _headers(storage: Storage) -> list[str]:
 
 
 def _metadata(storage: Storage) -> list[str]:
-    def members(home: str) -> list[str]:
+    def members(home: Home) -> list[str]:
         fields = sorted(storage.fields_in(home), key=lambda name: -storage.field(name).bits)
         return [f"{c_text.unsigned_type(storage.field(name).bits)} {storage.member_name(name)};" for name in fields]
 
     key = storage.lay_out(storage.resident_key).declarations() if storage.resident_key else []
     depths = "u8 stack_depth[P4_STACK_COUNT + 1];"
+    fields = [*key, *members(Home.ZEROED), depths, "u8 zeroed_so_far[0];", *members(Home.WRITTEN_FIRST)]
     return [
-        *c_text.block("struct p4_metadata", [*key, *members("packet"), depths], "} __attribute__((aligned(8)));"),
-        *c_text.block("struct parser_locals", members("parser") or ["u8 none;"], "};"),
-        *c_text.block("struct egress_locals", members("egress") or ["u8 none;"], "};"),
+        *c_text.block("struct p4_metadata", fields, "} __attribute__((aligned(32)));"),
+        *c_text.block("struct p4_locals", members(Home.LOCAL) or ["u8 none;"], "};"),
         f"#define P4_USES_TIMESTAMPS {int(storage.uses_timestamps)}",
-    ]
-
-
-def _stops(storage: Storage, stops: list[Table]) -> list[str]:
-    program = storage.program
-    holder = next((table for table in stops if table.hold_mask is not None), None)
-    hold_mask = c_text.words(holder.hold_mask or 0, holder.key.words) if holder else "{0}"
-    # A burst's packets pass each other between stops. Registers would show that.
-    stateful = any(item.get("type") == "register_array" for item in walk([program.parser, program.code_of("ingress")]))
-    return [
-        f"#define P4_STOP_COUNT {len(stops)}",
-        f"#define P4_STOP_TABLES {{0{''.join(f', {table.id}' for table in stops)}}}",
-        f"#define P4_BUILT_KEY_WORDS {max([1, *(table.key.words for table in stops if not table.key_is_resident)])}",
-        f"#define P4_HOLD_STOP {stops.index(holder) + 1 if holder else 0}",
-        f"#define P4_HOLD_MASK {hold_mask}",
-        f"#define P4_ONE_PACKET_AT_A_TIME {int(stateful)}",
-    ]
-
-
-def arrays(storage: Storage) -> list[str]:
-    """The counters and registers, declared without a storage class."""
-    counters = [counter for counter in storage.program.counters.values() if not counter["is_direct"]]
-    registers = storage.program.registers.values()
-    total = sum(_COUNTER_BYTES * item["size"] for item in counters)
-    total += sum(c_text.storage_bytes(item["bitwidth"], item["name"]) * item["size"] for item in registers)
-    if total > _MOST_ARRAY_BYTES:
-        raise UnsupportedError(f"more than {_MOST_ARRAY_BYTES >> 30} GiB of counters and registers")
-    return [
-        *(f"struct p4_counter {storage.global_name('counter', item['name'])}[{item['size']}];" for item in counters),
         *(
-            f"{c_text.unsigned_type(item['bitwidth'])} {storage.global_name('register', item['name'])}[{item['size']}];"
-            for item in registers
+            f"#define P4_{op.upper()}S {int(storage.program.calls(op))}"
+            for op in ("recirculate", "resubmit", "truncate")
         ),
     ]
 
 
-def declarations(storage: Storage, tables: list[Table], stops: list[Table]) -> list[str]:
+def _stops(stops: list[Table | None]) -> list[str]:
+    """A pause has no table."""
+
+    def row(table: Table | None) -> str:
+        if not table:
+            return "{0},"
+        mask = "NULL" if table.hold_mask is None else f"(const u64[]){c_text.words(table.hold_mask, table.key.words)}"
+        return f"{{true, {table.id}, {table.key.words}, {mask}}},"
+
+    built = [table.key.words for table in stops if table and not table.key_is_resident]
+    return [
+        f"#define P4_STOP_COUNT {len(stops)}",
+        f"#define P4_BUILT_KEY_WORDS {max([1, *built])}",
+        *c_text.block("static const struct p4_stop_info p4_stops[] =", map(row, [None, *stops]), "};"),
+    ]
+
+
+def indirect(objects: dict[str, Json]) -> list[Json]:
+    return [item for item in objects.values() if not item["is_direct"]]
+
+
+def arrays(storage: Storage) -> list[str]:
+    """The counters, meters and registers, declared without a storage class."""
+    program = storage.program
+    rows = [("counter", item, "struct p4_counter ", _COUNTER_BYTES) for item in indirect(program.counters)]
+    rows += [("meter", item, "struct p4_meter *", _METER_BYTES) for item in indirect(program.meters)]
+    for item in program.registers.values():
+        size = c_text.storage_bytes(item["bitwidth"], item["name"])
+        rows.append(("register", item, f"u{8 * size} ", size))
+    if sum(item["size"] * cell_bytes for _, item, _, cell_bytes in rows) > _MOST_ARRAY_BYTES:
+        raise UnsupportedError(f"more than {_MOST_ARRAY_BYTES >> 30} GiB of counters, meters and registers")
+    return [
+        f"{c_type}{storage.global_name(kind, item['name'])}[{item['size']}] __attribute__((aligned(64)));"
+        for kind, item, c_type, _ in rows
+    ]
+
+
+def declarations(storage: Storage, tables: list[Table], stops: list[Table | None]) -> list[str]:
     errors = dict(storage.program.document["errors"])
     sections = [
         ["#pragma once", "", '#include "program.h"'],
@@ -109,7 +117,7 @@ def declarations(storage: Storage, tables: list[Table], stops: list[Table]) -> l
         _metadata(storage),
         [f"#define ERROR_{name} {errors.get(name, 0):d}" for name in _PARSER_ERRORS],
         _enum((table.id for table in tables), "P4_TABLE_COUNT"),
-        _stops(storage, stops),
+        _stops(stops),
         [f"extern {array}" for array in arrays(storage)],
     ]
     return [line for section in sections for line in (*section, "")]

@@ -6,9 +6,8 @@ tunnel header after setInvalid(). Doing likewise costs time, so it is done only 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
-from p4vs_compiler.graph import next_nodes
+from p4vs_compiler.graph import ControlGraph, has_branches
 from p4vs_compiler.program import FieldName, Json, Program, fields_named_in, unwrap, walk
 
 _VALID = "$valid$"
@@ -37,10 +36,6 @@ def _shown_valid(condition: Json, outcome: bool) -> set[str]:
     return {node["value"][0]} if outcome and node.get("type") == "field" and node["value"][1] == _VALID else set()
 
 
-def _has_branches(steps: list[Json]) -> bool:
-    return any(step["op"].startswith("_jump") for step in steps)
-
-
 class _Search:
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -55,11 +50,11 @@ class _Search:
             op, operands = step["op"], step["parameters"]
             writes = op in _WRITE_THEIR_FIRST_OPERAND
             self.read(operands[1:] if writes else operands, known)
-            if writes:
-                unsure = {name for name in fields_named_in(operands[0]) if name[0] not in known.valid}
+            if writes or op == "execute_meter" or op in self._program.externs:
+                unsure = {n for n in fields_named_in(operands[0] if writes else operands) if n[0] not in known.valid}
                 in_headers = {name for name in unsure if not self._program.headers[name[0]].is_metadata}
                 known = _Known(known.valid, known.kept | in_headers)
-            elif op == "add_header" and not _has_branches(steps):
+            elif op == "add_header" and not has_branches(steps):
                 known = _Known(known.valid | {operands[0]["value"]}, known.kept)
             elif op in ("remove_header", "assign_header"):
                 header = self._program.headers[operands[0]["value"]]
@@ -74,12 +69,12 @@ class _Search:
             self.read(state["transition_key"], known)
         return _Known(kept=known.kept)
 
-    def control(self, pipeline: Json, start: _Known) -> _Known:
-        nodes = {node["name"]: node for node in (*pipeline["tables"], *pipeline["conditionals"])}
-        arriving: dict[str | None, list[_Known]] = {pipeline["init_table"]: [start]}
-        for name in reversed([*TopologicalSorter({name: next_nodes(n) for name, n in nodes.items()}).static_order()]):
+    def control(self, control: str, start: _Known) -> _Known:
+        graph = ControlGraph(self._program, control)
+        arriving: dict[str | None, list[_Known]] = {graph.start: [start]}
+        for name in graph.order:
             if name in arriving:
-                for following, known in self._leave(nodes[name], _merged(arriving[name])):
+                for following, known in self._leave(graph.nodes[name], _merged(arriving[name])):
                     arriving.setdefault(following, []).append(known)
         return _merged(arriving.get(None, [start]))
 
@@ -93,7 +88,7 @@ class _Search:
         for number in node["action_ids"]:
             steps = self._program.actions[number]["primitives"]
             after, ops = self.run(steps, known), [step["op"] for step in steps]
-            if ops[-2:] == ["mark_to_drop", "exit"] and ops.count("exit") == 1 and not _has_branches(steps):
+            if ops[-2:] == ["mark_to_drop", "exit"] and ops.count("exit") == 1 and not has_branches(steps):
                 continue
             if "exit" in ops:
                 yield None, _merged([known, after])
@@ -107,6 +102,6 @@ def may_read_invalid_headers(program: Program) -> bool:
     if program.unions or any(item.get("type") in _NOT_FOLLOWED for item in walk(code)):
         return True
     search = _Search(program)
-    known = search.control(program.pipelines["ingress"], search.parser())
-    search.read(program.document["checksums"], search.control(program.pipelines["egress"], known))
+    known = search.control("ingress", search.parser())
+    search.read(program.document["checksums"], search.control("egress", known))
     return search.found

@@ -15,11 +15,13 @@ from finsy.proto import p4i
 from google.protobuf import text_format
 
 from p4vs_compiler.errors import CompileError
-from p4vs_compiler.program import Json, read_document, walk
+from p4vs_compiler.externs import ANNOTATION, declared_externs
+from p4vs_compiler.program import EXTERN_SECTION, Json, read_document, walk
 
 P4C = "p4c-bm2-ss"
 MANIFEST_FORMAT = 1
 _ERROR_LINES_SHOWN = 30
+_BMV2_MACRO = "TARGET_BMV2"
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n\0]+)"|\w)', re.MULTILINE)
 _P4INFO_NAMES = [f"{start}p4info.{end}" for start in ("{}.", "{}.p4.", "") for end in ("txtpb", "txt")]
 
@@ -61,11 +63,21 @@ def parse_p4info(text: str, file: Path) -> p4i.P4Info:
         raise CompileError(f"{file}:{error}; give a P4Info in protobuf's text format") from None
 
 
-def run_p4c(source: Path) -> P4Program:
+def _mentions(source: Path, word: str) -> bool:
+    return any(word.encode() in _read(file) for file in source_files(source))
+
+
+def variant_for(source: Path, target: str) -> str:
+    """bmv2 runs no C of ours, so a program may have other code for it. "" is the variant of all other targets."""
+    return target if target == "bmv2" and _mentions(source, _BMV2_MACRO) else ""
+
+
+def run_p4c(source: Path, variant: str = "") -> P4Program:
+    arguments = [f"./{source.name}", "--Wdisable", f"-D{_BMV2_MACRO}" if variant else "--emit-externs"]
     with tempfile.TemporaryDirectory(prefix="p4vs-p4c-") as scratch:
         config, p4info = Path(scratch, "out.json"), Path(scratch, "p4info.txt")
         outputs = ["-o", str(config), "--p4runtime-files", str(p4info)]
-        done = _run(f"./{source.name}", "--Wdisable", *outputs, cwd=source.parent)
+        done = _run(*arguments, *outputs, cwd=source.parent)
         if done.returncode < 0 or (done.returncode and done.stderr.strip()):
             said = "\n".join(done.stderr.strip().splitlines()[:_ERROR_LINES_SHOWN])
             raise CompileError(f"p4c cannot compile {source}:\n{said or 'it crashed'}")
@@ -76,6 +88,8 @@ def run_p4c(source: Path) -> P4Program:
         document["program"] = source.name
         for item in list(walk(document)):
             item.pop("source_info", None)
+        if not variant and _mentions(source, ANNOTATION):
+            document[EXTERN_SECTION] = declared_externs(_run(*arguments, "-E", cwd=source.parent).stdout)
         declared = parse_p4info(p4info.read_text(), source)
         _remove_absent(declared, document)
         return P4Program(_one_item_a_line(document).encode(), declared)
@@ -86,6 +100,7 @@ def _remove_absent(p4info: p4i.P4Info, document: Json) -> list[str]:
     compiled = {item["name"] for item in walk(document) if isinstance(item.get("name"), str)}
     absent = []
     sections: list[Any] = [p4info.tables, p4info.counters, p4info.direct_counters, p4info.registers]
+    sections += [p4info.meters, p4info.direct_meters]
     for section in sections:
         for index in reversed(range(len(section))):
             if section[index].preamble.name not in compiled:

@@ -26,7 +26,7 @@ class ParserCompiler:
 
     def function(self) -> list[str]:
         body = [
-            "struct parser_locals storage = {0}, *local P4_UNUSED = &storage;",
+            "struct p4_locals storage = {0}, *local P4_UNUSED = &storage;",
             "u8 *cursor = p->frame;",
             "u8 *const end P4_UNUSED = cursor + p->length;",
             "unsigned loop_steps P4_UNUSED = 0;",

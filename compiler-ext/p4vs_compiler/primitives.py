@@ -6,11 +6,12 @@ from p4vs_compiler import c_text
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.expressions import Expressions, stored
 from p4vs_compiler.layout import Layout, lay_out
-from p4vs_compiler.program import PRIMITIVE_NAMES, Json
+from p4vs_compiler.program import PAUSE, PRIMITIVE_NAMES, Json, as_field, is_header
 from p4vs_compiler.storage import Storage
 
 _P4_NAMES = PRIMITIVE_NAMES | {
     "assign_union_stack": "assignment to a stack of header unions",
+    PAUSE: f"{PAUSE} outside the apply block of ingress",
 }
 
 
@@ -34,7 +35,10 @@ def _assign_union(code: Expressions, target: Json, source: Json) -> str:
 
 def _cell(code: Expressions, kind: str, array: Json, index: Json) -> tuple[str, str]:
     """C for an array's cell, and for whether the index is inside the array."""
-    declared = (code.program.counters if kind == "counter" else code.program.registers)[array["value"]]
+    program = code.program
+    declared = {"counter": program.counters, "register": program.registers, "meter": program.meters}[kind][
+        array["value"]
+    ]
     at = code.value(index).low_bits(64)
     return f"{code.storage.global_name(kind, array['value'])}[{at}]", f"{at} < {declared['size']}"
 
@@ -54,6 +58,38 @@ def _register_write(code: Expressions, register: Json, index: Json, value: Json)
     cell, inside = _cell(code, "register", register, index)
     bits = code.program.registers[register["value"]]["bitwidth"]
     return f"if ({inside}) {cell} = {code.value(value).low_bits(bits)};"
+
+
+def marking(code: Expressions, meter: Json, cell: str, target: Json) -> str:
+    units = "p->length" if meter["type"] == "bytes" else "1"
+    return code.assign(target, stored(f"p4_meter_execute(&{cell}, {units}, clock_now())", 2))
+
+
+def _execute_meter(code: Expressions, meter: Json, index: Json, target: Json) -> str:
+    cell, inside = _cell(code, "meter", meter, index)
+    return f"if ({inside}) {marking(code, code.program.meters[meter['value']], cell, target)}"
+
+
+def _pass_again(code: Expressions, field_list: Json) -> str:
+    return f"p->common.field_list = {code.program.field_list_number(field_list)};"
+
+
+def _extern_call(code: Expressions, extern: Json, operands: list[Json]) -> str:
+    """A result goes through a variable, since its field may be bits of a header."""
+    before, arguments, after = [], ["&p->common"], []
+    for number, (direction, operand) in enumerate(zip(extern["directions"], operands, strict=True)):
+        if is_header(operand):
+            arguments.append(f"header_data(p, {code.header(operand).id})")
+        elif direction == "in":
+            arguments.append(code.value(operand).exact())
+        else:
+            target, name = as_field(operand), f"result{number}"
+            bits = code.width(target)
+            start = code.value(target).low_bits(bits) if direction == "inout" else "0"
+            before.append(f"{c_text.unsigned_type(bits)} {name} = {start};")
+            arguments.append(f"&{name}")
+            after.append(code.assign(target, stored(name, 8 * c_text.storage_bytes(bits, name))))
+    return " ".join(["{", *before, f"{extern['name']}({', '.join(arguments)});", *after, "}"])
 
 
 def _hash(code: Expressions, target: Json, base: Json, calculation: Json, size: Json) -> str:
@@ -80,6 +116,10 @@ _PRIMITIVES: dict[str, Callable[..., str]] = {
     "register_read": _register_read,
     "register_write": _register_write,
     "modify_field_with_hash_based_offset": _hash,
+    "execute_meter": _execute_meter,
+    "recirculate": _pass_again,
+    "resubmit": _pass_again,
+    "truncate": lambda code, length: f"truncate_to(p, {code.value(length).low_bits(32)});",
     "add_header": lambda code, header: f"header_add(p, {code.header(header).id});",
     "remove_header": lambda code, header: f"header_remove(p, {code.header(header).id});",
     "assign_header": lambda code, to, source: f"header_copy(p, {code.header(to).id}, {code.header(source).id});",
@@ -96,6 +136,8 @@ _PRIMITIVES: dict[str, Callable[..., str]] = {
 
 def statement(code: Expressions, primitive: Json, where: str) -> str:
     op = primitive["op"]
+    if op in code.program.externs:
+        return _extern_call(code, code.program.externs[op], primitive["parameters"])
     if op not in _PRIMITIVES:
         raise UnsupportedError(_P4_NAMES.get(op, op), where)
     return _PRIMITIVES[op](code, *primitive["parameters"])
@@ -108,15 +150,6 @@ def action_name(storage: Storage, action: Json) -> str:
 def parameter_layout(action: Json) -> Layout:
     names = c_text.Namespace()
     return lay_out((names.name(item["name"], f"a_{item['name']}"), item["bitwidth"]) for item in action["runtime_data"])
-
-
-def may_exit(action: Json) -> bool:
-    return any(primitive["op"] == "exit" for primitive in action["primitives"])
-
-
-def always_exits(action: Json) -> bool:
-    ops = [primitive["op"] for primitive in action["primitives"]]
-    return "exit" in ops and not any(op.startswith("_jump") for op in ops)
 
 
 def action_function(storage: Storage, action: Json) -> list[str]:

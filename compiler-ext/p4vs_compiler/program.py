@@ -19,11 +19,12 @@ PRIMITIVE_NAMES = {
     "modify_field_rng_uniform": "random",
 }
 MAX_HEADERS = 64
+EXTERN_SECTION = "p4vs_extern_functions"
+PAUSE = "p4vs_pause"
 _NUMBER_KEYS = ("bitwidth", "max_length", "max_size", "size")
 _UNSUPPORTED_SECTIONS = {
     "extern_instances": "extern object",
     "learn_lists": "digest",
-    "meter_arrays": "meter",
     "parse_vsets": "value_set",
 }
 
@@ -63,6 +64,16 @@ def unwrap(node: Json) -> Json:
     return node
 
 
+def as_field(node: Json) -> Json:
+    """Without the conversion that p4c puts around a bool, even where it is written."""
+    node = unwrap(node)
+    return as_field(node["right"]) if node.get("op") in ("d2b", "b2d") else node
+
+
+def is_header(node: Json) -> bool:
+    return (unwrap(node).get("op") or unwrap(node)["type"]) in ("header", "dereference_header_stack")
+
+
 def walk(node: Json) -> Iterator[dict[str, Json]]:
     """Every JSON object at or below `node`."""
     if isinstance(node, dict):
@@ -89,8 +100,8 @@ def fields_named_in(node: Json) -> set[FieldName]:
     for item in walk(node):
         if item.get("type") == "field":
             named.add((item["value"][0], item["value"][1]))
-        elif isinstance(item.get("target"), list):
-            named.add((item["target"][0], item["target"][1]))
+        elif isinstance(target := item.get("target") or item.get("result_target"), list):
+            named.add((target[0], target[1]))
     return named
 
 
@@ -154,8 +165,12 @@ class Program:
         self.calculations: dict[str, Json] = {item["name"]: item for item in document["calculations"]}
         self.counters: dict[str, Json] = {item["name"]: item for item in document["counter_arrays"]}
         self.registers: dict[str, Json] = {item["name"]: item for item in document["register_arrays"]}
+        self.meters: dict[str, Json] = {item["name"]: item for item in document.get("meter_arrays", [])}
+        self.field_lists: list[Json] = document.get("field_lists", [])
+        self.externs: dict[str, Json] = {item["name"]: item for item in document.get(EXTERN_SECTION, [])}
         self.parser: Json = document["parsers"][0]
         self.emitted: list[str] = document["deparsers"][0]["order"]
+        self._give_pauses_nodes()
 
     def _add_union_stack(self, stack: Json) -> None:
         unions = {union["id"]: self.unions[union["name"]] for union in self.document["header_unions"]}
@@ -163,6 +178,23 @@ class Program:
         members = self.union_stacks[stack["name"]] = {name: f"{stack['name']}.{name}" for name, _ in kind["headers"]}
         for index, name in enumerate(members.values()):
             self.stacks[name] = [unions[number][index] for number in stack["header_union_ids"]]
+
+    def _give_pauses_nodes(self) -> None:
+        """p4c makes one action of a run of statements. What follows a pause in it becomes a node marked PAUSE."""
+        tables = self.pipelines["ingress"]["tables"]
+        for table in tables:  # grows meanwhile
+            action = self.actions[table["action_ids"][0]]
+            steps = action["primitives"]
+            ops = [step["op"] for step in steps]
+            if PAUSE not in ops or table["key"] or len(table["action_ids"]) > 1 or "_jump_if_zero" in ops:
+                continue
+            at, number, name = ops.index(PAUSE), max(self.actions) + 1, f"{table['name']} resumed"
+            self.actions[number] = action | {"id": number, "primitives": steps[at + 1 :]}
+            default = table["default_entry"] | {"action_id": number}
+            tables.append(table | {"name": name, "action_ids": [number], "default_entry": default, PAUSE: True})
+            self.actions[number + 1] = action | {"id": number + 1, "primitives": steps[:at]}
+            table["action_ids"], table["default_entry"] = [number + 1], default | {"action_id": number + 1}
+            table["next_tables"], table["base_default_next"] = {}, name
 
     def _refuse_unsupported(self) -> None:
         if set(self.pipelines) != {"ingress", "egress"} or len(self.document["parsers"]) != 1:
@@ -185,3 +217,10 @@ class Program:
     def code_of(self, control: str) -> Json:
         """All the JSON that runs in one control."""
         return [self.pipelines[control], self.actions_of(control)]
+
+    def calls(self, op: str) -> bool:
+        return any(step["op"] == op for action in self.actions.values() for step in action["primitives"])
+
+    def field_list_number(self, reference: Json) -> int:
+        """From 1, since the runtime takes 0 for none."""
+        return 1 + [field_list["id"] for field_list in self.field_lists].index(int(reference["value"], 16))

@@ -1,16 +1,18 @@
 """Where each P4 field lives in C.
 
-A header stays in the packet, in wire order, and is read and written in place. Metadata that one
-block alone uses is local to that block, so the C compiler can keep it in registers. The rest is in
-the packet's context, which starts with the widest table key: looking that up copies nothing.
+A header stays in the packet, in wire order, and is read and written in place. Metadata is local to a
+function where it can be (lifetimes.py), so the C compiler can keep it in registers. The rest is in
+the packet's context, and starts with the widest table key: looking that up copies nothing.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from enum import Enum, auto
 
 from p4vs_compiler import c_text
 from p4vs_compiler.layout import Layout, lay_out
-from p4vs_compiler.program import Field, FieldName, Header, Program, fields_named_in
+from p4vs_compiler.lifetimes import lifetimes_of
+from p4vs_compiler.program import Field, FieldName, Header, Program
 
 STANDARD = "standard_metadata"
 TIMESTAMPS = {(STANDARD, "ingress_global_timestamp"), (STANDARD, "egress_global_timestamp")}
@@ -23,30 +25,29 @@ _USED_BY_THE_RUNTIME = {
 }
 
 
+class Home(Enum):
+    ZEROED = auto()  # in the context, and cleared for each pass
+    WRITTEN_FIRST = auto()  # in the context
+    LOCAL = auto()
+
+
 class Storage:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, stops: Collection[str] = ()) -> None:
         self.program = program
         self.names = c_text.Namespace()
         for name in sorted(_USED_BY_THE_RUNTIME | TIMESTAMPS):
             self.member_name(name)
         self.resident_key = self._widest_metadata_key()
 
-        uses = {
-            "parser": fields_named_in(program.parser),
-            "egress": fields_named_in(program.code_of("egress")),
-            "other": fields_named_in(
-                [program.code_of("ingress"), program.document["calculations"], program.document["checksums"]]
-            ),
-        }
-        every = set().union(*uses.values(), _USED_BY_THE_RUNTIME)
-        self.uses_timestamps = bool(every & TIMESTAMPS)
-        every |= TIMESTAMPS if self.uses_timestamps else set()
-        self._home: dict[FieldName, str] = {}
+        lifetimes = lifetimes_of(program, stops)
+        self.uses_timestamps = bool(lifetimes.named & TIMESTAMPS)
+        always = _USED_BY_THE_RUNTIME | set(self.resident_key) | (TIMESTAMPS if self.uses_timestamps else set())
+        self._home: dict[FieldName, Home] = {}
         for name in self._metadata_fields():
-            if name in every:
-                users = [block for block, used in uses.items() if name in used]
-                local = len(users) == 1 and users != ["other"] and name[0] != STANDARD and name not in self.resident_key
-                self._home[name] = users[0] if local else "packet"
+            if name in always or name in lifetimes.lasting & lifetimes.read_unwritten:
+                self._home[name] = Home.ZEROED
+            elif name in lifetimes.named:
+                self._home[name] = Home.WRITTEN_FIRST if name in lifetimes.lasting else Home.LOCAL
 
     def _metadata_fields(self) -> list[FieldName]:
         headers = self.program.headers.values()
@@ -76,12 +77,12 @@ class Storage:
     def lay_out(self, fields: Sequence[FieldName]) -> Layout:
         return lay_out((self.member_name(name), self.field(name).bits) for name in fields)
 
-    def fields_in(self, home: str) -> list[FieldName]:
+    def fields_in(self, home: Home) -> list[FieldName]:
         return [name for name, place in self._home.items() if place == home and name not in self.resident_key]
 
     def lvalue(self, name: FieldName) -> str:
-        """A metadata field, in a function that has the packet as `p` and its block's locals as `local`."""
-        return f"{'p->meta.' if self._home[name] == 'packet' else 'local->'}{self.member_name(name)}"
+        """A metadata field, in a function that has the packet as `p` and its locals as `local`."""
+        return f"{'local->' if self._home[name] is Home.LOCAL else 'p->meta.'}{self.member_name(name)}"
 
     def header_id(self, header: Header) -> str:
         return self.names.name(("header", header.name), f"HEADER_{header.name}")

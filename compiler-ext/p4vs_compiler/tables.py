@@ -1,5 +1,7 @@
 """A table's key, actions and constant entries, and the description of them that the runtime reads."""
 
+from finsy.proto import p4i
+
 from p4vs_compiler import c_text
 from p4vs_compiler.annotations import Annotations
 from p4vs_compiler.errors import CompileError, UnsupportedError
@@ -12,10 +14,15 @@ from p4vs_compiler.storage import Storage
 _MATCH_KINDS = {"exact": "EXACT", "lpm": "LPM", "ternary": "TERNARY", "optional": "TERNARY"}
 
 
-def is_plain_call(table: Json, storage: Storage) -> bool:
+def _is_plain_call(table: Json, storage: Storage) -> bool:
     """Whether the table is only p4c's way to call an action."""
     default = table.get("default_entry", {})
-    return not table["key"] and default.get("action_entry_const", False) and not _direct_counter(table, storage)
+    return (
+        not table["key"]
+        and default.get("action_entry_const", False)
+        and not _direct_counter(table, storage)
+        and not table.get("direct_meters")
+    )
 
 
 def _direct_counter(table: Json, storage: Storage) -> bool:
@@ -44,6 +51,8 @@ class Table:
         self.actions = [storage.program.actions[number] for number in table["action_ids"]]
         # Idle timeouts are found by watching a counter.
         self.has_counter = _direct_counter(table, storage) or bool(table.get("support_timeout"))
+        self.meter: Json = storage.program.meters.get(table.get("direct_meters") or "")
+        self.has_direct = self.has_counter or bool(self.meter)
         self.data_words = max((parameter_layout(action).words for action in self.actions), default=0)
         self.memoized = self.name in annotations.memoized
 
@@ -66,11 +75,6 @@ class Table:
             if field not in self._key_names:
                 raise CompileError(f"table {self.name}: @p4vs_hold_by names '{field}', which is not in its key")
         return self.key.pack(-(name in fields) for name in self._key_names)
-
-    @property
-    def is_quick(self) -> bool:
-        """A lookup this small costs less than waiting for the rest of the burst."""
-        return self.kind == "EXACT" and self.key.words <= 1 and self.hold_mask is None
 
     def key_words(self, code: Expressions) -> list[str]:
         """C for each word of the key. Built in registers, a word can be hashed with no wait for a store."""
@@ -132,10 +136,21 @@ class Table:
             "actions": f"{name}_actions",
             "action_count": len(self.actions),
             "data_words": self.data_words,
-            "has_counter": int(self.has_counter),
+            "has_direct": int(self.has_direct),
             "memoized": int(self.memoized),
             "default_call": self._call(self.json["default_entry"]),
             "constant_entries": f"{name}_entries",
             "constant_entry_count": len(entries),
         }
         return arrays, c_text.block(f"[{self.id}] =", (f".{key} = {value}," for key, value in members.items()), "},")
+
+
+def tables_of(storage: Storage, p4info: p4i.P4Info, annotations: Annotations) -> dict[str, Table]:
+    """Those that the runtime has to store."""
+    visible = {table.preamble.name for table in p4info.tables}
+    return {
+        table["name"]: Table(storage, table, annotations)
+        for pipeline in storage.program.pipelines.values()
+        for table in pipeline["tables"]
+        if table["name"] in visible or not _is_plain_call(table, storage)
+    }

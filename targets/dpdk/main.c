@@ -1,11 +1,13 @@
 // The datapath process. p4vs starts it; its options are not for users.
 
 #include "buffer.h"
+#include "clock.h"
 #include "cpu_port.h"
 #include "datapath.h"
 #include "fatal.h"
 #include "forwarder.h"
 #include "frame_stream.h"
+#include "libraries.h"
 #include "miss_queue.h"
 #include "rcu.h"
 #include "server.h"
@@ -24,7 +26,7 @@
 struct options {
     struct p4runtime_options server;
     int status_fd, stream_fd, core;
-    bool await_controller;
+    bool await_controller, lockstep;
     unsigned buffers;
     unsigned port_count, eal_count;
     char *ports[P4_PORT_LIMIT]; // NUMBER:LABEL=DEVICE, where an empty DEVICE is the frame stream
@@ -33,11 +35,17 @@ struct options {
 
 static struct options parse_options(int argc, char **argv) {
     static const struct option known[] = {
-        {"p4runtime", required_argument, NULL, 'a'},     {"p4info", required_argument, NULL, 'i'},
-        {"device-config", required_argument, NULL, 'd'}, {"status-fd", required_argument, NULL, 's'},
-        {"stream-fd", required_argument, NULL, 'f'},     {"core", required_argument, NULL, 'c'},
-        {"buffers", required_argument, NULL, 'b'},       {"port", required_argument, NULL, 'p'},
-        {"await-controller", no_argument, NULL, 'w'},    {0},
+        {"p4runtime", required_argument, NULL, 'a'},
+        {"p4info", required_argument, NULL, 'i'},
+        {"device-config", required_argument, NULL, 'd'},
+        {"status-fd", required_argument, NULL, 's'},
+        {"stream-fd", required_argument, NULL, 'f'},
+        {"core", required_argument, NULL, 'c'},
+        {"buffers", required_argument, NULL, 'b'},
+        {"port", required_argument, NULL, 'p'},
+        {"await-controller", no_argument, NULL, 'w'},
+        {"lockstep", no_argument, NULL, 'l'},
+        {0},
     };
     struct options options = {.status_fd = -1, .stream_fd = -1, .core = -1};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
@@ -55,6 +63,8 @@ static struct options parse_options(int argc, char **argv) {
             options.core = atoi(optarg);
         else if (option == 'w')
             options.await_controller = true;
+        else if (option == 'l')
+            options.lockstep = true;
         else if (option == 'b')
             options.buffers = atoi(optarg);
         else if (option == 'p' && options.port_count < P4_PORT_LIMIT)
@@ -141,7 +151,9 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
     }
     buffers_init(options.buffers);
     cpu_port_init();
-    miss_queue_init(options.stream_fd >= 0);
+    clock_init(options.lockstep);
+    passes_init(options.lockstep);
+    miss_queue_init(options.lockstep);
     frame_stream_open(options.stream_fd);
     bool allocated = rcu_init();
     for (unsigned i = 0; i < p4_compiled.table_count; i++)
@@ -150,6 +162,7 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
         fatal("out of memory for the tables");
     if (prepare)
         prepare();
+    libraries_start();
     for (unsigned i = 0; i < options.port_count; i++)
         open_port(options.ports[i]);
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
+from queue import SimpleQueue
 
 from finsy.proto import p4i, p4r
 
@@ -13,14 +14,13 @@ from p4vs._cache.port_map import PortMap
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.schema import Schema, canonical
 from p4vs._switch.frame_stream import SYNC, received_frames, send_frames
-from p4vs._targets.launch import Launch
+from p4vs._targets.launch import Launch, find_target
 from p4vs_compiler.p4c import P4Program, saved_output
-from p4vs_dpdk import target
 
 HERE = Path(__file__).parent
 Frames = list[tuple[int, bytes]]  # each with its port
 Key = Mapping[str, int | tuple[int, int]]  # a value, or a value and a mask
-_BUFFERS = 2047
+_BUFFERS = 8191
 _PATIENCE_SECONDS = 60
 
 
@@ -47,8 +47,11 @@ def _add_match(entry: p4r.TableEntry, field: p4i.MatchField, given: int | tuple[
 
 
 class Datapath:
-    def __init__(self, program: P4Program, client: Client, stream: socket.socket) -> None:
+    def __init__(
+        self, program: P4Program, client: Client, stream: socket.socket, packet_ins: SimpleQueue | None = None
+    ) -> None:
         self.program, self.client, self.schema = program, client, Schema(program.p4info)
+        self.packet_ins = packet_ins
         self._stream, self._received = stream, received_frames(stream)
 
     def entry(self, table: str, key: Key, action: str, priority: int = 0, /, **arguments: int) -> p4r.Entity:
@@ -67,23 +70,27 @@ class Datapath:
     def reset(self) -> None:
         self.client.load(self.program)
 
-    def exchange(self, frames: Iterable[tuple[int, bytes]]) -> Frames:
+    def exchange(self, frames: Iterable[tuple[int, bytes]], time: int = 0) -> Frames:
         """All that leaves because of these frames. Only the frames of one port are in order."""
         with ThreadPoolExecutor(1) as sender:
-            sender.submit(send_frames, self._stream, [(0, port, frame) for port, frame in frames])
+            sender.submit(send_frames, self._stream, [(time, port, frame) for port, frame in frames])
             return [(port, frame) for _, port, frame in takewhile(lambda record: record[1] != SYNC, self._received)]
 
-    def answers(self, port: int, frames: Iterable[bytes]) -> list[bytes]:
+    def answers(self, port: int, frames: Iterable[bytes], time: int = 0) -> list[bytes]:
         """For a program that sends each frame back."""
-        sent = self.exchange((port, frame) for frame in frames)
+        sent = self.exchange(((port, frame) for frame in frames), time)
         assert {at for at, _ in sent} == {port}
         return [frame for _, frame in sent]
 
 
 @contextmanager
-def running(program: P4Program, ports: Iterable[int]) -> Iterator[Datapath]:
+def running(
+    program: P4Program, ports: Iterable[int], switch: Path | None = None, *, lockstep: bool = True
+) -> Iterator[Datapath]:
+    """On t4p4s if a switch is given."""
     ours, theirs = socket.socketpair()
     ours.settimeout(_PATIENCE_SECONDS)
-    launch = Launch(program, PortMap.of(ports), stream=theirs, buffers=_BUFFERS)
-    with ours, theirs, target.start(launch) as started, Client(started.address, lambda _: None) as client:
-        yield Datapath(program, client, ours)
+    launch = Launch(program, PortMap.of(ports), stream=theirs, buffers=_BUFFERS, switch=switch, lockstep=lockstep)
+    target, packet_ins = find_target("t4p4s" if switch else "dpdk"), SimpleQueue()
+    with ours, theirs, target.start(launch) as started, Client(started.address, packet_ins.put) as client:
+        yield Datapath(program, client, ours, packet_ins)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from p4vs._p4runtime.program import builtin_program
 from p4vs_compiler.backend import compile_program
 from p4vs_compiler.errors import CompileError, UnsupportedError
 from p4vs_compiler.p4c import P4C, run_p4c
@@ -21,7 +20,6 @@ def call(op: str) -> Json:
 @pytest.mark.parametrize(
     ("name", "change", "said"),
     [
-        ("Route.forward", call("resubmit"), "resubmit (in Route.forward)"),
         ("Route.forward", call("clone_ingress_pkt_to_egress"), "clone (in Route.forward)"),
         ("Route.forward", call("modify_field_rng_uniform"), "random (in Route.forward)"),
         ("Route.forward", call("never_heard_of"), "never_heard_of (in Route.forward)"),
@@ -31,7 +29,6 @@ def call(op: str) -> Json:
         ("ingress", {"action_profiles": [{"name": "paths", "selector": {}}]}, "action_selector (in paths)"),
         ("egress", {"name": "third"}, "an architecture other than v1model"),
         ("next_hop", {"bitwidth": 129}, "a value wider than 128 bits"),
-        (None, {"meter_arrays": [{"name": "police"}]}, "meter (in police)"),
         (None, {"register_arrays": [{"name": "vast", "size": 1 << 30, "bitwidth": 32}]}, "more than 1 GiB"),
         (None, {"learn_lists": [{"name": "seen"}]}, "digest (in seen)"),
         (None, {"parse_vsets": [{"name": "types"}]}, "value_set (in types)"),
@@ -67,31 +64,14 @@ def test_a_bad_annotation(annotation: str, said: str) -> None:
         compile_program(router.device_config, router.p4info)
 
 
-def test_nothing_that_shows_may_come_before_a_hold() -> None:
-    switch = builtin_program()
-    document = json.loads(switch.device_config)
-    counts_and_exits = next(
-        a for a in document["actions"] if [s["op"] for s in a["primitives"]][::2] == ["count", "exit"]
-    )
-    (node,) = (item for item in walk(document) if item.get("action_ids") == [counts_and_exits["id"]])
-    node["next_tables"] = {counts_and_exits["name"]: "megaflow"}
-    assert compile_program(json.dumps(document).encode(), switch.p4info)
-    counts_and_exits["primitives"].pop()
-    with pytest.raises(CompileError, match="nothing before it may write"):
-        compile_program(json.dumps(document).encode(), switch.p4info)
-
-
 @pytest.mark.skipif(not shutil.which(P4C), reason=f"{P4C} IS NOT ON PATH, so no source is compiled")
 @pytest.mark.parametrize(
     ("declaration", "statement", "said"),
     [
         ("", "clone(CloneType.I2E, 1);", "clone"),
-        ("", "resubmit_preserving_field_list(0);", "resubmit"),
-        ("", "truncate(20);", "truncate"),
         ("", "random(hdr.ipv4.id, 0, 9);", "random"),
         ("", "digest(1, hdr.ipv4.src);", "digest"),
         ("", "assert(hdr.ipv4.id != 0);", "assert"),
-        ("meter(1, MeterType.bytes) police;", "police.execute_meter(0, hdr.ipv4.tos);", "meter"),
         ("register<bit<200>>(1) wide;", "wide.write(0, 1);", "wider than 128 bits"),
     ],
 )

@@ -14,7 +14,7 @@ static const struct p4_table_info ternary = {.kind = P4_MATCH_TERNARY,
                                              .capacity = RULES - 50,
                                              .key_words = WORDS,
                                              .data_words = 1,
-                                             .has_counter = true,
+                                             .has_direct = true,
                                              .memoized = true,
                                              .default_call = {0, no_data}};
 

@@ -27,6 +27,7 @@ class Launch:
     ports: PortMap
     devices: dict[int, str] = field(default_factory=dict)  # by OpenFlow number: an interface or dpdk:DEVARGS
     stream: socket.socket | None = None  # the frame stream, for the ports that have no device
+    lockstep: bool = True  # with a stream: its frames take turns and set the clock, instead of running as if live
     address: str | None = None  # for P4Runtime; by default a private unix socket
     core: int | None = None
     buffers: int = BUFFERS

@@ -3,7 +3,6 @@
 #include "buffer.h"
 #include "fatal.h"
 #include "miss_queue.h"
-#include "pipeline.h"
 #include "port.h"
 
 #include <poll.h>
@@ -58,14 +57,17 @@ bool cpu_port_receive(void) {
     unsigned count = rte_ring_dequeue_burst_elem(packet_outs.ring, messages, sizeof *messages, P4_BURST, NULL);
     if (P4_LIKELY(!count))
         return false;
+    // The holds close first, so that a packet-out's later passes do not queue behind the packets that it releases.
+    struct packet_queue released[P4_BURST];
     for (unsigned i = 0; i < count; i++) {
         frames[i] = messages[i].frame;
         frames[i]->port = P4_CPU_PORT;
         *buffer_capture_time(frames[i]) = miss_queue_paused_time();
+        released[i] = miss_queue_release(messages[i].ticket);
     }
-    pipeline_process(frames, count);
+    passes_receive(frames, count);
     for (unsigned i = 0; i < count; i++)
-        miss_queue_release(messages[i].ticket);
+        passes_resume(released[i]);
     ports_flush();
     return true;
 }

@@ -10,6 +10,8 @@ const char *const drop_names[DROP_REASON_COUNT] = {
     [DROP_NO_HEADROOM] = "no_headroom",
     [DROP_NO_MULTICAST_GROUP] = "no_multicast_group",
     [DROP_NO_PORT] = "no_port",
+    [DROP_RECIRCULATION_LIMIT] = "recirculation_limit",
+    [DROP_RECIRCULATION_QUEUE_FULL] = "recirculation_queue_full",
 };
 
 u64 drop_counts[DROP_REASON_COUNT];

@@ -1,12 +1,15 @@
 #include "forwarder.h"
 
+#include "clock.h"
 #include "cpu_port.h"
 #include "fatal.h"
 #include "frame_stream.h"
+#include "libraries.h"
 #include "miss_queue.h"
 #include "rcu.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -15,7 +18,40 @@
 
 enum { IDLE_SLEEP_MS = 100, EVENTS = 64 };
 
-static bool stopping;
+static bool stopping, forwarding, pause_wanted;
+static pthread_mutex_t pause_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t pause_changed = PTHREAD_COND_INITIALIZER;
+
+void forwarder_pause(void) {
+    pthread_mutex_lock(&pause_lock);
+    P4_PUBLISH(pause_wanted, true);
+    eventfd_write(cpu_port_doorbell(), 1);
+    while (forwarding)
+        pthread_cond_wait(&pause_changed, &pause_lock);
+}
+
+void forwarder_resume(void) {
+    P4_PUBLISH(pause_wanted, false);
+    pthread_cond_broadcast(&pause_changed);
+    pthread_mutex_unlock(&pause_lock);
+}
+
+static void enter_forwarding(void) {
+    pthread_mutex_lock(&pause_lock);
+    while (pause_wanted)
+        pthread_cond_wait(&pause_changed, &pause_lock);
+    forwarding = true;
+    pthread_mutex_unlock(&pause_lock);
+    rcu_reader_online();
+}
+
+static void leave_forwarding(void) {
+    rcu_reader_offline();
+    pthread_mutex_lock(&pause_lock);
+    forwarding = false;
+    pthread_cond_broadcast(&pause_changed);
+    pthread_mutex_unlock(&pause_lock);
+}
 
 void forwarder_stop(void) {
     P4_PUBLISH(stopping, true);
@@ -49,6 +85,8 @@ static void receive_ready(int epoll, int timeout_ms) {
     rcu_reader_offline();
     int count = epoll_wait(epoll, events, EVENTS, timeout_ms);
     rcu_reader_online();
+    clock_tick();
+    libraries_tend();
     for (int i = 0; i < count; i++) {
         struct port *port = events[i].data.ptr;
         if (port)
@@ -73,8 +111,14 @@ void forwarder_run(int stream_fd) {
         }
     }
 
-    rcu_reader_online();
+    enter_forwarding();
     while (!P4_ACQUIRE(stopping)) {
+        if (P4_UNLIKELY(P4_ACQUIRE(pause_wanted))) {
+            leave_forwarding();
+            enter_forwarding();
+        }
+        clock_tick();
+        libraries_tend();
         bool busy = cpu_port_receive();
         busy |= frame_stream_receive();
         for (unsigned i = 0; i < polled_count; i++)
@@ -85,5 +129,5 @@ void forwarder_run(int stream_fd) {
             receive_ready(epoll, may_sleep ? IDLE_SLEEP_MS : 0);
         rcu_reader_quiescent();
     }
-    rcu_reader_offline();
+    leave_forwarding();
 }

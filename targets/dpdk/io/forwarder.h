@@ -7,3 +7,6 @@ void forwarder_await_controller(void);
 void forwarder_run(int stream_fd);
 // From any thread.
 void forwarder_stop(void);
+// For one other thread at a time. Between the two, no packet is on its way.
+void forwarder_pause(void);
+void forwarder_resume(void);

@@ -1,7 +1,9 @@
 #include "frame_stream.h"
 
 #include "buffer.h"
+#include "clock.h"
 #include "fatal.h"
+#include "libraries.h"
 #include "miss_queue.h"
 
 #include <errno.h>
@@ -88,9 +90,12 @@ bool frame_stream_receive(void) {
         write_output();
         return true;
     }
+    clock_note_capture(first.time);
+    if (libraries_tend())
+        return true; // what it sent may have missed
     struct rte_mbuf *frames[P4_BURST];
     unsigned count = 0;
-    while (count < P4_BURST && (data = peek_record(&record)) && record.port == first.port &&
+    while (count < passes_burst_size() && (data = peek_record(&record)) && record.port == first.port &&
            (frames[count] = buffer_holding(data, record.length))) {
         *buffer_capture_time(frames[count++]) = record.time;
         input_start += sizeof record + record.length;

@@ -1,8 +1,6 @@
 #include "miss_queue.h"
 
 #include "buffer.h"
-#include "drops.h"
-#include "pipeline.h"
 
 #include <rte_cycles.h>
 
@@ -22,7 +20,7 @@ struct hold {
     u32 ticket; // a generation above the hold's index; 0 while free
     u32 weight;
     u64 deadline;
-    struct rte_mbuf *first, *last; // linked through `next`, which a frame in one piece does not need
+    struct packet_queue packets;
 };
 
 unsigned miss_queue_flows;
@@ -59,16 +57,15 @@ static struct hold **link_to(u32 flow) {
     return link;
 }
 
-static void append(struct hold *hold, struct rte_mbuf *frame) {
-    u32 weight = buffer_is_large(frame) ? LARGE_FRAME_WEIGHT : 1;
+static void append(struct hold *hold, struct packet *packet) {
+    u32 weight = buffer_is_large(packet->frame) ? LARGE_FRAME_WEIGHT : 1;
     if (hold->weight + weight > MAX_HELD_FOR_ONE_FLOW || total_weight + weight > MAX_HELD) {
-        drop(frame, DROP_MISS_QUEUE_FULL);
+        packet_drop(packet, DROP_MISS_QUEUE_FULL);
         return;
     }
     hold->weight += weight;
     total_weight += weight;
-    *(hold->last ? &hold->last->next : &hold->first) = frame;
-    hold->last = frame;
+    packet_queue_add(&hold->packets, packet);
 }
 
 static u32 open_hold(struct hold **link, u32 flow) {
@@ -85,60 +82,43 @@ static u32 open_hold(struct hold **link, u32 flow) {
     return hold->ticket;
 }
 
-bool miss_queue_take(u32 flow, struct rte_mbuf *frame, bool missed, u32 *ticket) {
+bool miss_queue_take(u32 flow, struct packet *packet, bool missed) {
+    if (packet->ticket) // it is on its way to the controller already
+        return false;
     flow = lockstep ? 0 : flow;
     struct hold **link = link_to(flow);
-    *ticket = 0;
     if (*link) {
-        append(*link, frame);
+        append(*link, packet);
         return true;
     }
     if (!missed || !miss_queue_is_enabled())
         return false;
     if (!free_holds) {
-        drop(frame, DROP_MISS_QUEUE_FULL);
+        packet_drop(packet, DROP_MISS_QUEUE_FULL);
         return true;
     }
     if (lockstep)
-        paused_time = *buffer_capture_time(frame);
-    *ticket = open_hold(link, flow);
+        paused_time = *buffer_capture_time(packet->frame);
+    packet->ticket = open_hold(link, flow);
     return false;
 }
 
-// Returns the frames that the ticket held.
-static struct rte_mbuf *close_hold(u32 ticket) {
+struct packet_queue miss_queue_release(u32 ticket) {
     struct hold *hold = &holds[ticket % MAX_FLOWS];
     if (!ticket || hold->ticket != ticket)
-        return NULL;
+        return (struct packet_queue){0};
     *link_to(hold->flow) = hold->next;
     total_weight -= hold->weight;
     miss_queue_flows--;
     hold->ticket = 0;
     hold->next = free_holds;
     free_holds = hold;
-    return hold->first;
-}
-
-static struct rte_mbuf *pop(struct rte_mbuf **list) {
-    struct rte_mbuf *frame = *list;
-    *list = frame->next;
-    frame->next = NULL;
-    return frame;
-}
-
-void miss_queue_release(u32 ticket) {
-    for (struct rte_mbuf *list = close_hold(ticket); list;) {
-        struct rte_mbuf *frames[P4_BURST];
-        unsigned count = 0;
-        while (list && count < P4_BURST)
-            frames[count++] = pop(&list);
-        pipeline_process(frames, count);
-    }
+    return hold->packets;
 }
 
 static void discard(u32 ticket, enum drop_reason reason) {
-    for (struct rte_mbuf *list = close_hold(ticket); list;)
-        drop(pop(&list), reason);
+    for (struct packet_queue held = miss_queue_release(ticket); held.first;)
+        packet_drop(packet_queue_take(&held), reason);
 }
 
 void miss_queue_abandon(u32 ticket) {

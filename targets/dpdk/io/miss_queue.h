@@ -1,14 +1,12 @@
 // Holds a flow's later packets while its first is with the controller.
 //
 // So a flow costs one upcall, and stays in order. The upcall carries a ticket; the packet-out that
-// returns it sends the held packets through the pipeline again. A flow is known by a hash alone: two
+// returns it releases the held packets, which look the table up again. A flow is known by a hash alone: two
 // flows that collide only wait for each other. The queue is bounded, and drops and counts past its bounds.
 // All but miss_queue_enable() is for the forwarding core.
 #pragma once
 
-#include "types.h"
-
-struct rte_mbuf;
+#include "passes.h"
 
 extern unsigned miss_queue_flows;
 
@@ -22,10 +20,10 @@ P4_INLINE bool miss_queue_is_empty(void) {
     return miss_queue_flows == 0;
 }
 
-// Returns true if it took the frame. Otherwise `ticket` is what its upcall must carry, or 0.
-bool miss_queue_take(u32 flow, struct rte_mbuf *frame, bool missed, u32 *ticket);
-// Both ignore a ticket that is 0 or no longer current.
-void miss_queue_release(u32 ticket);
+// Returns true if it took the packet. Otherwise the packet may have gained a ticket.
+bool miss_queue_take(u32 flow, struct packet *packet, bool missed);
+// Both ignore a ticket that is 0 or no longer current. The first gives the caller what the ticket held.
+struct packet_queue miss_queue_release(u32 ticket);
 void miss_queue_abandon(u32 ticket);
 // Drops what has waited too long. Cheap enough for every turn of the forwarding loop.
 void miss_queue_expire(void);

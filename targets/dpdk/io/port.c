@@ -3,7 +3,7 @@
 #include "buffer.h"
 #include "cpu_port.h"
 #include "fatal.h"
-#include "pipeline.h"
+#include "passes.h"
 
 struct port *ports_by_number[P4_PORT_LIMIT];
 struct port *ports[P4_PORT_LIMIT];
@@ -42,7 +42,7 @@ void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count) {
     }
     P4_ADD(port->received.packets, count);
     P4_ADD(port->received.bytes, bytes);
-    pipeline_process(frames, count);
+    passes_receive(frames, count);
     ports_flush();
 }
 

@@ -1,8 +1,11 @@
 #include "arrays.h"
 
 #include "counter_value.h"
+#include "meter_config.h"
 
 #include <cstring>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace p4vs {
 namespace {
@@ -22,11 +25,21 @@ std::pair<u32, u32> Cells(const Entry &entry, u32 id, u32 size) {
 
 void RequireModify(rt::Update::Type type) {
     if (type != rt::Update::MODIFY)
-        throw Error{Code::INVALID_ARGUMENT, "a counter or a register can only be modified"};
+        throw Error{Code::INVALID_ARGUMENT, "a counter, a register or a meter can only be modified"};
 }
 
 char *RegisterCell(const p4_register_info &array, u32 index) {
     return static_cast<char *>(array.cells) + size_t{index} * array.cell_bytes;
+}
+
+// Whole pages go back to the system, so that a large register costs only the memory that packets touch.
+void Zero(char *start, size_t bytes) {
+    size_t page = sysconf(_SC_PAGESIZE), head = std::min(bytes, -reinterpret_cast<uintptr_t>(start) % page);
+    size_t pages = (bytes - head) / page * page;
+    if (madvise(start + head, pages, MADV_DONTNEED))
+        pages = 0;
+    std::memset(start, 0, head);
+    std::memset(start + head + pages, 0, bytes - head - pages);
 }
 
 template <class Value>
@@ -60,6 +73,14 @@ void Arrays::Write(rt::Update::Type type, const rt::RegisterEntry &entry) {
     Wide value = DecodeBytes(entry.data().bitstring(), array.bits, array.name);
     for (auto [index, end] = Cells(entry, entry.register_id(), array.size); index < end; index++)
         std::memcpy(RegisterCell(array, index), &value, array.cell_bytes);
+}
+
+void Arrays::Write(rt::Update::Type type, const rt::MeterEntry &entry) {
+    RequireModify(type);
+    const p4_meter_info &array = *ById(schema_.meters, entry.meter_id(), "meter");
+    CheckMeterConfig(entry.config());
+    for (auto [index, end] = Cells(entry, entry.meter_id(), array.size); index < end; index++)
+        SetMeter(&array.cells[index], entry.has_config() ? &entry.config() : nullptr);
 }
 
 Reply Arrays::Read(const rt::CounterEntry &filter) const {
@@ -98,12 +119,31 @@ Reply Arrays::Read(const rt::RegisterEntry &filter) const {
     });
 }
 
+Reply Arrays::Read(const rt::MeterEntry &filter) const {
+    std::vector<Cell<std::optional<rt::MeterConfig>>> cells;
+    for (u32 id : Selected(schema_.meters, filter.meter_id(), "meter")) {
+        const p4_meter_info &array = *schema_.meters.at(id);
+        for (auto [index, end] = Cells(filter, filter.meter_id(), array.size); index < end; index++)
+            cells.push_back({id, index, MeterConfigOf(array.cells[index])});
+    }
+    return ReplyWith(std::move(cells), [](const auto &cell, const AddEntity &add) {
+        rt::MeterEntry *entry = add()->mutable_meter_entry();
+        entry->set_meter_id(cell.id);
+        entry->mutable_index()->set_index(cell.index);
+        if (cell.value)
+            *entry->mutable_config() = *cell.value;
+    });
+}
+
 void Arrays::Reset() {
     for (const auto &[id, array] : schema_.counters)
         for (u32 index = 0; index < array->size; index++)
             SetCounter(array->cells[index], rt::CounterData::default_instance());
     for (const auto &[id, array] : schema_.registers)
-        std::memset(array->cells, 0, size_t{array->size} * array->cell_bytes);
+        Zero(RegisterCell(*array, 0), size_t{array->size} * array->cell_bytes);
+    for (const auto &[id, array] : schema_.meters)
+        for (u32 index = 0; index < array->size; index++)
+            SetMeter(&array->cells[index], nullptr);
 }
 
 } // namespace p4vs

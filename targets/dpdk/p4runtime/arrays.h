@@ -1,4 +1,4 @@
-// Counters and registers that are addressed by index.
+// Counters, registers and meters that are addressed by index.
 #pragma once
 
 #include "schema.h"
@@ -11,8 +11,10 @@ class Arrays {
 
     void Write(rt::Update::Type type, const rt::CounterEntry &entry);
     void Write(rt::Update::Type type, const rt::RegisterEntry &entry);
+    void Write(rt::Update::Type type, const rt::MeterEntry &entry);
     Reply Read(const rt::CounterEntry &filter) const;
     Reply Read(const rt::RegisterEntry &filter) const;
+    Reply Read(const rt::MeterEntry &filter) const;
     void Reset();
 
   private:

@@ -6,6 +6,8 @@ extern "C" {
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 #include "cpu_port.h"
 #include "fatal.h"
+#include "forwarder.h"
+#include "libraries.h"
 #include "miss_queue.h"
 #include "multicast.h"
 #include "port.h"

@@ -1,5 +1,6 @@
 #include "device.h"
 
+#include "library_commands.h"
 #include "statistics.h"
 
 #include <google/protobuf/util/message_differencer.h>
@@ -47,6 +48,8 @@ std::vector<Error> Device::Write(const rt::WriteRequest &request) {
 }
 
 Reply Device::Look(const rt::Entity &entity) const {
+    if (entity.extern_entry().extern_type_id() == kLibraryExternType)
+        return AskLibrary(entity.extern_entry());
     if (entity.has_extern_entry())
         return ReadStatistics(entity.extern_entry(), unsent_packet_ins);
     return awaits_commit_ ? saved_->Look(entity) : live_.Look(entity);
@@ -90,10 +93,16 @@ void Device::DropSaved() {
         saved_->Reset();
 }
 
+void Device::ResetLive() {
+    ForwardingPaused paused; // a library's state must agree with the registers
+    live_.Reset();
+    libraries_reset();
+}
+
 void Device::Commit() {
     if (!awaits_commit_)
         throw Error{Code::NOT_FOUND, "there is no saved config to commit"};
-    live_.Reset();
+    ResetLive();
     saved_->Replay(&live_);
     DropSaved();
 }
@@ -107,7 +116,7 @@ void Device::SetConfig(const SetRequest &request) {
         return Commit();
     DropSaved();
     if (request.action() == SetRequest::VERIFY_AND_COMMIT)
-        live_.Reset();
+        ResetLive();
     if (request.action() == SetRequest::VERIFY_AND_SAVE) {
         if (!saved_)
             saved_ = std::make_unique<SavedConfig>(p4info);

@@ -29,6 +29,7 @@ class Device {
     Reply Look(const rt::Entity &entity) const;
     void Verify(const rt::SetForwardingPipelineConfigRequest &request) const;
     void Commit();
+    void ResetLive();
     void DropSaved();
 
     const std::string device_config_;

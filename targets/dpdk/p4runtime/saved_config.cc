@@ -6,14 +6,19 @@ constexpr size_t kMaxUpdateBytes = 256 << 20;
 
 SavedConfig::Storage::Storage()
     : tables(p4_compiled.table_count), counters(p4_compiled.counters, p4_compiled.counters + p4_compiled.counter_count),
-      registers(p4_compiled.registers, p4_compiled.registers + p4_compiled.register_count) {
+      registers(p4_compiled.registers, p4_compiled.registers + p4_compiled.register_count),
+      meters(p4_compiled.meters, p4_compiled.meters + p4_compiled.meter_count) {
     for (unsigned i = 0; i < tables.size(); i++)
         if (!p4_table_init(&tables[i], &p4_compiled.tables[i]))
             throw Error{Code::RESOURCE_EXHAUSTED, "no memory to save a config"};
     for (p4_counter_info &array : counters)
         array.cells = counter_cells.emplace_back(array.size).data();
     for (p4_register_info &array : registers)
-        array.cells = register_cells.emplace_back(size_t{array.size} * array.cell_bytes).data();
+        if (!(array.cells = register_cells.emplace_back(calloc(array.size, array.cell_bytes), free).get()))
+            throw Error{Code::RESOURCE_EXHAUSTED, "no memory to save a config"};
+    for (p4_meter_info &array : meters)
+        array.cells = meter_cells.emplace_back(array.size).data();
+    program.meters = meters.data();
     program.counters = counters.data();
     program.registers = registers.data();
 }

@@ -4,6 +4,7 @@
 #include "state.h"
 
 #include <deque>
+#include <memory>
 
 namespace p4vs {
 
@@ -27,8 +28,10 @@ class SavedConfig {
         std::vector<p4_table> tables;
         std::vector<p4_counter_info> counters;
         std::vector<p4_register_info> registers;
+        std::vector<p4_meter_info> meters;
+        std::deque<std::vector<p4_meter *>> meter_cells;
         std::deque<std::vector<p4_counter>> counter_cells;
-        std::deque<std::vector<char>> register_cells;
+        std::vector<std::unique_ptr<void, void (*)(void *)>> register_cells; // from calloc(), which touches no page
         p4_program program = p4_compiled;
     };
 

@@ -35,7 +35,9 @@ TableSchema BindTable(const info::P4Info &p4info, const info::Table &declared, p
         table.actions.push_back(std::move(bound));
     }
     for (const auto &counter : p4info.direct_counters())
-        table.has_direct_counter |= counter.direct_table_id() == table.id() && compiled->has_counter;
+        table.has_direct_counter |= counter.direct_table_id() == table.id() && compiled->has_direct;
+    for (const auto &meter : p4info.direct_meters())
+        table.has_direct_meter |= meter.direct_table_id() == table.id() && compiled->has_direct;
     return table;
 }
 
@@ -48,6 +50,8 @@ Schema::Schema(const info::P4Info &given, const p4_program &program, p4_table *i
         counters[counter.preamble().id()] = Named(program.counters, program.counter_count, counter.preamble().name());
     for (const auto &array : p4info.registers())
         registers[array.preamble().id()] = Named(program.registers, program.register_count, array.preamble().name());
+    for (const auto &meter : p4info.meters())
+        meters[meter.preamble().id()] = Named(program.meters, program.meter_count, meter.preamble().name());
 }
 
 } // namespace p4vs

@@ -27,6 +27,7 @@ struct TableSchema {
     std::vector<FieldSchema> key;
     std::vector<ActionSchema> actions;
     bool has_direct_counter = false;
+    bool has_direct_meter = false;
 
     u32 id() const {
         return declared->preamble().id();
@@ -48,6 +49,7 @@ class Schema {
     std::map<u32, TableSchema> tables;
     std::map<u32, const p4_counter_info *> counters;
     std::map<u32, const p4_register_info *> registers;
+    std::map<u32, const p4_meter_info *> meters;
 };
 
 template <class Thing>

@@ -18,10 +18,6 @@ bool AsksForNothing(const info::P4Info &p4info, const rt::Entity &entity) {
         return !entity.action_profile_member().action_profile_id() && p4info.action_profiles().empty();
     case rt::Entity::kActionProfileGroup:
         return !entity.action_profile_group().action_profile_id() && p4info.action_profiles().empty();
-    case rt::Entity::kMeterEntry:
-        return !entity.meter_entry().meter_id() && p4info.meters().empty();
-    case rt::Entity::kDirectMeterEntry:
-        return !entity.direct_meter_entry().table_entry().table_id() && p4info.direct_meters().empty();
     case rt::Entity::kValueSetEntry:
         return !entity.value_set_entry().value_set_id() && p4info.value_sets().empty();
     case rt::Entity::kDigestEntry:
@@ -49,6 +45,10 @@ void State::Apply(const rt::Update &update) {
         return arrays_.Write(update.type(), entity.counter_entry());
     case rt::Entity::kRegisterEntry:
         return arrays_.Write(update.type(), entity.register_entry());
+    case rt::Entity::kMeterEntry:
+        return arrays_.Write(update.type(), entity.meter_entry());
+    case rt::Entity::kDirectMeterEntry:
+        return tables_.Write(update.type(), entity.direct_meter_entry());
     case rt::Entity::kPacketReplicationEngineEntry:
         return replication_.Write(update.type(), entity.packet_replication_engine_entry());
     default:
@@ -66,6 +66,10 @@ Reply State::Look(const rt::Entity &entity) const {
         return arrays_.Read(entity.counter_entry());
     case rt::Entity::kRegisterEntry:
         return arrays_.Read(entity.register_entry());
+    case rt::Entity::kMeterEntry:
+        return arrays_.Read(entity.meter_entry());
+    case rt::Entity::kDirectMeterEntry:
+        return tables_.Read(entity.direct_meter_entry());
     case rt::Entity::kPacketReplicationEngineEntry:
         return replication_.Read(entity.packet_replication_engine_entry());
     default:
@@ -78,8 +82,8 @@ Reply State::Look(const rt::Entity &entity) const {
 void State::Reset() {
     tables_.Reset();
     replication_.Reset();
-    rcu_reclaim();
     arrays_.Reset();
+    rcu_reclaim();
 }
 
 } // namespace p4vs

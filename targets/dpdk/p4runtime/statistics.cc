@@ -39,7 +39,7 @@ void DescribePort(port *port, Struct *object) {
 
 Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
     if (filter.extern_type_id() && filter.extern_type_id() != kStatisticsExternType)
-        throw Error{Code::INVALID_ARGUMENT, "the only extern type is 0x81, the runtime's statistics"};
+        throw Error{Code::INVALID_ARGUMENT, "the extern types are 0x81, the runtime's statistics, and 0x82, a library"};
     Struct all;
     auto *port_list = Field(&all, "ports").mutable_list_value();
     for (unsigned i = 0; i < port_count; i++)

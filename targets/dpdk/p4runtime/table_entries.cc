@@ -29,7 +29,16 @@ const p4_entry &Existing(const TableSchema &table, const Match &match) {
 const p4_counter &CounterOf(const TableSchema &table, const p4_entry &entry) {
     if (&entry == table.table->default_entry)
         return table.table->misses;
-    return *p4_entry_counter(&entry, table.table->info->data_words);
+    return p4_entry_direct(&entry, table.table->info->data_words)->counter;
+}
+
+p4_meter **MeterOf(const TableSchema &table, const p4_entry &entry) {
+    return &p4_entry_direct(&entry, table.table->info->data_words)->meter;
+}
+
+void RequireMeter(const TableSchema &table, const rt::TableEntry &key) {
+    if (!table.has_direct_meter || key.is_default_action())
+        throw Error{Code::INVALID_ARGUMENT, "this entry of " + table.name() + " has no direct meter"};
 }
 
 void RequireCounter(const TableSchema &table) {
@@ -41,7 +50,10 @@ void CheckResources(const TableSchema &table, const rt::TableEntry &entry) {
     if (entry.has_counter_data())
         RequireCounter(table);
     if (entry.has_meter_config() || entry.has_meter_counter_data())
-        throw Error{Code::INVALID_ARGUMENT, table.name() + " has no direct meter"};
+        RequireMeter(table, entry);
+    if (entry.has_meter_counter_data())
+        throw Error{Code::UNIMPLEMENTED, "a meter does not count its colours"};
+    CheckMeterConfig(entry.meter_config());
     if (entry.has_time_since_last_hit())
         throw Error{Code::INVALID_ARGUMENT, "time_since_last_hit can only be read"};
     if (entry.idle_timeout_ns() < 0 ||
@@ -91,6 +103,8 @@ void TableEntries::Write(rt::Update::Type type, const rt::TableEntry &entry) {
         Check(p4_table_modify(table.table, match.view(), DecodeCall(table, entry.action(), false).view()), table);
     else
         Existing(table, match);
+    if (table.has_direct_meter)
+        SetMeter(MeterOf(table, Existing(table, match)), entry.has_meter_config() ? &entry.meter_config() : nullptr);
     KeepExtras(table, std::move(match), entry);
 }
 
@@ -140,9 +154,19 @@ void TableEntries::Write(rt::Update::Type type, const rt::DirectCounterEntry &en
         extras_[{table.id(), std::move(match)}].counter_offset = offset;
 }
 
+void TableEntries::Write(rt::Update::Type type, const rt::DirectMeterEntry &entry) {
+    const TableSchema &table = ById(schema_.tables, entry.table_entry().table_id(), "table");
+    RequireMeter(table, entry.table_entry());
+    if (type != rt::Update::MODIFY || table.key.empty())
+        throw Error{Code::INVALID_ARGUMENT, "a direct meter can only be modified, in a table with a key"};
+    CheckMeterConfig(entry.config());
+    const p4_entry &metered = Existing(table, DecodeMatch(table, entry.table_entry()));
+    SetMeter(MeterOf(table, metered), entry.has_config() ? &entry.config() : nullptr);
+}
+
 TableEntries::Row TableEntries::Copy(const TableSchema &table, std::optional<Match> match,
                                      const p4_entry &stored) const {
-    Row row{&table, std::move(match), StoredCall(table, stored), {}, {}};
+    Row row{&table, std::move(match), StoredCall(table, stored), {}, {}, {}};
     auto extras = extras_.empty() ? extras_.end() : extras_.find({table.id(), row.match.value_or(Match{})});
     if (extras != extras_.end())
         row.extras = extras->second;
@@ -152,6 +176,8 @@ TableEntries::Row TableEntries::Copy(const TableSchema &table, std::optional<Mat
         row.extras->last_hit = Clock::now();
     if (table.has_direct_counter)
         row.counter = CounterValue(CounterOf(table, stored), row.extras ? row.extras->counter_offset : p4_counter{});
+    if (table.has_direct_meter && row.match)
+        row.meter = MeterConfigOf(*MeterOf(table, stored));
     return row;
 }
 
@@ -183,16 +209,22 @@ std::vector<TableEntries::Row> TableEntries::Select(const rt::TableEntry &filter
     return rows;
 }
 
+void TableEntries::EncodeKey(const Row &row, rt::TableEntry *entry) {
+    entry->set_table_id(row.table->id());
+    entry->set_is_default_action(!row.match);
+    if (row.match)
+        EncodeMatch(*row.table, *row.match, entry);
+}
+
 void TableEntries::Encode(const Row &row, const rt::TableEntry &filter, rt::TableEntry *entry) {
     const TableSchema &table = *row.table;
-    entry->set_table_id(table.id());
-    entry->set_is_default_action(!row.match);
+    EncodeKey(row, entry);
     entry->set_is_const(row.match ? table.declared->is_const_table() : table.declared->const_default_action_id() != 0);
-    if (row.match)
-        EncodeMatch(table, *row.match, entry);
     EncodeCall(table, row.call, entry);
     if (filter.has_counter_data() && table.has_direct_counter)
         EncodeCounter(row.counter, entry->mutable_counter_data());
+    if (filter.has_meter_config() && row.meter)
+        *entry->mutable_meter_config() = *row.meter;
     if (!row.extras)
         return;
     entry->set_metadata(row.extras->metadata);
@@ -215,21 +247,35 @@ Reply TableEntries::Read(const rt::TableEntry &filter) const {
     });
 }
 
+std::vector<TableEntries::Row> TableEntries::SelectForDirect(const rt::TableEntry &filter) const {
+    std::vector<Row> rows = Select(filter);
+    if (rows.empty() && filter.match_size())
+        throw Error{Code::NOT_FOUND, "the table has no such entry"};
+    return rows;
+}
+
 Reply TableEntries::Read(const rt::DirectCounterEntry &filter) const {
     if (filter.table_entry().table_id())
         RequireCounter(ById(schema_.tables, filter.table_entry().table_id(), "table"));
-    std::vector<Row> rows = Select(filter.table_entry());
-    if (rows.empty() && filter.table_entry().match_size())
-        throw Error{Code::NOT_FOUND, "the table has no such entry"};
-    return ReplyWith(std::move(rows), [](const Row &row, const AddEntity &add) {
+    return ReplyWith(SelectForDirect(filter.table_entry()), [](const Row &row, const AddEntity &add) {
         if (!row.table->has_direct_counter)
             return;
         rt::DirectCounterEntry *entry = add()->mutable_direct_counter_entry();
-        entry->mutable_table_entry()->set_table_id(row.table->id());
-        entry->mutable_table_entry()->set_is_default_action(!row.match);
-        if (row.match)
-            EncodeMatch(*row.table, *row.match, entry->mutable_table_entry());
+        EncodeKey(row, entry->mutable_table_entry());
         EncodeCounter(row.counter, entry->mutable_data());
+    });
+}
+
+Reply TableEntries::Read(const rt::DirectMeterEntry &filter) const {
+    if (filter.table_entry().table_id())
+        RequireMeter(ById(schema_.tables, filter.table_entry().table_id(), "table"), filter.table_entry());
+    return ReplyWith(SelectForDirect(filter.table_entry()), [](const Row &row, const AddEntity &add) {
+        if (!row.table->has_direct_meter || !row.match)
+            return;
+        rt::DirectMeterEntry *entry = add()->mutable_direct_meter_entry();
+        EncodeKey(row, entry->mutable_table_entry());
+        if (row.meter)
+            *entry->mutable_config() = *row.meter;
     });
 }
 

@@ -1,6 +1,7 @@
-// Table entries and their direct counters, as P4Runtime writes and reads them.
+// Table entries and their direct counters and meters, as P4Runtime writes and reads them.
 #pragma once
 
+#include "meter_config.h"
 #include "table_codec.h"
 
 #include <chrono>
@@ -14,8 +15,10 @@ class TableEntries {
 
     void Write(rt::Update::Type type, const rt::TableEntry &entry);
     void Write(rt::Update::Type type, const rt::DirectCounterEntry &entry);
+    void Write(rt::Update::Type type, const rt::DirectMeterEntry &entry);
     Reply Read(const rt::TableEntry &filter) const;
     Reply Read(const rt::DirectCounterEntry &filter) const;
+    Reply Read(const rt::DirectMeterEntry &filter) const;
     void Reset();
 
     // Adds the entries that have gone their idle timeout without a hit, or since they were last added.
@@ -40,6 +43,7 @@ class TableEntries {
         std::optional<Match> match; // none for the default entry
         Call call;
         p4_counter counter;
+        std::optional<rt::MeterConfig> meter;
         std::optional<Extras> extras;
     };
 
@@ -48,6 +52,8 @@ class TableEntries {
     void KeepExtras(const TableSchema &table, Match match, const rt::TableEntry &entry);
     Row Copy(const TableSchema &table, std::optional<Match> match, const p4_entry &stored) const;
     std::vector<Row> Select(const rt::TableEntry &filter) const;
+    std::vector<Row> SelectForDirect(const rt::TableEntry &filter) const;
+    static void EncodeKey(const Row &row, rt::TableEntry *entry);
     static void Encode(const Row &row, const rt::TableEntry &filter, rt::TableEntry *entry);
 
     const Schema &schema_;

@@ -1,5 +1,6 @@
 """Builds the datapath for one P4 program and this CPU. Only three small files depend on the program."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from p4vs._errors import P4vsError
 from p4vs._folders import cache_folder, source_folder
 from p4vs_compiler.backend import compile_program
 from p4vs_compiler.errors import CompileError
+from p4vs_compiler.externs import libraries_of
 from p4vs_compiler.p4c import P4Program
 from p4vs_dpdk.steps import Step, claimed, digest, make_all, prune, reuse, run, with_headers
 from p4vs_dpdk.toolchain import Toolchain, find_toolchain
@@ -74,22 +76,37 @@ class Runtime:
                 partial.replace(self._stubs)
 
 
-def runtime_files() -> list[Path]:
-    """The sources that every program is linked with."""
-    paths = [RUNTIME / "main.c", *(path for part in _PARTS for path in (RUNTIME / part).iterdir())]
+def runtime_files(libraries: list[Path]) -> list[Path]:
+    """The sources that a program is linked with."""
+    folders = [*(RUNTIME / part for part in _PARTS), *libraries]
+    paths = [RUNTIME / "main.c", *(path for folder in folders for path in folder.iterdir())]
     return sorted(path for path in paths if path.suffix in (".c", ".cc", ".h"))
 
 
+def library_folders(program: P4Program) -> list[Path]:
+    """The C behind the program's extern functions: ours, or the user's in a folder that P4VS_LIBRARIES lists."""
+    places = [RUNTIME, *(Path(place).absolute() for place in os.environ.get("P4VS_LIBRARIES", "").split(":") if place)]
+    folders = []
+    for name in libraries_of(program.device_config):
+        found = [place / name for place in places if (place / name / f"{name}.h").is_file()]
+        if not found:
+            raise P4vsError(
+                f"the program needs the library {name}; add the folder with {name}/{name}.h to P4VS_LIBRARIES"
+            )
+        folders.append(found[0])
+    return folders
+
+
 def _make(program: P4Program, tools: Toolchain, datapath: Datapath) -> None:
-    folder = datapath.binary.parent
+    folder, libraries = datapath.binary.parent, library_folders(program)
     for name, text in compile_program(program.device_config, program.p4info).items():
         (folder / name).write_text(text)
     datapath.p4info.write_bytes(program.p4info.SerializeToString(deterministic=True))
     datapath.device_config.write_bytes(program.device_config)
     runtime = Runtime(tools)
     runtime.generate_stubs()
-    sources = [folder / "program_info.c", *(path for path in runtime_files() if path.suffix == ".c")]
-    steps = runtime.server_steps() + [runtime.c_step(source, folder) for source in sources]
+    sources = [folder / "program_info.c", *(path for path in runtime_files(libraries) if path.suffix == ".c")]
+    steps = runtime.server_steps() + [runtime.c_step(source, folder, *libraries) for source in sources]
     make_all("building the datapath for this CPU", steps)
     objects = [str(step.output) for step in steps]
     link = [*tools.cxx, *tools.extra_flags, *objects, *tools.libraries, "-pthread"]
@@ -100,22 +117,27 @@ def _make(program: P4Program, tools: Toolchain, datapath: Datapath) -> None:
         prune(cache_folder() / kind)
 
 
-def build(program: P4Program) -> Datapath:
-    tools = find_toolchain()
-    sources = [*runtime_files(), *Path(p4vs_compiler.__file__).parent.glob("*.py"), Path(__file__)]
+def _found_or_made(program: P4Program, tools: Toolchain) -> Datapath:
+    compiler = Path(p4vs_compiler.__file__).parent.glob("*.py")
+    sources = [*runtime_files(library_folders(program)), *compiler, Path(__file__)]
     p4info = program.p4info.SerializeToString(deterministic=True)
     folder = cache_folder() / "datapaths" / digest(repr(tools), sources, program.device_config, p4info)
     datapath = Datapath(folder / "p4vs-datapath", folder / "p4info.binpb", folder / "program.json")
     if reuse(folder) and datapath.binary.exists():
         return datapath
+    with claimed(datapath.binary) as ours:
+        if ours:
+            _make(program, tools, datapath)
+    return datapath
+
+
+def build(program: P4Program) -> Datapath:
+    tools = find_toolchain()
     try:
-        with claimed(datapath.binary) as ours:
-            if ours:
-                _make(program, tools, datapath)
+        return _found_or_made(program, tools)
     except CompileError as error:
         raise P4vsError(str(error)) from None
     except OSError as error:
         raise P4vsError(
             f"cannot build in {cache_folder()} ({error.strerror}); set P4VS_CACHE to another folder"
         ) from None
-    return datapath

@@ -48,6 +48,7 @@ def _command(datapath: Datapath, launch: Launch, address: str, status_fd: int) -
     command += ["--await-controller"] if launch.await_controller else []
     command += [f"--core={launch.core}"] if launch.core is not None else []
     command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
+    command += ["--lockstep"] if launch.stream and launch.lockstep else []
     for number, in_datapath in launch.ports.to_datapath.items():
         command.append(f"--port={in_datapath}:{number}={launch.devices.get(number, '')}")
     return [*command, "--", *_dpdk_options(launch)]

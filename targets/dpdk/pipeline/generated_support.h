@@ -6,6 +6,7 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wunused-label"
 
+#include "clock.h"
 #include "hashes.h"
 #include "packet.h"
 #include "table_lookup.h"
@@ -14,7 +15,7 @@
 #define P4_FUNCTION P4_INLINE
 #define P4_PACKET struct p4_packet *restrict p P4_UNUSED
 #define P4_RESUMED_FROM unsigned stop P4_UNUSED, const struct p4_entry *entry P4_UNUSED
-#define P4_ACTION_PARAMETERS P4_PACKET, struct egress_locals *local P4_UNUSED, const void *data P4_UNUSED
+#define P4_ACTION_PARAMETERS P4_PACKET, struct p4_locals *local P4_UNUSED, const void *data P4_UNUSED
 
 enum { P4_CONTINUE, P4_EXIT };
 enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
@@ -59,6 +60,18 @@ enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 P4_INLINE void mark_to_drop(struct p4_packet *p) {
     p->meta.egress_spec = P4_DROP_PORT;
     p->meta.mcast_grp = 0;
+}
+
+// Zeroes what must start as zero, but for the bits that `kept` has. That is a constant, so this is a few stores.
+P4_INLINE void metadata_keep_only(struct p4_packet *p, const struct p4_metadata *kept) {
+    typedef u64 P4_ALIASED piece __attribute__((vector_size(32)));
+#pragma GCC unroll 256
+    for (unsigned i = 0; i * sizeof(piece) < offsetof(struct p4_metadata, zeroed_so_far); i++)
+        ((piece *)&p->meta)[i] &= ((const piece *)kept)[i];
+}
+
+P4_INLINE void truncate_to(struct p4_packet *p, u32 bytes) {
+    p->common.most_bytes = at_most(p->common.most_bytes, bytes);
 }
 
 P4_INLINE void hash_input_append(struct hash_input *input, u128 value, unsigned bits) {

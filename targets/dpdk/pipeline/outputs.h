@@ -1,16 +1,22 @@
-// What every pipeline.h has in common, whichever compiler made its parser and controls.
+// What every engine does alike: all that follows ingress, apart from the program's own code.
 #pragma once
 
 #include "buffer.h"
 #include "cpu_port.h"
-#include "drops.h"
+#include "engine.h"
+#include "miss_queue.h"
 #include "multicast.h"
 #include "port.h"
+#include "program_types.h"
 #include "subtable.h"
 
 #include <string.h>
 
-enum { INSTANCE_REPLICATION = 5 };
+// The engine defines these two. `replica` is NULL for a unicast packet.
+// False if egress dropped the packet.
+P4_INLINE bool engine_egress(struct packet *packet, u16 port, const struct replica *replica);
+// False if the frame has no room for its headers.
+P4_INLINE bool engine_deparse(struct packet *packet);
 
 // The flow, as the miss queue knows it.
 P4_INLINE u32 hold_hash(const p4_word *key, const u64 *mask, unsigned words) {
@@ -18,30 +24,6 @@ P4_INLINE u32 hold_hash(const p4_word *key, const u64 *mask, unsigned words) {
     for (unsigned i = 0; i < words; i++)
         hash = hash_word(hash, key[i] & mask[i]);
     return hash;
-}
-
-// NULL if there is no replica, and then it has taken the frame.
-static inline const struct multicast_group *replicas_of(u16 id, struct rte_mbuf *frame) {
-    const struct multicast_group *group = multicast_find(id);
-    if (group && group->count)
-        return group;
-    if (group)
-        buffer_free(frame);
-    else
-        drop(frame, DROP_NO_MULTICAST_GROUP);
-    return NULL;
-}
-
-// The last replica takes the frame itself. NULL, and a counted drop, if there is no buffer for a copy.
-static inline struct rte_mbuf *replica_frame(const struct multicast_group *group, u32 i, struct rte_mbuf *frame) {
-    struct rte_mbuf *own = i + 1 == group->count ? frame : buffer_copy(frame);
-    if (!own) { // earlier replicas may be holding the last buffers
-        ports_flush();
-        own = buffer_copy(frame);
-    }
-    if (!own)
-        count_drop(DROP_NO_BUFFER);
-    return own;
 }
 
 // Moves the frame further into its buffer, for headers that have grown by more than the room before it.
@@ -53,10 +35,91 @@ static inline __attribute__((cold)) bool make_headroom(struct rte_mbuf *frame, i
     return true;
 }
 
-// Takes the frame. A ticket that goes to the controller with it is cleared.
-P4_INLINE void send_out(u16 port, struct rte_mbuf *frame, u32 *ticket) {
+P4_INLINE void before_parser(struct packet *packet) {
+    if (P4_RECIRCULATES || P4_RESUBMITS)
+        packet->field_list = 0;
+    if (P4_TRUNCATES)
+        packet->most_bytes = UINT32_MAX;
+    if (P4_RESUBMITS) // headers are rewritten in place
+        packet->as_received = buffer_copy(packet->frame);
+}
+
+// Takes the packet. A ticket that goes to the controller with it is cleared.
+P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *replica, u32 *ticket) {
+    if (P4_UNLIKELY(!engine_egress(packet, port, replica)))
+        return packet_free(packet);
+    if (P4_UNLIKELY(!engine_deparse(packet)))
+        return packet_drop(packet, DROP_NO_HEADROOM);
+    if (P4_RECIRCULATES && packet->field_list)
+        return packet_pass_again(packet, INSTANCE_RECIRCULATED);
+    struct rte_mbuf *frame = packet->frame;
+    if (P4_TRUNCATES && P4_UNLIKELY(frame->data_len > packet->most_bytes))
+        frame->pkt_len = frame->data_len = packet->most_bytes;
+    packet_end(packet);
     if (P4_LIKELY(port != P4_CPU_PORT))
         port_send(port, frame);
     else if (cpu_port_send(frame, *ticket))
         *ticket = 0;
+}
+
+// NULL, and a counted drop, if there is no buffer.
+static inline struct packet *replica_of(const struct packet *packet) {
+    struct packet *copy = packet_clone(packet);
+    if (!copy) { // earlier replicas may be holding the last buffers
+        ports_flush();
+        copy = packet_clone(packet);
+    }
+    if (!copy)
+        count_drop(DROP_NO_BUFFER);
+    return copy;
+}
+
+// The last replica is the packet itself.
+static __attribute__((noinline)) void replicate(struct packet *packet, u16 group_id, u32 *ticket) {
+    const struct multicast_group *group = multicast_find(group_id);
+    if (!group)
+        return packet_drop(packet, DROP_NO_MULTICAST_GROUP);
+    if (!group->count)
+        return packet_free(packet);
+    for (u32 i = 0; i < group->count; i++) {
+        struct packet *own = i + 1 < group->count ? replica_of(packet) : packet;
+        if (!own)
+            continue;
+        own->most_bytes = UINT32_MAX; // as on bmv2, a replica does not inherit it
+        leave(own, group->replicas[i].port, &group->replicas[i], ticket);
+    }
+}
+
+// Returns whether it took the packet.
+static inline bool resubmit_if_asked(struct packet *packet) {
+    struct rte_mbuf *as_received = packet->as_received;
+    packet->as_received = NULL;
+    if (!packet->field_list) {
+        rte_pktmbuf_free(as_received);
+        return false;
+    }
+    if (!as_received) {
+        packet_drop(packet, DROP_NO_BUFFER);
+        return true;
+    }
+    buffer_free(packet->frame);
+    packet->frame = as_received;
+    packet_pass_again(packet, INSTANCE_RESUBMITTED);
+    return true;
+}
+
+// Takes the packet.
+P4_INLINE void after_ingress(struct packet *packet, u16 mcast_grp, u16 egress_spec) {
+    u32 ticket = packet->ticket;
+    packet->ticket = 0;
+    if (!P4_RESUBMITS || !resubmit_if_asked(packet)) {
+        if (mcast_grp)
+            replicate(packet, mcast_grp, &ticket);
+        else if (egress_spec != P4_DROP_PORT)
+            leave(packet, egress_spec, NULL, &ticket);
+        else
+            packet_free(packet);
+    }
+    if (P4_UNLIKELY(ticket))
+        miss_queue_abandon(ticket);
 }

@@ -6,16 +6,17 @@
 #pragma once
 
 #include "bits.h"
+#include "passes.h"
 #include "program_types.h"
 
 struct p4_packet {
-    struct p4_metadata meta; // first, since it starts with a table key
-    u64 valid;               // a bit for each header
-    bool headers_moved;      // the frame no longer reads as the deparser would write it
+    struct packet common;
+    struct p4_metadata meta;
+    u64 valid;          // a bit for each header
+    bool headers_moved; // the frame no longer reads as the deparser would write it
     u32 length;
     u8 *frame;
     u8 *payload;
-    u8 *scratch;
     const p4_word *key; // to look up, while the packet waits at a stop
     u8 *headers[P4_HEADER_COUNT + 1];
     u32 varbit_header_bytes[P4_HEADER_COUNT + 1];
@@ -23,6 +24,7 @@ struct p4_packet {
 #if P4_KEEPS_INVALID_HEADERS
     u64 placed; // headers that have bytes, valid or not
 #endif
+    u8 scratch[P4_SCRATCH_BYTES]; // last, since only what is in use is copied
 } __attribute__((aligned(64)));
 
 // P4_HEADER_COUNT stands for a header that does not exist, such as one past the end of a stack.
@@ -109,6 +111,10 @@ static inline void header_copy(struct p4_packet *p, unsigned to, unsigned from) 
     }
 }
 
+P4_INLINE u8 *header_data(const struct p4_packet *p, unsigned header) {
+    return header_valid(p, header) ? p->headers[header] : NULL;
+}
+
 struct stack {
     unsigned id;
     unsigned first_header;
@@ -138,15 +144,14 @@ static inline void stack_copy(struct p4_packet *p, struct stack to, struct stack
 }
 
 // Makes `copy` the same packet, over `frame`, which already holds the same bytes.
-static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p, u8 *frame, u8 *scratch) {
-    *copy = *p;
+static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p, u8 *frame) {
+    memcpy(&copy->meta, &p->meta, offsetof(struct p4_packet, scratch) - offsetof(struct p4_packet, meta));
     copy->frame = frame;
-    copy->scratch = scratch;
     copy->payload = frame + (p->payload - p->frame);
     for (u64 rest = HEADERS_PLACED(p); rest; rest &= rest - 1) {
         unsigned header = __builtin_ctzll(rest), offset = p4_headers[header].scratch_offset;
         if (p->headers[header] == p->scratch + offset)
-            copy->headers[header] = memcpy(scratch + offset, p->headers[header], header_bytes(p, header));
+            copy->headers[header] = memcpy(copy->scratch + offset, p->headers[header], header_bytes(p, header));
         else
             copy->headers[header] = frame + (p->headers[header] - p->frame);
     }

@@ -1,34 +1,19 @@
-#include "pipeline.h"
+// The engine for our back end's code. A burst goes through one stage at a time.
 
-#include "miss_queue.h"
 #include "outputs.h"
 #include "program_code.h"
 
-#include <time.h>
-
-static struct p4_packet packets[P4_BURST];
-static u8 scratch[P4_BURST + 1][P4_SCRATCH_BYTES];
+const size_t engine_packet_bytes = sizeof(struct p4_packet);
 
 struct burst {
-    struct rte_mbuf *const *frames;
+    struct packet *const *packets;
     u32 live;                       // packets that the miss queue has not taken
     u32 waiting[P4_STOP_COUNT + 1]; // by stop, from 1
-    u32 with_ticket;
-    u32 tickets[P4_BURST];
     const p4_word *keys[P4_BURST];
 };
 
-P4_UNUSED static u64 microseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec * 1000000ull + now.tv_nsec / 1000) & low_ones(48);
-}
-
-// Hides where the packet is, so that the compiler keeps its address instead of working it out at each use.
-P4_INLINE struct p4_packet *packet_at(unsigned i) {
-    struct p4_packet *p = &packets[i];
-    __asm__("" : "+r"(p));
-    return p;
+P4_INLINE struct p4_packet *context_of(struct packet *packet) {
+    return (struct p4_packet *)packet;
 }
 
 // `arrived` is the stage's own note of who waits where. Indexed by constants, it stays in registers.
@@ -48,56 +33,75 @@ P4_INLINE void add_arrivals(struct burst *burst, const u32 arrived[]) {
         burst->waiting[stop] |= arrived[stop];
 }
 
-P4_INLINE void begin(struct p4_packet *restrict p, struct rte_mbuf *frame, u8 *own_scratch) {
+P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
+    struct rte_mbuf *frame = p->common.frame;
+    if (start == START_NEW) {
+        p4_clear_metadata(p, 0);
+        p->meta.ingress_port = frame->port;
+    } else {
+        p4_clear_metadata(p, p->common.field_list);
+        p->meta.instance_type = p->common.instance_type;
+    }
+    before_parser(&p->common);
     buffer_fence(frame);
-    p->meta = (struct p4_metadata){.ingress_port = frame->port, .packet_length = frame->data_len};
+    p->meta.packet_length = p->length = frame->data_len;
 #if P4_USES_TIMESTAMPS
-    p->meta.ingress_global_timestamp = microseconds();
+    p->meta.ingress_global_timestamp = clock_microseconds();
 #endif
     p->valid = 0;
     p->headers_moved = false;
     p->frame = buffer_data(frame);
-    p->length = frame->data_len;
-    p->scratch = own_scratch;
     p4_parse(p);
     p4_verify_checksums(p);
 }
 
 // A packet that hits must wait too if an earlier one of its flow is with the controller.
 // Returns the packets that go on.
-static u32 hold_behind_misses(struct burst *burst, u32 waiting, const struct p4_entry *const found[]) {
-    static const u64 mask[] = P4_HOLD_MASK;
+static u32 hold_behind_misses(struct burst *burst, unsigned stop, u32 waiting, const struct p4_entry *const found[]) {
     P4_FOR_EACH_BIT(i, waiting) {
         if (found[i] && miss_queue_is_empty())
             continue;
-        u32 flow = hold_hash(burst->keys[i], mask, sizeof mask / sizeof mask[0]);
-        if (miss_queue_take(flow, burst->frames[i], !found[i], &burst->tickets[i]))
+        u32 flow = hold_hash(burst->keys[i], p4_stops[stop].hold_mask, p4_stops[stop].key_words);
+        burst->packets[i]->held_at = stop;
+        if (miss_queue_take(flow, burst->packets[i], !found[i]))
             burst->live &= ~(1u << i);
-        else
-            burst->with_ticket |= (u32)(burst->tickets[i] != 0) << i;
     }
     return waiting & burst->live;
 }
 
 P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
-    static const unsigned tables[] = P4_STOP_TABLES;
+    const bool has_table = p4_stops[stop].has_table;
+    struct p4_table *table = &p4_tables[p4_stops[stop].table];
     const struct p4_entry *found[P4_BURST];
     u32 waiting = burst->waiting[stop];
     if (!waiting)
         return;
-    u32 missed = p4_table_lookup_burst(&p4_tables[tables[stop]], burst->keys, waiting, found);
-    if (stop == P4_HOLD_STOP && P4_UNLIKELY(missed || !miss_queue_is_empty())) {
-        waiting = hold_behind_misses(burst, waiting, found);
-        p4_table_uncount(&p4_tables[tables[stop]], ~waiting);
+    u32 missed = has_table ? p4_table_lookup_burst(table, burst->keys, waiting, found) : 0;
+    if (p4_stops[stop].hold_mask && P4_UNLIKELY(missed || !miss_queue_is_empty())) {
+        waiting = hold_behind_misses(burst, stop, waiting, found);
+        p4_table_uncount(table, ~waiting);
     }
     u32 arrived[P4_STOP_COUNT + 1] = {0};
     P4_FOR_EACH_BIT(i, waiting) {
-        run_ingress(burst, arrived, packet_at(i), i, stop, found[i]);
+        run_ingress(burst, arrived, context_of(burst->packets[i]), i, stop, has_table ? found[i] : NULL);
     }
     add_arrivals(burst, arrived);
 }
 
-static bool deparse(const struct p4_packet *p, struct rte_mbuf *frame) {
+P4_INLINE bool engine_egress(struct packet *packet, u16 port, const struct replica *replica) {
+    struct p4_packet *restrict p = context_of(packet);
+    p->meta.egress_port = port;
+    p->meta.egress_spec = 0;
+    p->meta.egress_rid = replica ? replica->instance : p->meta.egress_rid;
+    p->meta.instance_type = replica ? INSTANCE_REPLICATED : 0;
+#if P4_USES_TIMESTAMPS
+    p->meta.egress_global_timestamp = clock_microseconds();
+#endif
+    p4_egress(p);
+    return p->meta.egress_spec != P4_DROP_PORT;
+}
+
+static bool rewrite_headers(const struct p4_packet *p, struct rte_mbuf *frame) {
     u8 headers[P4_EMITTED_BYTES];
     int length = packet_emit(p, headers), growth = length - (int)(p->payload - p->frame);
     if (growth > frame->data_off && !make_headroom(frame, growth))
@@ -108,65 +112,35 @@ static bool deparse(const struct p4_packet *p, struct rte_mbuf *frame) {
     return true;
 }
 
-// Takes the frame. A ticket that goes to the controller with it is cleared.
-P4_INLINE void run_egress(struct p4_packet *restrict p, struct rte_mbuf *frame, u16 port, u32 *ticket) {
-    p->meta.egress_port = port;
-    p->meta.egress_spec = 0;
-#if P4_USES_TIMESTAMPS
-    p->meta.egress_global_timestamp = microseconds();
-#endif
-    p4_egress(p);
-    if (P4_UNLIKELY(p->meta.egress_spec == P4_DROP_PORT)) {
-        buffer_free(frame);
-        return;
-    }
+P4_INLINE bool engine_deparse(struct packet *packet) {
+    struct p4_packet *restrict p = context_of(packet);
     p4_update_checksums(p);
-    buffer_unfence(frame);
-    if (p->headers_moved && !deparse(p, frame))
-        drop(frame, DROP_NO_HEADROOM);
-    else
-        send_out(port, frame, ticket);
+    buffer_unfence(p->common.frame);
+    return !p->headers_moved || rewrite_headers(p, p->common.frame);
 }
 
-static void replicate(const struct p4_packet *p, struct rte_mbuf *frame, u32 *ticket) {
-    const struct multicast_group *group = replicas_of(p->meta.mcast_grp, frame);
-    for (u32 i = 0; group && i < group->count; i++) {
-        struct rte_mbuf *own = replica_frame(group, i, frame);
-        if (!own)
-            continue;
-        struct p4_packet replica;
-        packet_copy(&replica, p, buffer_data(own), scratch[P4_BURST]);
-        replica.meta.egress_rid = group->replicas[i].instance;
-        replica.meta.instance_type = INSTANCE_REPLICATION;
-        run_egress(&replica, own, group->replicas[i].port, ticket);
-    }
-}
-
-P4_INLINE void finish(struct p4_packet *restrict p, struct rte_mbuf *frame, u32 ticket) {
-    if (p->meta.mcast_grp)
-        replicate(p, frame, &ticket);
-    else if (p->meta.egress_spec != P4_DROP_PORT)
-        run_egress(p, frame, p->meta.egress_spec, &ticket);
-    else
-        buffer_free(frame);
-    if (P4_UNLIKELY(ticket))
-        miss_queue_abandon(ticket);
+void engine_copy(struct packet *to, const struct packet *from) {
+    packet_copy(context_of(to), (const struct p4_packet *)from, buffer_data(to->frame));
 }
 
 // Each stage is a function of its own, which gives it all the registers and a line in a profile.
 #define STAGE static __attribute__((noinline))
 
-STAGE void parse_burst(struct burst *restrict burst, unsigned count) {
-    struct rte_mbuf *const *frames = burst->frames;
+STAGE void parse_burst(struct burst *restrict burst, unsigned count, enum engine_start start) {
     u32 arrived[P4_STOP_COUNT + 1] = {0};
-    for (unsigned i = 0; i < count; i++)
-        __builtin_prefetch(buffer_data(frames[i]));
     for (unsigned i = 0; i < count; i++) {
-        struct p4_packet *p = packet_at(i);
-        begin(p, frames[i], scratch[i]);
+        struct p4_packet *p = context_of(burst->packets[i]);
+        begin(p, start);
         run_ingress(burst, arrived, p, i, 0, NULL);
     }
     add_arrivals(burst, arrived);
+}
+
+static void return_to_hold(struct burst *burst, unsigned count) {
+    for (unsigned i = 0; i < count; i++) {
+        burst->keys[i] = context_of(burst->packets[i])->key;
+        burst->waiting[burst->packets[i]->held_at] |= 1u << i;
+    }
 }
 
 STAGE void pass_stops(struct burst *restrict burst) {
@@ -177,23 +151,20 @@ STAGE void pass_stops(struct burst *restrict burst) {
 
 STAGE void finish_burst(const struct burst *restrict burst) {
     P4_FOR_EACH_BIT(i, burst->live) {
-        finish(packet_at(i), burst->frames[i], P4_UNLIKELY(burst->with_ticket >> i & 1) ? burst->tickets[i] : 0);
+        struct p4_packet *p = context_of(burst->packets[i]);
+        after_ingress(&p->common, p->meta.mcast_grp, p->meta.egress_spec);
     }
 }
 
-static void process_burst(struct rte_mbuf *const frames[], unsigned count) {
+void engine_run(struct packet *const packets[], unsigned count, enum engine_start start) {
     struct burst burst;
-    burst.frames = frames;
+    burst.packets = packets;
     burst.live = (u32)low_ones(count);
-    burst.with_ticket = 0;
     memset(burst.waiting, 0, sizeof burst.waiting);
-    parse_burst(&burst, count);
+    if (start == START_HELD)
+        return_to_hold(&burst, count);
+    else
+        parse_burst(&burst, count, start);
     pass_stops(&burst);
     finish_burst(&burst);
-}
-
-void pipeline_process(struct rte_mbuf *const frames[], unsigned count) {
-    unsigned step = P4_ONE_PACKET_AT_A_TIME ? 1 : count;
-    for (unsigned done = 0; done < count; done += step)
-        process_burst(frames + done, step);
 }

@@ -1,7 +1,7 @@
 // How a compiled P4 program describes itself to the code that does not depend on it.
 #pragma once
 
-#include "types.h"
+#include "meter.h"
 
 enum { P4_DROP_PORT = 511, P4_CPU_PORT = 510, P4_PORT_LIMIT = 512 };
 
@@ -49,7 +49,7 @@ struct p4_table_info {
     const struct p4_action_info *actions;
     unsigned action_count;
     unsigned data_words;
-    bool has_counter;
+    bool has_direct; // each entry has a `struct p4_direct`
     bool memoized;
     struct p4_call default_call;
     const struct p4_constant_entry *constant_entries;
@@ -67,6 +67,12 @@ P4_INLINE void p4_count(struct p4_counter *counter, u32 bytes) {
     P4_ADD(counter->bytes, bytes);
 }
 
+// What an entry keeps when it is modified.
+struct p4_direct {
+    struct p4_counter counter;
+    struct p4_meter *meter;
+};
+
 struct p4_counter_info {
     const char *name;
     struct p4_counter *cells;
@@ -79,6 +85,26 @@ struct p4_register_info {
     u32 size;
     u8 cell_bytes;
     u8 bits;
+};
+
+struct p4_meter_info {
+    const char *name;
+    struct p4_meter **cells;
+    u32 size;
+    bool counts_bytes;
+};
+
+struct p4_library_info {
+    const char *name;
+    const struct extern_library *hooks;
+};
+
+// Where a packet waits for its burst: to look up a table, or at a pause.
+struct p4_stop_info {
+    bool has_table;
+    unsigned table;
+    unsigned key_words;
+    const u64 *hold_mask; // NULL without @p4vs_hold_by
 };
 
 struct p4_header_info {
@@ -95,6 +121,10 @@ struct p4_program {
     unsigned counter_count;
     const struct p4_register_info *registers;
     unsigned register_count;
+    const struct p4_meter_info *meters;
+    unsigned meter_count;
+    const struct p4_library_info *libraries; // up to one with no name
+    bool shows_order;                        // it has state, a clock or several passes
 };
 
 extern const struct p4_program p4_compiled;

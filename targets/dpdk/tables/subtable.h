@@ -18,7 +18,7 @@ struct p4_entry {
     struct p4_entry *shadowed; // the same match at a lower priority; for the writer only
     int32_t priority;
     u32 action;
-    u64 words[]; // action data, a pointer to the direct counter if there is one, then the masked key
+    u64 words[]; // action data, a pointer to its `struct p4_direct` if it has one, then the masked key
 };
 
 enum { BUCKET_SLOTS = 7 };

@@ -7,10 +7,10 @@
 #include <string.h>
 
 static unsigned key_offset(const struct p4_table *table) {
-    return table->info->data_words + table->info->has_counter;
+    return table->info->data_words + table->info->has_direct;
 }
 
-// An entry with room for `key_words` of key, and neither key nor counter yet.
+// An entry with room for `key_words` of key, and neither key nor direct resources yet.
 static struct p4_entry *new_entry(const struct p4_table *table, struct p4_call call, unsigned key_words) {
     struct p4_entry *entry = calloc(1, sizeof *entry + (key_offset(table) + key_words) * sizeof(u64));
     if (entry) {
@@ -22,8 +22,11 @@ static struct p4_entry *new_entry(const struct p4_table *table, struct p4_call c
 }
 
 static void retire_entry(const struct p4_table *table, struct p4_entry *entry) {
-    if (table->info->has_counter)
-        rcu_retire(p4_entry_counter(entry, table->info->data_words));
+    struct p4_direct *direct = table->info->has_direct ? p4_entry_direct(entry, table->info->data_words) : NULL;
+    if (direct && direct->meter)
+        rcu_retire(direct->meter);
+    if (direct)
+        rcu_retire(direct);
     rcu_retire(entry);
 }
 
@@ -84,12 +87,12 @@ static bool list_subtable(struct p4_table *table, struct position *at, struct p4
 
 static bool add_entry(struct p4_table *table, struct position at, struct p4_match match, struct p4_call call) {
     struct p4_entry *entry = new_entry(table, call, at.subtable->word_count);
-    struct p4_counter *counter = table->info->has_counter ? calloc(1, sizeof *counter) : NULL;
-    if (entry && (counter || !table->info->has_counter)) {
+    struct p4_direct *direct = table->info->has_direct ? calloc(1, sizeof *direct) : NULL;
+    if (entry && (direct || !table->info->has_direct)) {
         entry->priority = match.priority;
         entry->shadowed = at.entry;
-        if (counter)
-            entry->words[table->info->data_words] = (uintptr_t)counter;
+        if (direct)
+            entry->words[table->info->data_words] = (uintptr_t)direct;
         for (unsigned i = 0; i < at.subtable->word_count; i++)
             entry->words[key_offset(table) + i] = match.value[at.subtable->words[i].index] & at.subtable->words[i].mask;
         if (at.above || at.entry) {
@@ -100,7 +103,7 @@ static bool add_entry(struct p4_table *table, struct position at, struct p4_matc
             return true;
     }
     free(entry);
-    free(counter);
+    free(direct);
     return false;
 }
 

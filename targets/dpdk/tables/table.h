@@ -59,6 +59,6 @@ void p4_table_visit(const struct p4_table *table, p4_visitor *visitor, void *con
 // Moves the subtables that were hit most since the last call to the front.
 void p4_table_reorder(struct p4_table *table);
 
-P4_INLINE struct p4_counter *p4_entry_counter(const struct p4_entry *entry, unsigned data_words) {
-    return (struct p4_counter *)(uintptr_t)entry->words[data_words];
+P4_INLINE struct p4_direct *p4_entry_direct(const struct p4_entry *entry, unsigned data_words) {
+    return (struct p4_direct *)(uintptr_t)entry->words[data_words];
 }

@@ -1,0 +1,33 @@
+#include "clock.h"
+
+#include <rte_cycles.h>
+
+u64 clock_reading;
+
+static bool by_captures, started;
+static u64 origin;     // in cycles, or in a capture's nanoseconds
+static u64 cycle_time; // in 2^-32 ns
+
+void clock_init(bool follows_captures) {
+    by_captures = follows_captures;
+    origin = rte_get_timer_cycles();
+    cycle_time = ((u64)NANOSECONDS_A_SECOND << 32) / rte_get_timer_hz();
+}
+
+static void advance(u64 reading) {
+    clock_reading = RTE_MAX(clock_reading, reading);
+}
+
+void clock_tick(void) {
+    if (!by_captures)
+        advance((u128)(rte_get_timer_cycles() - origin) * cycle_time >> 32);
+}
+
+void clock_note_capture(u64 frame_time) {
+    if (!by_captures)
+        return;
+    if (!started)
+        origin = frame_time;
+    started = true;
+    advance(frame_time > origin ? frame_time - origin : 0);
+}

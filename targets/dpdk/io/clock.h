@@ -1,0 +1,23 @@
+// The time that packets see: nanoseconds since the start. It never goes back, and stands still during a burst.
+// Only the forwarding core may use it.
+#pragma once
+
+#include "types.h"
+
+enum { NANOSECONDS_A_SECOND = 1000000000 };
+
+extern u64 clock_reading;
+
+P4_INLINE u64 clock_now(void) {
+    return clock_reading;
+}
+
+// As v1model's timestamps have it.
+P4_INLINE u64 clock_microseconds(void) {
+    return clock_now() / 1000 & ((1ull << 48) - 1);
+}
+
+// A clock that follows captures starts at their first frame, and moves only with them.
+void clock_init(bool follows_captures);
+void clock_tick(void);
+void clock_note_capture(u64 frame_time);

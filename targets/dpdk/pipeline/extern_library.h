@@ -1,0 +1,26 @@
+// C that a P4 program calls as extern functions; docs/p4-programs.md says how they are declared.
+//
+// The library NAME is a folder with NAME.h, whose sources define `const struct extern_library NAME_library`.
+// No two of its functions ever run at once, so it needs no lock.
+#pragma once
+
+#include "buffer.h"
+#include "clock.h"
+#include "libraries.h"
+#include "passes.h"
+#include "program.h"
+
+// Any may be NULL.
+struct extern_library {
+    // Once, before any frame.
+    void (*start)(void);
+    // Between bursts, once the clock has moved a millisecond. Forwarding waits for it.
+    void (*tend)(void);
+    // The pipeline config was set again, and the registers are zero.
+    void (*reset)(void);
+    // Answers a P4Runtime client, and returns the length of the reply. Forwarding waits for it.
+    size_t (*command)(const u8 *request, size_t length, u8 reply[EXTERN_REPLY_BYTES]);
+};
+
+// By its name in P4Info. Ends the process if the program has no such register.
+const struct p4_register_info *extern_register(const char *name);

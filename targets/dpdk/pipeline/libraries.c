@@ -1,0 +1,52 @@
+#include "extern_library.h"
+#include "fatal.h"
+#include "port.h"
+
+enum { TEND_NANOSECONDS = 1000000 };
+
+#define FOR_EACH_LIBRARY(each) for (const struct p4_library_info *each = p4_compiled.libraries; each->name; each++)
+
+void libraries_start(void) {
+    FOR_EACH_LIBRARY(library) {
+        if (library->hooks->start)
+            library->hooks->start();
+    }
+}
+
+bool libraries_tend(void) {
+    static u64 due;
+    if (clock_now() < due)
+        return false;
+    due = clock_now() + TEND_NANOSECONDS;
+    FOR_EACH_LIBRARY(library) {
+        if (library->hooks->tend)
+            library->hooks->tend();
+    }
+    bool sent = passes_run_waiting();
+    ports_flush();
+    return sent;
+}
+
+void libraries_reset(void) {
+    FOR_EACH_LIBRARY(library) {
+        if (library->hooks->reset)
+            library->hooks->reset();
+    }
+}
+
+bool libraries_command(const char *name, const u8 *request, size_t length, u8 *reply, size_t *reply_length) {
+    FOR_EACH_LIBRARY(library) {
+        if (library->hooks->command && strcmp(library->name, name) == 0) {
+            *reply_length = library->hooks->command(request, length, reply);
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct p4_register_info *extern_register(const char *name) {
+    for (unsigned i = 0; i < p4_compiled.register_count; i++)
+        if (strcmp(p4_compiled.registers[i].name, name) == 0)
+            return &p4_compiled.registers[i];
+    fatal("an extern library needs the register '%s', which the P4 program lacks", name);
+}

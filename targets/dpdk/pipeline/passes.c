@@ -1,0 +1,142 @@
+#include "passes.h"
+
+#include "buffer.h"
+#include "engine.h"
+#include "fatal.h"
+#include "program.h"
+
+#include <sys/mman.h>
+
+enum { MOST_DEPTH = 64, MOST_PASSES_FOR_A_FRAME = 4096, MOST_WAITING = 4096, MOST_KEPT = 4096 };
+// Room for the waiting and the kept, the miss queue's, those that it has just released, and those that run.
+enum { CONTEXTS = 5 * 4096 };
+enum { ORIGIN_LIBRARY = P4_BURST };
+
+struct packet **free_packets;
+
+static struct packet *pool[CONTEXTS];
+static struct packet_queue waiting;
+static unsigned waiting_count, kept_count;
+static u16 passes_made[P4_BURST + 1]; // by origin
+static bool alone;
+
+void passes_init(bool lockstep) {
+    alone = lockstep && p4_compiled.shows_order;
+    size_t stride = RTE_ALIGN_CEIL(engine_packet_bytes, RTE_CACHE_LINE_SIZE) | RTE_CACHE_LINE_SIZE; // uses all sets
+    u8 *memory = mmap(NULL, CONTEXTS * stride, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        fatal("out of memory for the packets' contexts");
+    free_packets = pool;
+    for (unsigned i = CONTEXTS; i-- > 0;)
+        packet_end((struct packet *)(memory + i * stride));
+}
+
+unsigned passes_burst_size(void) {
+    return alone ? 1 : P4_BURST;
+}
+
+static unsigned take_burst(struct packet_queue *queue, struct packet *burst[P4_BURST]) {
+    unsigned count = 0, size = passes_burst_size();
+    while (count < size && queue->first)
+        burst[count++] = packet_queue_take(queue);
+    return count;
+}
+
+bool passes_run_waiting(void) {
+    bool any = waiting_count;
+    for (struct packet *burst[P4_BURST]; waiting_count;) {
+        unsigned count = take_burst(&waiting, burst);
+        waiting_count -= count;
+        engine_run(burst, count, START_AGAIN);
+    }
+    memset(passes_made, 0, sizeof passes_made);
+    return any;
+}
+
+static void receive_burst(struct rte_mbuf *const frames[], unsigned count) {
+    struct packet *burst[P4_BURST], **taken = free_packets -= count;
+    for (unsigned i = 0; i < count; i++) {
+        struct packet *packet = burst[i] = taken[i];
+        __builtin_prefetch(buffer_data(frames[i]));
+        packet->frame = frames[i];
+        packet->depth = 0;
+        packet->origin = i;
+    }
+    engine_run(burst, count, START_NEW);
+    passes_run_waiting();
+}
+
+void passes_receive(struct rte_mbuf *const frames[], unsigned count) {
+    unsigned step = alone ? 1 : count;
+    for (unsigned done = 0; done < count; done += step)
+        receive_burst(frames + done, step);
+}
+
+void passes_resume(struct packet_queue held) {
+    for (struct packet *burst[P4_BURST]; held.first;) {
+        unsigned count = take_burst(&held, burst);
+        for (unsigned i = 0; i < count; i++)
+            burst[i]->origin = i;
+        engine_run(burst, count, START_HELD);
+        passes_run_waiting();
+    }
+}
+
+void packet_free(struct packet *packet) {
+    buffer_free(packet->frame);
+    rte_pktmbuf_free(packet->as_received);
+    packet->as_received = NULL;
+    packet_end(packet);
+}
+
+void packet_drop(struct packet *packet, enum drop_reason reason) {
+    count_drop(reason);
+    packet_free(packet);
+}
+
+struct packet *packet_clone(const struct packet *packet) {
+    struct rte_mbuf *frame = free_packets - pool > P4_BURST ? buffer_copy(packet->frame) : NULL;
+    if (!frame)
+        return NULL;
+    struct packet *copy = *--free_packets;
+    *copy = (struct packet){.frame = frame, .depth = packet->depth, .origin = packet->origin};
+    engine_copy(copy, packet);
+    return copy;
+}
+
+static void go_again(struct packet *packet, bool at_once) {
+    if (P4_UNLIKELY(packet->depth == MOST_DEPTH || passes_made[packet->origin] == MOST_PASSES_FOR_A_FRAME))
+        return packet_drop(packet, DROP_RECIRCULATION_LIMIT);
+    if (P4_UNLIKELY(waiting_count == MOST_WAITING))
+        return packet_drop(packet, DROP_RECIRCULATION_QUEUE_FULL);
+    packet->depth++;
+    passes_made[packet->origin]++;
+    if (at_once)
+        return engine_run(&packet, 1, START_AGAIN);
+    packet_queue_add(&waiting, packet);
+    waiting_count++;
+}
+
+void packet_pass_again(struct packet *packet, u8 instance_type) {
+    packet->instance_type = instance_type;
+    go_again(packet, alone);
+}
+
+struct packet *packet_keep(const struct packet *packet) {
+    struct packet *kept = kept_count < MOST_KEPT ? packet_clone(packet) : NULL;
+    kept_count += kept != NULL;
+    return kept;
+}
+
+void packet_send_again(struct packet *kept) {
+    kept_count--;
+    kept->field_list = EVERY_FIELD_LIST;
+    kept->instance_type = INSTANCE_RECIRCULATED;
+    kept->origin = ORIGIN_LIBRARY;
+    go_again(kept, false);
+}
+
+void packet_discard(struct packet *kept) {
+    kept_count--;
+    packet_free(kept);
+}
