@@ -5,6 +5,8 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
+from p4vs._answers.bits import members
+
 _SEARCH_STEPS = 1000
 _AS_DIGIT = [bytes(b"01"[byte >> bit & 1] for byte in range(256)) for bit in range(8)]
 
@@ -37,14 +39,6 @@ class Cube(NamedTuple):
 
     def overwritten(self, other: "Cube") -> "Cube":
         return self.keeping(~other.mask).within(other)
-
-
-def members(bits: int) -> Iterator[int]:
-    """The places of the bits that are set, lowest first."""
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
 
 
 class CubeIndex:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from p4vs._answers.lint.cubes import Cube, Obstacles, among, members, search
+from p4vs._answers.bits import members
+from p4vs._answers.lint.cubes import Cube, Obstacles, among, search
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
 from p4vs._flow.match import meaningful_bits

@@ -7,8 +7,9 @@ and reports a loop only when one comes back to a rule in a state that it had the
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from p4vs._answers.bits import members
 from p4vs._answers.jumps import Holder, Node, jumps, reachable, table
-from p4vs._answers.lint.cubes import Cube, among, members
+from p4vs._answers.lint.cubes import Cube, among
 from p4vs._answers.lint.effects import Call, State
 from p4vs._answers.lint.examples import TTL, USUAL_TTL, find_example
 from p4vs._answers.lint.findings import Finding, Kind, Severity

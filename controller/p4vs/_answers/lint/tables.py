@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby, islice
 
-from p4vs._answers.lint.cubes import Cube, CubeIndex, Obstacles, members
+from p4vs._answers.bits import members
+from p4vs._answers.lint.cubes import Cube, CubeIndex, Obstacles
 from p4vs._flow.slots import SLOTS
 from p4vs._rules.actions import Conjunction, FinTimeout, walk
 from p4vs._rules.rule import Rule
