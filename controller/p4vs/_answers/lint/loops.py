@@ -63,7 +63,7 @@ class _Search:
         self._beyond = {node: reachable(after, subject.successors) for node, after in subject.successors.items()}
         circling = {node for node, beyond in self._beyond.items() if node in beyond}
         self._promising = {node for node, beyond in self._beyond.items() if beyond & circling}
-        self.found: dict[frozenset[int], Finding] = {}
+        self.found: dict[frozenset[Holder], Finding] = {}
         self._steps_left = 0
         self._from_the_start = False
 
@@ -116,8 +116,8 @@ class _Search:
             yield step, self._subject.effects.of_actions(rule.actions, call.matched(match), rule.table)
 
     def _report(self, way: list[_Step], first: int) -> None:
-        circle = {id(step.holder): step.holder for step in way[first:]}
-        old = self.found.get(frozenset(circle))
+        circle = frozenset(step.holder for step in way[first:])
+        old = self.found.get(circle)
         if old and (old.severity is Severity.ERROR or not self._from_the_start):
             return
         start, rivals, entered = way[-1].start, among(list(self._rivals(way))), way[0].call.node
@@ -127,7 +127,8 @@ class _Search:
             example = self._subject.example_at(entered.number, start, rivals)
         if example:
             severity, message = self._verdict(way, first, entered)
-            self.found[frozenset(circle)] = Finding(Kind.LOOP, severity, message, tuple(circle.values()), example)
+            in_order = dict.fromkeys(step.holder for step in way if step.holder in circle)
+            self.found[circle] = Finding(Kind.LOOP, severity, message, tuple(in_order), example)
 
     def _rivals(self, way: list[_Step]) -> Iterator[Cube]:
         """The flows at the start that another rule might take off this way."""
