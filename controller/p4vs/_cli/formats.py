@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from p4vs._errors import P4vsError
+from p4vs._errors import LoadError, P4vsError, Problem
+from p4vs._rules.pipeline import Pipeline
 
 JSON_VERSION = 1
 
@@ -29,11 +30,21 @@ def print_json(data: Mapping[str, object]) -> None:
     print(as_json(data), end="")
 
 
+def warnings_of(pipeline: Pipeline) -> dict[str, object]:
+    return {"warnings": [warning._asdict() for warning in pipeline.warnings]}
+
+
 @contextmanager
 def errors_as(form: str) -> Iterator[None]:
     try:
         yield
     except P4vsError as error:
         if form == TextOrJson.JSON:
-            print_json({"errors": [{"message": str(error)}]})
+            problems = error.problems if isinstance(error, LoadError) else ()
+            unplaced = dict.fromkeys(Problem._fields) | {
+                "message": str(error),
+                "suggestion": error.suggestion,
+                "kind": "error",
+            }
+            print_json({"errors": [problem._asdict() for problem in problems] or [unplaced]})
         raise

@@ -1,20 +1,14 @@
 """The `p4vs` command."""
 
-import logging
 import os
 import signal
 import sys
 
-from p4vs._cli.app import build_app
+from p4vs._cli.messages import say, show_log
 from p4vs._errors import P4vsError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # `run` takes SIGHUP for itself
-
-
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return f"p4vs: {level}{record.getMessage()}"
+_INTERRUPTED = 130
 
 
 def _interrupt(*_: object) -> None:
@@ -24,27 +18,38 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _run(arguments: list[str]) -> None:
+    match arguments:
+        case ["rules", source] if source == "-" or not source.startswith("-"):
+            # With no option to parse, skip typer: it takes as long to start as 10,000 rules take to read.
+            from p4vs._cli.loading import load, print_rules
+
+            print_rules(load(source))
+        case _:
+            from p4vs._cli.app import build_app
+
+            show_log()
+            build_app(next(iter(arguments), None))(prog_name="p4vs")
+
+
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    log = logging.getLogger("p4vs")
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
     for each in _STOP_SIGNALS:
         if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
             signal.signal(each, _interrupt)
     try:
         try:
-            build_app(next(iter(sys.argv[1:]), None))(prog_name="p4vs")
+            _run(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            log.error("%s: %s", error.filename or "input or output", error.strerror)
+            say("error", f"{error.filename or 'input or output'}: {error.strerror}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try the flush again
         sys.exit(1)
     except P4vsError as error:
-        log.error("%s", error)
+        say("error", str(error))
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)

@@ -19,11 +19,14 @@ class Work:
     total: int | None  # None: there is no telling how much
     done: int = 0
 
+    def update(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+
 
 @contextmanager
-def working(description: str, total: int | None = None) -> Iterator[Work]:
+def working(description: str, total: int | None = None, hidden: bool = False) -> Iterator[Work]:
     work, over = Work(description, total), threading.Event()
-    if not sys.stderr.isatty():
+    if hidden or not sys.stderr.isatty():
         yield work
         return
     painter = threading.Thread(target=_paint, args=(work, over), daemon=True)
@@ -51,4 +54,4 @@ def _paint(work: Work, over: threading.Event) -> None:
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task(work.description, total=work.total)
         while not over.wait(_SECONDS_A_FRAME):
-            progress.update(task, completed=work.done)
+            progress.update(task, completed=work.done, total=work.total)

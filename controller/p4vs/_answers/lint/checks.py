@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from p4vs._answers.lint import competition, loops, references, unreachable
-from p4vs._answers.lint.findings import Finding, Kind, Line, Severity
+from p4vs._answers.lint.findings import Finding, Kind, Severity
 from p4vs._answers.lint.subject import Subject
 
 Check = Callable[[Subject], Iterator[Finding]]
@@ -11,7 +11,8 @@ Check = Callable[[Subject], Iterator[Finding]]
 
 def _loading(subject: Subject) -> Iterator[Finding]:
     for warning in subject.pipeline.warnings:
-        yield Finding(Kind.LOADING, Severity.WARNING, str(warning), (Line("", 0),))
+        if warning.kind not in references.MISSING:  # those are found again, with every rule
+            yield Finding(Kind.LOADING, Severity.WARNING, warning.message, (warning,))
 
 
 CHECKS: tuple[Check, ...] = (

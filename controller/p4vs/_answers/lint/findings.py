@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from p4vs._answers.jumps import Holder
-from p4vs._rules.printing import format_rule
+from p4vs._errors import Problem
+from p4vs._rules.printing import format_group, format_rule
 from p4vs._rules.rule import Rule
 
 
@@ -33,15 +34,7 @@ class Kind(StrEnum):
     EMPTY_TABLE = "empty-table"
 
 
-@dataclass(frozen=True)
-class Line:
-    """A line that gave no rule to point at."""
-
-    file: str
-    line: int
-
-
-Place = Holder | Line
+Place = Holder | Problem
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,6 @@ class Finding:
 
 
 def text_of(place: Place) -> str | None:
-    if isinstance(place, Line):
+    if isinstance(place, Problem):
         return None
-    return format_rule(place) if isinstance(place, Rule) else f"group_id={place.group_id},type={place.type}"
+    return format_rule(place) if isinstance(place, Rule) else format_group(place)

@@ -13,11 +13,12 @@ from p4vs._answers.wording import listed
 from p4vs._flow.port_numbers import LOCAL, is_real
 from p4vs._flow.slots import IN_PORT
 from p4vs._rules import actions as a
+from p4vs._rules.references import ports_sent_to
 from p4vs._rules.rule import Rule
 
-_MISSING = {
-    Kind.MISSING_GROUP: (Severity.ERROR, "group {} is not in groups.txt"),
-    Kind.MISSING_METER: (Severity.ERROR, "meter {} is not in meters.txt"),
+MISSING = {
+    Kind.MISSING_GROUP: (Severity.ERROR, "group {} is not defined; add it to groups.txt"),
+    Kind.MISSING_METER: (Severity.ERROR, "meter {} is not defined; add it to meters.txt"),
     Kind.MISSING_PORT: (Severity.WARNING, "port {} is not in the ports file"),
 }
 
@@ -34,22 +35,19 @@ def missing_things(subject: Subject) -> Iterator[Finding]:
         if not exists:
             users[kind, number][id(holder)] = holder
     for (kind, number), holders in users.items():
-        severity, message = _MISSING[kind]
+        severity, message = MISSING[kind]
         yield Finding(kind, severity, message.format(number), tuple(holders.values()))
 
 
 def _references(subject: Subject) -> Iterator[tuple[Holder, Kind, int]]:
     pretended = set()  # numbers that rules put in in_port themselves
     for holder, action in subject.actions():
+        yield from ((holder, Kind.MISSING_PORT, port) for port in ports_sent_to(action))
         match action:
             case a.Group(number):
                 yield holder, Kind.MISSING_GROUP, number
             case a.Meter(number) | a.Controller(meter_id=number) if number:
                 yield holder, Kind.MISSING_METER, number
-            case a.Output(port) | a.OutputTruncated(port) | a.Enqueue(port):
-                yield holder, Kind.MISSING_PORT, port
-            case a.Bundle(members=ports):
-                yield from ((holder, Kind.MISSING_PORT, port) for port in ports)
             case a.Resubmit(int(port)):
                 pretended.add(port)
             case a.SetField() | a.Load():

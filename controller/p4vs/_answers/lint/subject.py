@@ -45,6 +45,11 @@ class Subject:
                 found[source].update([target] if target else map(table, self.tables))
         return dict(found)
 
+    @property
+    def missing_groups(self) -> set[Node]:
+        targets = (jump.target for _, jump in self.links if jump.kind == "group")
+        return {target for target in targets if target and target.number not in self.pipeline.groups}
+
     @cached_property
     def effects(self) -> Effects:
         return Effects(self.pipeline, self.successors)

@@ -9,7 +9,7 @@ from p4vs._answers.lint.findings import Finding, Kind, Severity
 from p4vs._answers.lint.reach import FOLLOWED
 from p4vs._answers.lint.subject import Subject
 from p4vs._answers.lint.tables import cube_of
-from p4vs._answers.wording import counted
+from p4vs._answers.wording import counted, listed
 from p4vs._flow.match_text import format_match
 from p4vs._flow.slots import ETH_TYPE, NW_PROTO, SLOTS
 from p4vs._rules.actions import Controller
@@ -23,7 +23,10 @@ def unreachable(subject: Subject) -> Iterator[Finding]:
     # A controller that takes userdata speaks Open vSwitch's extensions, so it can resubmit to any table.
     controlled = any(isinstance(action, Controller) and action.userdata for _, action in subject.actions())
     severity = Severity.NOTE if controlled else Severity.WARNING
-    proviso = ", unless the controller sends one there" if controlled else ""
+    unseen = ["the controller"] if controlled else []
+    if any(subject.reach.visits(node) for node in subject.missing_groups):
+        unseen.append("a missing group")
+    proviso = f", unless {listed(unseen, 'or')} sends one there" if unseen else ""
     for number, rules in subject.tables.items():
         if not subject.reach.visits(table(number)):
             callers = [
