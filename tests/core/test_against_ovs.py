@@ -26,8 +26,9 @@ def assert_same_frames(bridge, rules, traffic, version="OpenFlow15"):
     bridge.load(rules, version)
     for in_port, frame in traffic:
         ours = {}
-        for port, rewrite, _ in translator.translate(extract(frame, in_port)).replicas:
-            ours.setdefault(port, []).append(apply_rewrite(frame, rewrite))
+        for port, rewrite, end in translator.translate(extract(frame, in_port)).replicas:
+            if end is None:
+                ours.setdefault(port, []).append(apply_rewrite(frame, rewrite))
         assert ours == bridge.forward([(in_port, frame)]), f"in_port={in_port} {frame.hex()}"
 
 

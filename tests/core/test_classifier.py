@@ -7,7 +7,7 @@ import pytest
 from p4vs._classifier.classifier import Classifier
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.trie import PrefixTrie
-from p4vs._flow.slots import SLOTS
+from p4vs._flow.slots import PACKET_BITS, SLOTS
 from p4vs._rules.rule import Rule
 
 
@@ -49,10 +49,11 @@ def test_lookups_stay_right_as_rules_come_and_go(refinements):
             rules[rule.identity] = rule
             classifier.insert(rule)
         flow, order = some_flow(), classifier.tie_order()
-        winner, consulted = classifier.lookup(flow)
+        winner, unread = classifier.lookup(flow, PACKET_BITS)
+        consulted = ~unread
         for packet in (flow, flow & consulted | some_flow() & ~consulted):
             matching = [rule for rule in rules.values() if packet & rule.mask == rule.value]
             assert winner is max(matching, key=lambda rule: (rule.priority, -order.index(rule.mask)), default=None)
     for rule in rules.values():
         classifier.remove(rule)
-    assert classifier.lookup(some_flow()) == (None, 0)
+    assert classifier.lookup(some_flow(), PACKET_BITS) == (None, PACKET_BITS)

@@ -78,9 +78,9 @@ def test_steps_say_what_each_lookup_saw():
         for flow in flows:
             translation = translator.translate(flow)
             for packet in inside(flow, translation.mask, rng.sample(flows, 2)):
-                for table, rule, fixed_mask, fixed_value in translation.steps[:20]:
+                for table, rule, own, constants, _ in translation.steps[:20]:
                     rules = [each for each in pipeline.rules if each.table == table]
-                    assert best_rule(rules, packet & ~fixed_mask | fixed_value) is rule
+                    assert best_rule(rules, packet & own | constants) is rule
 
 
 def test_the_check_fails_for_each_mask_bit_that_is_dropped():

@@ -1,5 +1,6 @@
 """The places where megaflow masks are known to go wrong, and how wide they are."""
 
+import re
 from random import Random
 
 import pytest
@@ -9,8 +10,8 @@ from p4vs._flow import slots as s
 from p4vs._flow.match_text import format_match
 from p4vs._rules.load import parse_packet, parse_pipeline
 from p4vs._translation.odp import format_actions, format_megaflow
-from p4vs._translation.trace import trace
 from p4vs._translation.translator import Translator
+from tests.support.tracing import trace
 
 FOUR_RULES = """
 priority=40,arp,actions=2
@@ -30,7 +31,8 @@ def megaflow(rules, packet, **refinements):
     """The match, less what is always there, and the actions."""
     flow, translation = translate(rules, packet, **refinements)
     match = format_match(flow, translation.mask & ~s.IN_PORT.mask).replace(",nw_frag=no", "")
-    return f"{match} -> {format_actions(flow, translation.replicas)}"
+    actions = re.sub(r"userspace\(.*?\)\)", "controller", format_actions(flow, translation.replicas))
+    return f"{match} -> {actions}"
 
 
 TRAPS = {
@@ -78,8 +80,8 @@ TRAPS = {
     "a negated TCP flag": ("tcp,tcp_flags=+ack-rst,actions=2", "tcp,tcp_flags=ack", "tcp,tcp_flags=-rst+ack -> 2"),
     "a first fragment's ports": ("tcp,tp_dst=0,actions=2", "tcp,nw_frag=first,tp_dst=80", "tcp,nw_frag=first -> 2"),
     "a later fragment's ports": ("tcp,actions=mod_tp_dst:1,2", "tcp,nw_frag=later", "tcp,nw_frag=later -> 2"),
-    "TTL 0": ("ip,actions=2,dec_ttl,3", "ip,nw_ttl=0", "ip,nw_ttl=0 -> 2"),
-    "TTL 1": ("ip,actions=resubmit(,1),3\ntable=1,ip,actions=dec_ttl,2", "ip,nw_ttl=1", "ip,nw_ttl=1 -> 3"),
+    "TTL 0": ("ip,actions=2,dec_ttl,3", "ip,nw_ttl=0", "ip,nw_ttl=0 -> 2,controller"),
+    "TTL 1": ("ip,actions=resubmit(,1),3\ntable=1,ip,actions=dec_ttl,2", "ip,nw_ttl=1", "ip,nw_ttl=1 -> controller,3"),
     "TTL 2": ("ip,actions=dec_ttl,3", "ip,nw_ttl=2", "ip,nw_ttl=2 -> set(ipv4(ttl=1)),3"),
 }
 
@@ -93,7 +95,7 @@ def test_trap(trap):
 def test_a_drop_for_output_to_the_input_port_is_for_that_port_only():
     _, translation = translate("actions=1", "ip")
     assert translation.replicas == ()
-    assert translation.mask == s.bits_of("in_port", "eth_type", "nw_frag")
+    assert translation.mask == s.bits_of("in_port", "recirc_id", "eth_type", "nw_frag")
 
 
 @pytest.mark.parametrize(("address", "most"), [("10.1.3.5", 24), ("20.0.5.1", 8), ("10.3.5.1", 16), ("30.10.5.2", 8)])

@@ -14,9 +14,9 @@ from p4vs._flow.port_numbers import LOCAL
 from p4vs._rules import flow_mods, load, text_files
 from p4vs._rules.load import load_pipeline, parse_packet, parse_pipeline, read_packets
 from p4vs._rules.printing import format_rule
-from p4vs._translation.trace import trace
 from p4vs._translation.translator import Translator
 from tests.support.random_pipelines import PORTS_TEXT, random_rules
+from tests.support.tracing import trace
 
 PORTS = "1 wan dummy\n2 lan-0.5 dummy tag=5\n3 overlay vxlan remote_ip=192.0.2.1\n"
 CLEAN = "priority=7,tcp,in_port=1,tp_dst=22,actions=mod_dl_src:02:00:00:00:00:0a,output:2\ntable=1,actions=drop\n"

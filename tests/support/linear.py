@@ -61,7 +61,7 @@ def interpret(pipeline: Pipeline, flow: int) -> Outcome:
 def sent_by(replicas: tuple[Replica, ...], flow: int) -> list[Sent]:
     """What a megaflow's replicas make of a packet, in the form that `interpret` gives."""
     sent = []
-    for port, rewrite, _ in replicas:
+    for port, rewrite, _ in (replica for replica in replicas if replica.port != ports.CONTROLLER):
         tci = SLOTS["vlan_tci"].get(flow)
         kept = [(SLOTS["vlan_tpid"].get(flow), tci ^ TAGGED)] if tci & TAGGED and not rewrite.pop_vlans else []
         sent.append(Sent(port, _headers(flow & ~rewrite.mask | rewrite.value), [*rewrite.push_vlans, *kept]))

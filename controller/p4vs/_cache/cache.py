@@ -15,11 +15,13 @@ from p4vs._cache.megaflows import Megaflow, Megaflows
 from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
-from p4vs._cache.rule_changes import RuleChange
 from p4vs._cache.upcalls import Upcalls
 from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._flow.frame import TOO_DEEP
 from p4vs._flow.match_text import format_flow
+from p4vs._learning.change import Change
+from p4vs._learning.lessons import recirculation
+from p4vs._megaflows.reloading import take_over
 from p4vs._translation.translator import Translation, Translator
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 CHECK_SECONDS = 1.0
 _CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
 _CHECKS_A_SWEEP = 2000
+
+Answer = tuple[Translation, ActionList | None]  # with no action list, the controller runs the actions
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Cache:
         self._upcalls = Upcalls(messages)
         self._to_check: deque[Megaflow] = deque()
         self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
-        self._next_collection = 0.0
+        self._now = self._next_collection = 0.0
         self._lent: set[ActionList] = set()  # lately used by packet-outs that have no megaflow
 
     def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
@@ -100,17 +104,40 @@ class Cache:
             self.counts.translation_errors[translation.error] += 1
         return translation
 
-    def learn(self, flows: Sequence[int], now: float) -> list[tuple[Translation, ActionList | None]]:
-        """Installs the flows' megaflows. Gives each its translation, and its action list if the target has it."""
-        translations = [self._translate(flow) for flow in flows]
-        plans = [self._plan(flow, translation) for flow, translation in zip(flows, translations, strict=True)]
+    def learn(self, flows: Sequence[int], now: float) -> list[Answer]:
+        """Learns what the packets teach, in order, and installs their megaflows."""
+        self._set_clock(now)
+        translator = self.translator
+        answers: list[Answer] = []
+        batch: list[tuple[int, Translation]] = []
+        answered = 0  # how many at the head of the batch
+        for flow in flows:
+            translation = self._translate(flow)
+            batch.append((flow, translation))
+            if translator.can_cache(translation):
+                if translation.lessons or translator.memory.timeouts:
+                    translator.note_packet(translation.steps, translation.lessons, now, Change())
+            elif translation.lessons:
+                # The packets so far keep their answers, while the megaflows change under those that follow.
+                answers += self._install(batch, now)[answered:]
+                self._lent.update(actions for _, actions in answers if actions)
+                change = Change()
+                translator.note_packet(translation.steps, translation.lessons, now, change)
+                self._revalidate(change)
+                batch, answered = [(flow, translator.translate(flow))], 1
+        return answers + self._install(batch, now)[answered:]
+
+    def _install(self, translated: Sequence[tuple[int, Translation]], now: float) -> list[Answer]:
+        plans = [self._plan(flow, translation) for flow, translation in translated]
         action_lists = self._action_lists.provide([plan for plan in dict.fromkeys(plans) if plan])
         results, added = [], []
-        for flow, translation, plan in zip(flows, translations, plans, strict=True):
+        for (flow, translation), plan in zip(translated, plans, strict=True):
             actions = action_lists.get(plan) if plan else None
             results.append((translation, actions))
             if actions is None:
                 self.counts.table_full += plan is not None
+            elif not self.translator.can_cache(translation):
+                self._lent.add(actions)
             elif self.megaflows.find(flow, translation.mask):
                 pass  # the packet missed before its megaflow was in
             elif len(self.megaflows) >= self._flow_limit:
@@ -118,7 +145,7 @@ class Cache:
                 self._lent.add(actions)
             else:
                 self._action_lists.use(actions)
-                added.append(self.megaflows.add(flow, translation.mask, translation.steps, actions, now))
+                added.append(self.megaflows.add(flow, translation, actions, now))
         full = writes.insert(self._datapath, self._entities(added))
         self._lent.update(added[index].actions for index in full)
         self._forget(added[index] for index in full)
@@ -145,18 +172,30 @@ class Cache:
     def _schedule(self, megaflows: Sequence[Megaflow], now: float) -> None:
         due = now + max(CHECK_SECONDS, len(self.megaflows) / _CHECKS_A_SECOND)
         for megaflow in megaflows:
-            megaflow.next_check = due
+            megaflow.last_check, megaflow.next_check = now, due
         self._to_check.extend(megaflows)
 
     def next_sweep(self) -> float:
         return min(self._to_check[0].next_check, self._next_collection) if self._to_check else self._next_collection
 
+    def _set_clock(self, now: float) -> None:
+        self._now = now
+        self.translator.memory.start(now)
+
     def sweep(self, now: float) -> None:
-        """Does a bounded piece of the work that is due: reads counters, and evicts what has been idle."""
-        if now >= self._next_collection:
+        """Does a bounded piece of the work that is due: reads counters, and removes what has been idle."""
+        self._set_clock(now)
+        self._check_counters(now)
+        checks_left = self._to_check and self._to_check[0].next_check <= now
+        if now >= self._next_collection + (CHECK_SECONDS if checks_left else 0):
             self._action_lists.collect()
             self._lent.clear()
             self._next_collection = now + CHECK_SECONDS
+            # Only up to the time for which every megaflow's packets are known, so that nothing expires early.
+            self._revalidate(self.translator.memory.expire(self._to_check[0].last_check if self._to_check else now))
+            self.translator.recirculation.collect(lambda each: recirculation(each) in self.megaflows.by_subject)
+
+    def _check_counters(self, now: float) -> None:
         due: dict[int, Megaflow] = {}
         while self._to_check and self._to_check[0].next_check <= now and len(due) < _CHECKS_A_SWEEP:
             megaflow = self._to_check.popleft()
@@ -164,12 +203,14 @@ class Cache:
                 due[megaflow.id % self.megaflows.slots] = megaflow
         if not due:
             return
+        unchanged = Change()  # an installed megaflow has nothing new to teach
         for entity in self._datapath.read_request(self._messages.flow_counters(due)):
             entry = entity.counter_entry
             slot, packets = entry.index.index, entry.data.packet_count
             if packets != self._packets_by_slot[slot]:
                 self._packets_by_slot[slot] = packets
                 due[slot].last_active = now
+                self.translator.note_packet(due[slot].steps, due[slot].lessons, now, unchanged)
         # A full cache makes room sooner.
         patience = self._settings.idle_seconds
         if len(self.megaflows) >= self._flow_limit:
@@ -180,19 +221,24 @@ class Cache:
         self.counts.evicted += len(idle)
 
     def change_rules(self, translator: Translator) -> None:
-        """Revalidates the megaflows that the change can touch. When it returns, none is stale."""
-        touched = RuleChange(self.translator, translator).touched(self.megaflows)
+        """When it returns, no megaflow is stale."""
+        change = take_over(self.translator, translator, self._now)
         self.translator = translator
+        self._revalidate(change)
+
+    def _revalidate(self, change: Change) -> None:
+        touched = self.megaflows.touched_by(change)
+        if not touched:
+            return
         self.counts.revalidated += len(touched)
         too_wide = []
         wrong: defaultdict[tuple[ActionList, Plan], list[Megaflow]] = defaultdict(list)
         for megaflow in touched:
-            translation = self._translate(megaflow.flow)
-            plan = self._plan(megaflow.flow, translation)
-            if plan is None or translation.mask & ~megaflow.mask:
+            translation = self.translator.translate_again(megaflow.flow, megaflow.mask)
+            if not translation or not (plan := self._plan(megaflow.flow, translation)):
                 too_wide.append(megaflow)
                 continue
-            self.megaflows.move(megaflow, translation.steps)
+            self.megaflows.move(megaflow, translation)
             if plan != megaflow.actions.key:
                 wrong[megaflow.actions, plan].append(megaflow)
         # A list changes in place only if every packet that may still carry its id is to get the new actions.

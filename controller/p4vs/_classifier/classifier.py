@@ -12,12 +12,26 @@ Between overlapping rules of one priority, the subtable that is probed first win
 in order of their highest priority, and then of how long they have had it, as in Open vSwitch.
 """
 
+from collections.abc import Callable, Iterable
+
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.subtable import Subtable, count_down, count_up
 from p4vs._flow.slots import bits_of
 from p4vs._rules.rule import Rule
 
 _METADATA = bits_of("metadata")
+
+Witness = Callable[[int, Rule, bool], object]  # is told bits that were read, for which rule, and if that matched
+
+
+def rule_out(missed: Iterable[Subtable], flow: int, unread: int, witness: Witness | None) -> int:
+    """`unread`, less the bits that show that the flow misses these subtables."""
+    for subtable in missed:
+        if subtable.mask & unread and (read := subtable.rule_out(flow, unread)):
+            unread ^= read
+            if witness:
+                witness(read, subtable.nearest(flow), False)
+    return unread
 
 
 class Classifier:
@@ -57,32 +71,42 @@ class Classifier:
                 del self._partitions[metadata]
         self._orders.clear()
 
-    def lookup(self, flow: int, known: int = 0) -> tuple[Rule | None, int]:
-        """The winning rule, and `known` with the bits added that the answer rests on."""
-        partition = None
-        if self._partitions:
-            known |= _METADATA
-            if flow & _METADATA in self._partitions:
-                partition = flow & _METADATA
-        order = self._orders.get(partition)
-        if order is None:
-            order = self._orders[partition] = self._order(partition)
+    def __bool__(self) -> bool:
+        return bool(self._subtables)
 
-        winner, priority, missed = None, -1, []
-        for subtable in order:
+    def find(self, value: int, mask: int, priority: int) -> Rule | None:
+        rules = self._subtables[mask].matching(value) if mask in self._subtables else ()
+        return next((rule for rule in rules if rule.priority == priority), None)
+
+    def lookup(
+        self, flow: int, unread: int, witness: Witness | None = None, above: int = -1
+    ) -> tuple[Rule | None, int]:
+        """The winner among rules `above` a priority, and `unread` less the bits that the answer rests on."""
+        winner, priority, missed = None, above, []
+        for subtable in self.order_for(flow):
             if subtable.max_priority <= priority and self._sorting:
                 break
             rule = subtable.best.get(flow & subtable.mask)
             if rule is None:
                 missed.append(subtable)
-            else:
-                known |= subtable.mask
-                if rule.priority > priority:
-                    winner, priority = rule, rule.priority
-        for subtable in missed:
-            if proof := subtable.rule_out(flow, known):
-                known |= proof
-        return winner, known
+                continue
+            if read := unread & subtable.mask:
+                unread ^= read
+                if witness:
+                    witness(read, rule, True)
+            if rule.priority > priority:
+                winner, priority = rule, rule.priority
+        return winner, rule_out(missed, flow, unread, witness) if missed else unread
+
+    def order_for(self, flow: int) -> list[Subtable]:
+        """The subtables to probe. No packet brings metadata of its own, so reading it costs no mask bit."""
+        partition = None
+        if self._partitions and flow & _METADATA in self._partitions:
+            partition = flow & _METADATA
+        order = self._orders.get(partition)
+        if order is None:
+            order = self._orders[partition] = self._order(partition)
+        return order
 
     def tie_order(self) -> list[int]:
         """The rules' masks. Of two matching rules of one priority, that whose mask comes first wins."""

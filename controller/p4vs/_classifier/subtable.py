@@ -1,28 +1,34 @@
 """The rules of one table that share a mask."""
 
+from collections.abc import Iterator
 from itertools import accumulate
 from operator import or_
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.trie import PrefixTrie
-from p4vs._flow.slots import L2_BITS, PACKET_BITS, PIPELINE_BITS, TP_BITS, bits_of
+from p4vs._flow.slots import L2_BITS, L4_BITS, PACKET_BITS, TP_BITS, bits_of
 from p4vs._rules.rule import Rule
 
-# Metadata, L2, L3, TCP flags and ports; each stage includes those before it.
+_NEIGHBOUR = bits_of("nd_target", "nd_reserved", "nd_options_type")
+_ORIGINAL_ADDRESSES = bits_of("ct_nw_src", "ct_nw_dst", "ct_ipv6_src", "ct_ipv6_dst", "ct_nw_proto")
+_ORIGINAL_PORTS = bits_of("ct_tp_src", "ct_tp_dst")
+# Metadata, L2, L3, TCP flags, ports and neighbour discovery; each stage includes those before it.
 _STAGES = tuple(
     accumulate(
         (
-            PIPELINE_BITS | bits_of("in_port", "recirc_id"),
+            ~(PACKET_BITS | _ORIGINAL_ADDRESSES | _ORIGINAL_PORTS) | bits_of("in_port", "recirc_id"),
             L2_BITS,
-            PACKET_BITS & ~TP_BITS & ~bits_of("tcp_flags"),
+            PACKET_BITS & ~L4_BITS & ~_NEIGHBOUR | _ORIGINAL_ADDRESSES,
             bits_of("tcp_flags"),
-            TP_BITS,
+            TP_BITS | _ORIGINAL_PORTS,
+            _NEIGHBOUR,
         ),
         or_,
     )
 )
 # In order of preference. The two ports make one value, source first.
-_TRIE_FIELDS = (*map(bits_of, ("nw_dst", "nw_src", "ipv6_dst", "ipv6_src")), TP_BITS)
+_ADDRESSES = ("nw_dst", "nw_src", "ipv6_dst", "ipv6_src")
+_TRIE_FIELDS = (*map(bits_of, _ADDRESSES), TP_BITS, *(bits_of(f"ct_{name}") for name in _ADDRESSES), _ORIGINAL_PORTS)
 
 
 class Subtable:
@@ -74,12 +80,29 @@ class Subtable:
             self._outranked.pop(value, None)
         count_down(self._priorities, rule.priority)
 
+    def matching(self, flow: int) -> Iterator[Rule]:
+        """The rules of every priority, the highest first."""
+        value = flow & self.mask
+        if head := self.best.get(value):
+            yield head
+            yield from self._outranked.get(value, {}).values()
+
+    def nearest(self, flow: int) -> Rule:
+        """The rule that is hardest to tell from the flow, and so decides what `rule_out` must read."""
+
+        def likeness(value: int) -> tuple[int, ...]:
+            difference = (value ^ flow) & self.mask
+            stages_passed = sum(not difference & stage for stage, _ in self._stages)
+            return stages_passed, *(-(difference & trie.mask).bit_length() for trie in self._tries)
+
+        return self.best[max(self.best, key=likeness)]
+
     def settle(self) -> None:
         if self.max_priority not in self._priorities:
             self.max_priority = max(self._priorities)
 
-    def rule_out(self, flow: int, known: int) -> int:
-        """Bits that show that no rule here matches the flow; 0 if the `known` bits already do.
+    def rule_out(self, flow: int, unread: int) -> int:
+        """Which of the `unread` bits it takes to show that no rule here matches the flow.
 
         It must be true that none matches.
         """
@@ -89,17 +112,17 @@ class Subtable:
                 proof = stage
                 break
             passed = stage
-        if proof & known == proof:
+        if not proof & unread:
             return 0
         shorter = 0
         for trie in self._tries:
             if prefix := trie.tell_apart(flow):
-                if prefix & known == prefix:
+                if not prefix & unread:
                     return 0
                 if not shorter and prefix & proof:
                     shorter = prefix
         # The prefix alone is proof. Taking the stages before it too costs few megaflows and saves masks.
-        return shorter | passed if shorter else proof
+        return (shorter | passed if shorter else proof) & unread
 
     def _index(self, value: int) -> None:
         for stage, values in self._stages:

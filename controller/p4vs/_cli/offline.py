@@ -15,10 +15,12 @@ from p4vs._errors import P4vsError
 from p4vs._flow.frame import extract
 from p4vs._flow.port_numbers import format_port, is_real
 from p4vs._flow.slots import IN_PORT
+from p4vs._megaflows import listing
+from p4vs._megaflows.offline import OfflineCache
 from p4vs._rules.load import parse_packet, read_packets
 from p4vs._rules.ports import Port
-from p4vs._translation import listing
 from p4vs._translation.trace import trace as trace_flow
+from p4vs._translation.trace_text import format_trace
 from p4vs._translation.translator import Translator
 
 _SHORTEST_FRAME = 14
@@ -50,7 +52,7 @@ def trace(
     """Follow one packet through the tables, and show its megaflow."""
     translator = RuleSource(rules, ports, without, vlan_limit).translator()
     packet = parse_packet(flow, translator.pipeline)
-    print(trace_flow(_with_input_ports(translator, [packet]), packet))
+    print(format_trace(trace_flow(_with_input_ports(translator, [packet]), packet), translator.pipeline))
 
 
 def _captured_flows(bindings: Bindings, translator: Translator) -> Iterator[int]:
@@ -74,7 +76,9 @@ def translate(
     translator = RuleSource(rules, ports, without, vlan_limit).translator(bindings.numbers())
     flows = list(read_packets(packets, translator.pipeline)) if packets else []
     translator = _with_input_ports(translator, flows)
-    needed = listing.needed_megaflows(translator, [*flows, *_captured_flows(bindings, translator)])
+    needed = OfflineCache(translator)
+    for flow in (*flows, *_captured_flows(bindings, translator)):
+        needed.receive(flow)
     if form is Format.P4RUNTIME:
         from p4vs._switch.write_requests import write_requests  # gRPC takes a while to import
 

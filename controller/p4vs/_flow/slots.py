@@ -97,6 +97,7 @@ _PIPELINE = _lay_out(
     pkt_mark=32,
     skb_priority=32,
     packet_type=32,
+    ct_cleared=1,  # the datapath still carries a connection that `ct_clear` has disowned
 )
 _CONNECTION = _lay_out(
     _after(_PIPELINE),

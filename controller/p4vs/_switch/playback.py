@@ -33,9 +33,8 @@ class Playback(ABC):
         while self._now <= then:
             while cache.next_sweep() <= self._now:
                 cache.sweep(self._now)
-            if not cache.megaflows:
-                break
-            self._now += CHECK_SECONDS
+            # With no megaflow left, one sweep at the end of a gap does for all of it.
+            self._now = max(self._now + CHECK_SECONDS, 0 if cache.megaflows else then)
 
     def play(self, arrivals: Iterable[Arrival]) -> None:
         for second, frames in groupby(arrivals, self._second_of):

@@ -7,6 +7,8 @@ before it is copied further. So a megaflow's actions are a tree, and each level 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from p4vs._rules.actions import Nat as Nat
+
 
 class Relabel(NamedTuple):
     """A change to the MPLS label stack."""
@@ -60,15 +62,6 @@ class Recirculate:
 
 
 @dataclass(frozen=True, slots=True)
-class Nat:
-    kind: str = ""  # "src" or "dst"; with neither, only a binding that exists is applied
-    ip_version: int = 0  # 0: no addresses
-    addresses: tuple[int, int] = (0, 0)  # first and last
-    ports: tuple[int, int] | None = None
-    flags: frozenset[str] = frozenset()  # of "persistent", "hash" and "random"
-
-
-@dataclass(frozen=True, slots=True)
 class Track:
     """Connection tracking, which sets the `ct_*` slots and may translate addresses."""
 
@@ -79,6 +72,7 @@ class Track:
     label: tuple[int, int] = (0, 0)
     nat: Nat | None = None
     helper: str = ""  # "ftp" or "tftp"
+    afresh: bool = False  # `ct_clear` ran since the packet was last tracked, so what it carries does not count
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,55 +1,86 @@
 """Turns one packet's flow into a megaflow.
 
 The invariant: every packet that agrees with the flow in the bits of the mask goes through the
-same rules, and the same replicas are right for it.
+same rules, the same replicas are right for it, and it teaches the same lessons. Translating changes
+no table: the caller decides whether the lessons are learned.
 """
 
 from typing import NamedTuple
 
-from p4vs._classifier.classifier import Classifier
 from p4vs._classifier.refinements import Refinements
-from p4vs._flow.slots import PACKET_SLOTS
+from p4vs._flow.slots import PACKET_SLOTS, SLOTS
+from p4vs._learning import lessons
+from p4vs._learning.change import Change
+from p4vs._learning.lessons import Lesson, Subject
 from p4vs._rules.pipeline import Pipeline
-from p4vs._translation.handlers import HANDLERS, run
-from p4vs._translation.replicas import NO_REWRITE, Replica
+from p4vs._translation.bridge import Bridge
+from p4vs._translation.frozen import Frozen
+from p4vs._translation.handlers import run
+from p4vs._translation.replicas import Replica
 from p4vs._translation.traversal import Step, Traversal
 
 __all__ = ["Step", "Translation", "Translator", "conclude"]
 
 _ALL_REFINEMENTS = Refinements()
 _SLOT_MASKS = tuple(slot.mask for slot in PACKET_SLOTS)
+_RECIRC_ID = SLOTS["recirc_id"]
+UNKNOWN_ID = "an unknown recirculation id"
 
 
 class Translation(NamedTuple):
-    mask: int  # packet slots only
+    mask: int
     replicas: tuple[Replica, ...]
     steps: tuple[Step, ...]
     error: str | None  # why the packet is dropped, if translation had to give up
+    subjects: tuple[Subject, ...] = ()
+    lessons: tuple[Lesson, ...] = ()
 
 
-class Translator:
+class Translator(Bridge):
     def __init__(self, pipeline: Pipeline, refinements: Refinements = _ALL_REFINEMENTS) -> None:
-        self.pipeline = pipeline
+        super().__init__(pipeline, refinements)
         self.refinements = refinements
-        self.ports = {number: Replica(number, NO_REWRITE) for number in sorted(pipeline.ports)}
-        self.tables: dict[int, Classifier] = {}
-        for rule in pipeline.rules:
-            if rule.table not in self.tables:
-                self.tables[rule.table] = Classifier(refinements)
-            self.tables[rule.table].insert(rule)
 
     def translate(self, flow: int) -> Translation:
-        state = Traversal(self.tables, self.ports, flow)
-        run(state, HANDLERS)
+        if not flow & _RECIRC_ID.mask:
+            state = Traversal(self, flow)
+            run(state, None)
+            return conclude(state)
+        if (frozen := self.frozen_state(flow)) is None:
+            return Translation(0, (), (), UNKNOWN_ID)
+        state = Traversal(self, flow, frozen)
+        run(state, frozen)
         return conclude(state)
+
+    def frozen_state(self, flow: int) -> Frozen | None:
+        return self.recirculation.states.get(_RECIRC_ID.get(flow))
+
+    def can_cache(self, translation: Translation) -> bool:
+        """A packet that hits teaches nothing, so only a megaflow with nothing new to teach may be installed."""
+        return bool(translation.mask) and all(map(self.memory.knows, translation.lessons))
+
+    def translate_again(self, flow: int, mask: int) -> Translation | None:
+        """For the megaflow of this packet and mask, after a change. None if that must go."""
+        translation = self.translate(flow)
+        return translation if self.can_cache(translation) and not translation.mask & ~mask else None
+
+    def note_packet(self, steps: tuple[Step, ...], taught: tuple[Lesson, ...], now: float, change: Change) -> None:
+        """A packet has gone this way: learns what it teaches, and restarts the timers that it keeps alive."""
+        if self.memory.timeouts:
+            self.memory.use((step.rule for step in steps), now)
+        if taught:
+            self.memory.learn(taught, now, change)
 
 
 def conclude(state: Traversal) -> Translation:
     mask = state.megaflow_mask()
-    replicas = [] if state.error else state.replicas
-    if state.fixed & mask:
-        replicas = [_without_idle_writes(replica, state.original, mask) for replica in replicas]
-    return Translation(mask, tuple(replicas), tuple(state.steps), state.error)
+    replicas = () if state.error else state.root.finish()
+    if any(replica.rewrite.mask & mask for replica in replicas):
+        replicas = tuple(_without_idle_writes(replica, state.view, mask) for replica in replicas)
+    if recirc_id := _RECIRC_ID.get(state.view):
+        state.subjects.append(lessons.recirculation(recirc_id))
+    subjects = tuple(dict.fromkeys(state.subjects))
+    return Translation(mask, replicas, tuple(state.steps), state.error, subjects, tuple(state.lessons.values()))
 
 
 def _without_idle_writes(replica: Replica, flow: int, mask: int) -> Replica:
@@ -60,4 +91,4 @@ def _without_idle_writes(replica: Replica, flow: int, mask: int) -> Replica:
         return replica
     needed = rewrite.mask ^ idle
     kept = rewrite.mask & sum(slot for slot in _SLOT_MASKS if slot & needed)
-    return Replica(replica.port, rewrite._replace(value=rewrite.value & kept, mask=kept))
+    return replica._replace(rewrite=rewrite._replace(value=rewrite.value & kept, mask=kept))

@@ -1,183 +1,209 @@
-"""The state of one flow on its way through the tables.
+"""One packet on its way through the tables: what is left to run, what it was sent to, and what that rests on."""
 
-Each bit of the flow is either still the packet's own or *fixed*: a constant for every packet of
-the megaflow. Reading an own bit pins it in the mask. Writing a bit fixes it, and so hides the
-packet's own from all later reads. A value that is worked out from own bits is a constant too,
-because working it out pinned them.
-"""
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from p4vs._classifier.classifier import Classifier
-from p4vs._flow import fields as f
-from p4vs._flow import protocols as p
+from p4vs._classifier.classifier import Witness
 from p4vs._flow import slots as s
+from p4vs._flow.port_numbers import NONE, format_port
+from p4vs._learning import lessons
+from p4vs._learning.lessons import Lesson, Subject
 from p4vs._rules.actions import Action
 from p4vs._rules.rule import Rule
-from p4vs._translation.replicas import NO_REWRITE, Replica, Rewrite
+from p4vs._translation.bridge import Bridge
+from p4vs._translation.frozen import Frozen
+from p4vs._translation.original_direction import exchanged
+from p4vs._translation.packet import Packet, Snapshot
+from p4vs._translation.replicas import NO_REWRITE, Encapsulate, End, Police, Replica, Track, Truncate
 
 MAX_DEPTH = 64
 MAX_RESUBMITS = 4096
 MAX_REPLICAS = 8191  # Open vSwitch stops resubmitting after 64 kB of actions
+MAX_STACK_BYTES = 65536
+MAX_BUCKETS = 65536
+MAX_STAGES = 64  # one after another
 
-_ALWAYS_PINNED = s.bits_of("in_port", "eth_type")
-_ETH_TYPE, _IN_PORT = s.ETH_TYPE.mask, s.IN_PORT.mask
-_ETHERNET = s.bits_of("eth_src", "eth_dst")
+_IN_PORT = s.IN_PORT.mask
+_HEADERS = s.PACKET_BITS & ~s.bits_of("in_port", "dp_hash")
+_GIVEN_IN_A_TRACE = (s.CT_BITS, s.SLOTS["dp_hash"].mask)
+_NOT_PLAIN = s.CT_BITS | s.TUNNEL_BITS | s.SLOTS["dp_hash"].mask
+
+Frame = tuple[Iterator[Action], int, Rule | None, int]  # actions left to run, their table, rule and depth
 
 
 class Step(NamedTuple):
-    """One table lookup, and the bits that it saw as constants rather than as the packet's own."""
+    """One table lookup, and the flow that it saw: the packet's in the `own` bits, and `constants` elsewhere."""
 
     table: int
     rule: Rule | None
-    fixed_mask: int
-    fixed_value: int
+    own: int
+    constants: int
+    exchanged: int = 0  # the Ethernet type, if the lookup then took the connection's tuple for the packet's
 
 
-class _Kind(NamedTuple):
-    """What follows from an Ethernet type."""
+@dataclass(slots=True)
+class Scope:
+    """A clone or a bucket: what its actions do to the packet ends with them."""
 
-    pinned: int
-    present: int
-    absent: int  # always zero, so a lookup can read them for nothing
-    rewritable: int
-
-
-def _kind(eth_type: int | None) -> _Kind:
-    present = s.L2_BITS if eth_type is None else s.BITS_BY_ETH_TYPE[eth_type]
-    pinned = _ALWAYS_PINNED | present & s.bits_of("nw_frag")
-    rewritable = _ETHERNET if eth_type == p.ETH_RARP else present & ~s.L2_BITS | _ETHERNET
-    return _Kind(pinned, present, s.PACKET_BITS ^ present, rewritable)
+    height: int  # of the frames outside it
+    packet: Snapshot
+    is_bucket: bool
+    stack: list[tuple[int, int]]
+    action_set: tuple[Action, ...]
 
 
-_KINDS = {eth_type << s.ETH_TYPE.offset: _kind(eth_type) for eth_type in s.BITS_BY_ETH_TYPE}
-_OTHER_KIND = _kind(None)
+def _own_metadata(bridge: Bridge, flow: int) -> int:
+    own = bridge.tunnel_bits if bridge.tunnels and s.IN_PORT.get(flow) in bridge.tunnels else 0
+    if flow & _NOT_PLAIN:
+        own |= sum(bits for bits in _GIVEN_IN_A_TRACE if flow & bits)
+        own |= bridge.tunnel_bits if flow & s.TUNNEL_BITS else 0
+    return own
 
 
-class Traversal:
-    __slots__ = (
-        "_kind",
-        "_original_tag_is_gone",
-        "_tables",
-        "error",
-        "fixed",
-        "flow",
-        "inner_tag",
-        "original",
-        "pinned",
-        "ports",
-        "replicas",
-        "stack",
-        "steps",
-    )
+class Traversal(Packet):
+    witness: Witness | None = None
 
-    def __init__(self, tables: Mapping[int, Classifier], ports: Mapping[int, Replica], flow: int) -> None:
-        self._tables = tables
-        self._kind = _KINDS.get(flow & _ETH_TYPE, _OTHER_KIND)
-        self._original_tag_is_gone = False
-        self.ports = ports  # for each port, the replica that changes nothing
-        self.original = self.flow = flow
-        self.pinned = self._kind.pinned
-        self.fixed = s.PIPELINE_BITS
-        self.inner_tag = (0, s.VLAN_BITS)  # a tag under a pushed one: its flow bits, and which are fixed
-        self.stack: list[tuple[Iterator[Action], int, int]] = []  # actions left to run, their table, their depth
+    def __init__(self, bridge: Bridge, flow: int, frozen: Frozen | None = None) -> None:
+        self.bridge, self.arrived = bridge, flow
+        self.frames: list[Frame] = []  # ours and not Python's, since resubmits can nest thousands deep
+        self.scopes: list[Scope] = []
+        self.stack: list[tuple[int, int]] = []  # each value, and the bytes in use up to it
+        self.action_set: tuple[Action, ...] = ()
         self.steps: list[Step] = []
-        self.replicas: list[Replica] = []
+        self.subjects: list[Subject] = []
+        self.lessons: dict[Subject, Lesson] = {}
+        self.buckets = 0  # how many have run
         self.error: str | None = None
+        if frozen is None:
+            super().__init__(flow, bridge.pipeline.vlan_limit, _own_metadata(bridge, flow))
+        else:
+            super().__init__(flow & (_HEADERS | frozen.own) | frozen.constants, bridge.pipeline.vlan_limit, frozen.own)
+            self.own &= frozen.own | _HEADERS
+            self.stack, self.action_set = list(frozen.stack), frozen.action_set
+            if tunnel := bridge.tunnels.get(s.IN_PORT.get(flow)):
+                tunnel.pin(self._read_as_arrived)
 
-    def read(self, bits: int) -> int:
-        self.pinned |= bits & ~self.fixed
-        return self.flow & bits
-
-    def write(self, value: int, bits: int) -> None:
-        self.flow = self.flow & ~bits | value
-        self.fixed |= bits
-
-    def meets(self, prerequisite: f.Prerequisite) -> bool:
-        return not prerequisite.mask or self.read(prerequisite.mask) in prerequisite.values
+    def _read_as_arrived(self, bits: int) -> int:
+        self.pin(bits)
+        return self.arrived & bits
 
     def note(self, remark: str) -> None:
         """Something that a trace should say."""
 
+    def teach(self, lesson: Lesson) -> None:
+        self.lessons[lesson.subject] = lesson
+        self.subjects.append(lesson.subject)
+
+    def run_next(self, actions: Iterable[Action], deeper: int = 0) -> None:
+        _, table, rule, depth = self.frames[-1]
+        self.frames.append((iter(actions), table, rule, depth + deeper))
+
+    def open_scope(self, is_bucket: bool) -> None:
+        self.scopes.append(Scope(len(self.frames), self.snapshot(), is_bucket, self.stack, self.action_set))
+        if not is_bucket:
+            self.stack = self.stack.copy()
+
+    def close_scope(self) -> Scope:
+        scope = self.scopes.pop()
+        del self.frames[scope.height :]
+        self.restore(scope.packet)
+        if not scope.is_bucket:
+            self.stack, self.action_set = scope.stack, scope.action_set
+        return scope
+
+    def exit(self) -> None:
+        """Runs nothing more, or in a bucket, nothing more of that bucket."""
+        while self.scopes:
+            if self.close_scope().is_bucket:
+                return
+        self.frames.clear()
+
     def fail(self, error: str) -> None:
         self.error = error
-        self.stack.clear()
+        self.scopes.clear()
+        self.frames.clear()
 
-    def resubmit(self, table: int, in_port: int | None = None) -> None:
-        _, current_table, depth = self.stack[-1]
-        if depth >= MAX_DEPTH:
+    def may_go_deeper(self) -> bool:
+        if self.frames[-1][3] >= MAX_DEPTH:
             self.fail(f"resubmits nest more than {MAX_DEPTH} deep")
         elif len(self.steps) > MAX_RESUBMITS:
             self.fail(f"more than {MAX_RESUBMITS} resubmits")
-        elif len(self.replicas) > MAX_REPLICAS:
+        elif self.buckets > MAX_BUCKETS:
+            self.fail(f"more than {MAX_BUCKETS} buckets")
+        elif len(self.level.replicas) > MAX_REPLICAS:
             self.note(f"more than {MAX_REPLICAS} outputs; stopping")
-            self.stack.clear()
+            self.exit()
+        elif self.stack and self.stack[-1][1] >= MAX_STACK_BYTES:
+            self.fail(f"more than {MAX_STACK_BYTES} bytes on the stack")
         else:
-            # Going on to a later table cannot loop, so it does not count as depth.
-            self.enter(table, in_port, depth + (table <= current_table))
+            return True
+        return False
 
-    def enter(self, table: int, in_port: int | None, depth: int) -> None:
+    def resubmit(self, table: int, in_port: int | None = None, exchange: int = 0) -> None:
+        if self.may_go_deeper():
+            # Going on to a later table cannot loop, so it does not count as depth.
+            _, current_table, _, depth = self.frames[-1]
+            self.enter(table, depth + (table <= current_table), in_port, exchange)
+
+    def enter(self, table: int, depth: int, in_port: int | None = None, exchange: int = 0) -> None:
         """Looks the flow up in a table, and makes the rule's actions the next to run."""
-        flow, fixed = self.flow, self.fixed
+        flow, own = self.flow, self.own
         if in_port is not None:
-            flow, fixed = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, fixed | _IN_PORT
+            flow, own = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, own & ~_IN_PORT
         if flow & s.FRAG_ANY:
             # All fragments of a packet must go the same way, so rules see the ports of none.
-            flow, fixed = flow & ~s.TP_BITS, fixed | s.TP_BITS
+            ports = exchanged(s.TP_BITS, exchange) if exchange else s.TP_BITS
+            flow, own = flow & ~ports, own & ~ports
         rule = None
-        if classifier := self._tables.get(table):
-            known = self.pinned | self._kind.absent | fixed
-            rule, consulted = classifier.lookup(flow, known)
-            self.pinned |= consulted ^ known
-        self.steps.append(Step(table, rule, fixed, flow & fixed))
-        if rule is not None:
-            self.stack.append((iter(rule.actions), table, depth))
-
-    def send(self, port: int) -> None:
-        plain = self.ports.get(port)
-        if plain is None:
-            self.note(f"there is no port {port}; skipping it")
-        elif self.fixed & s.PACKET_BITS:
-            self.replicas.append(Replica(port, self._rewrite()))
-        else:
-            self.replicas.append(plain)
-
-    def megaflow_mask(self) -> int:
-        """The pinned bits with their prerequisites, less those that the prerequisites show to be zero."""
-        mask = self.pinned & self._kind.present
-        if mask & s.L4_BITS:
-            mask = mask & ~s.L4_BITS | mask & self._transport_bits() | s.NW_PROTO.mask
-        if mask & s.VLAN_BITS:
-            mask = (mask if self.original & s.VLAN_PRESENT else mask & ~s.VLAN_BITS) | s.VLAN_PRESENT
-        return mask
-
-    def _transport_bits(self) -> int:
-        if self.original & s.FRAG_LATER:
-            return 0
-        return s.L4_BITS_BY_PROTOCOL.get((s.ETH_TYPE.get(self.original), s.NW_PROTO.get(self.original)), 0)
-
-    def _rewrite(self) -> Rewrite:
-        mask = self.fixed & self._kind.rewritable
-        if mask & s.TP_BITS:
-            mask &= ~s.TP_BITS | self._transport_bits()
-        if self.fixed & s.VLAN_BITS:
-            return Rewrite(self.flow & mask, mask, *self._tag_changes())
-        return Rewrite(self.flow & mask, mask) if mask else NO_REWRITE
-
-    def _tag_changes(self) -> tuple[bool, tuple[tuple[int, int], ...]]:
-        """Whether to pop, and what to push. The action that changed a tag has pinned whether there was one."""
-        tags = []
-        for tag, fixed in ((self.flow & s.VLAN_BITS, self.fixed & s.VLAN_BITS), self.inner_tag):
-            if not tag & s.VLAN_PRESENT:
-                break
-            tags.append((tag, fixed))
-        if self.original & s.VLAN_PRESENT:
-            # A tag that ends up as it came is left alone, and so keeps the DEI bit that a flow cannot hold.
-            if tags and not self._original_tag_is_gone and tags[-1][0] == self.original & s.VLAN_BITS:
-                self.pinned |= tags.pop()[1]
+        if flow_table := self.bridge.memory.tables.get(table):
+            unread = self.unread & own
+            if exchange:
+                rule, left = flow_table.lookup(exchanged(flow, exchange), exchanged(unread, exchange), self.witness)
+                left = exchanged(left, exchange)
             else:
-                self._original_tag_is_gone = True
-                self.pinned |= s.VLAN_BITS if tags else 0
-        pushes = tuple((s.VLAN_TPID.get(tag), s.VLAN_TCI.get(tag) & ~p.TCI_PRESENT) for tag, _ in tags)
-        return self._original_tag_is_gone, pushes
+                rule, left = flow_table.lookup(flow, unread, self.witness)
+            self.unread ^= unread ^ left
+        self.steps.append(Step(table, rule, own, flow ^ flow & own, exchange))
+        if rule is not None:
+            self.frames.append((iter(rule.actions), table, rule, depth))
+
+    def emit(self, port: int, end: End | None) -> None:
+        self.level.replicas.append(Replica(port, self.rewrite(), end))
+
+    def send(self, number: int, end: Truncate | None = None) -> None:
+        if plain := self.bridge.plain.get(number):
+            rewrite = self.rewrite()
+            self.level.replicas.append(plain if rewrite is NO_REWRITE and not end else Replica(number, rewrite, end))
+            return
+        port, source = self.bridge.ports.get(number), self.bridge.ports.get(s.IN_PORT.get(self.flow))
+        if port is None:
+            self.note(f"there is no port {format_port(number)}; skipping it")
+        elif port.protected and source and source.protected:
+            self.note(f"ports {format_port(source.number)} and {format_port(number)} are both protected; skipping it")
+        elif number not in self.bridge.tunnels:
+            self.emit(number, end)
+        elif isinstance(tunnel := self.bridge.tunnels[number].send(self.read, self.arrived), str):
+            self.note(tunnel)
+        else:
+            self.emit(number, Encapsulate(tunnel))
+
+    def pass_through(self, stage: Track | Police) -> bool:
+        """What is sent from here on has been through the stage. False if translation had to give up."""
+        level, depth = self.level, self.level.depth + 1
+        if depth > MAX_STAGES:
+            self.fail(f"more than {MAX_STAGES} meters and ct actions in a row")
+            return False
+        self.emit(NONE, None)
+        level.stages.append((len(level.replicas) - 1, stage, self.begin_level()))
+        self.level.depth = depth
+        return True
+
+    def frozen_id(self, table: int | None, actions: tuple[Action, ...], carried: int) -> int:
+        """The id of the present state, in which the datapath will have set the `carried` bits anew."""
+        own = self.own & ~_HEADERS | carried
+        constants = self.flow & ~(_HEADERS | own)
+        state = Frozen(table, actions, constants, own, tuple(self.stack), self.action_set)
+        recirc_id = self.bridge.recirculation.id_of(state)
+        self.subjects.append(lessons.recirculation(recirc_id))
+        return recirc_id

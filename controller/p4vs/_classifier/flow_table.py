@@ -1,0 +1,98 @@
+"""One OpenFlow table: its ordinary rules, and the clauses of its conjunctive matches.
+
+A conjunction is met when a rule of each of its clauses matches, all at one priority that no ordinary
+match reaches. The table is then looked up again, with `conj_id` set.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from p4vs._classifier.classifier import Classifier, Witness, rule_out
+from p4vs._classifier.refinements import Refinements
+from p4vs._classifier.subtable import Subtable
+from p4vs._flow.slots import SLOTS
+from p4vs._rules.actions import Conjunction
+from p4vs._rules.rule import Rule
+
+CONJ_ID = SLOTS["conj_id"]
+
+
+def _is_clause(rule: Rule) -> bool:
+    return Conjunction in map(type, rule.actions)
+
+
+def _met(rules: Iterable[Rule]) -> Iterator[int]:
+    """The ids of the conjunctions that these rules complete."""
+    seen: defaultdict[int, set[int]] = defaultdict(set)
+    for action in (action for rule in rules for action in rule.actions):
+        if isinstance(action, Conjunction) and action.clause not in seen[action.conj_id]:
+            seen[action.conj_id].add(action.clause)
+            if len(seen[action.conj_id]) == action.clauses:
+                yield action.conj_id
+
+
+class FlowTable:
+    def __init__(self, refinements: Refinements) -> None:
+        self._ordinary, self._clauses = Classifier(refinements), Classifier(refinements)
+        self.is_conjunctive = False
+
+    def find(self, like: Rule) -> Rule | None:
+        """The rule of the same match and priority."""
+        key = like.value, like.mask, like.priority
+        return self._ordinary.find(*key) or self._clauses.find(*key)
+
+    def insert(self, rule: Rule) -> None:
+        """Replaces any rule of the same match and priority."""
+        is_clause = _is_clause(rule)
+        self.is_conjunctive |= is_clause
+        home, other = (self._clauses, self._ordinary) if is_clause else (self._ordinary, self._clauses)
+        if self.is_conjunctive and other.find(rule.value, rule.mask, rule.priority):
+            other.remove(rule)
+        home.insert(rule)
+
+    def remove(self, rule: Rule) -> None:
+        (self._clauses if _is_clause(rule) else self._ordinary).remove(rule)
+        self.is_conjunctive = bool(self._clauses)
+
+    def tie_order(self) -> list[int]:
+        return self._ordinary.tie_order()
+
+    def lookup(self, flow: int, unread: int, witness: Witness | None = None) -> tuple[Rule | None, int]:
+        """The winning rule, and `unread` less the bits that the answer rests on."""
+        if not self.is_conjunctive:
+            return self._ordinary.lookup(flow, unread, witness)
+        ordinary, _ = self._ordinary.lookup(flow, 0)
+        winner, above, probed = None, -1, list[Subtable]()
+        for priority, rules in self._matching_clauses(flow, ordinary.priority if ordinary else -1, probed):
+            for conj_id in _met(rules):
+                winner, unread = self._ordinary.lookup(flow | conj_id << CONJ_ID.offset, unread, witness)
+                if winner:
+                    break
+            if winner:
+                above = priority - 1
+                break
+        # Either this finds the winner, or it shows that no ordinary rule outranks the conjunction.
+        ordinary, unread = self._ordinary.lookup(flow, unread, witness, above)
+        missed = []
+        for subtable in probed:
+            if not (clause := subtable.best.get(flow & subtable.mask)):
+                missed.append(subtable)
+            elif read := unread & subtable.mask:
+                unread ^= read
+                if witness:
+                    witness(read, clause, True)
+        return winner or ordinary, rule_out(missed, flow, unread, witness)
+
+    def _matching_clauses(self, flow: int, above: int, probed: list[Subtable]) -> Iterator[tuple[int, list[Rule]]]:
+        """By priority, the highest first. It probes no further than it is asked to, and lists what it probed."""
+        waiting: defaultdict[int, list[Rule]] = defaultdict(list)
+        for subtable in self._clauses.order_for(flow):
+            if subtable.max_priority <= above:
+                break
+            while waiting and (priority := max(waiting)) > subtable.max_priority:
+                yield priority, waiting.pop(priority)
+            probed.append(subtable)
+            for rule in subtable.matching(flow):
+                if rule.priority > above:
+                    waiting[rule.priority].append(rule)
+        yield from sorted(waiting.items(), reverse=True)

@@ -1,0 +1,46 @@
+"""Where NORMAL last saw each address."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+
+from p4vs._learning.lessons import SeenStation, Subject
+
+MAC_TABLE_SIZE = 8192
+MAC_AGEING_SECONDS = 300
+
+
+class MacTable:
+    def __init__(self) -> None:
+        self.ports: dict[Subject, int] = {}
+        self._last_seen: defaultdict[int, OrderedDict[Subject, float]] = defaultdict(OrderedDict)  # by port
+
+    def see(self, seen: SeenStation, now: float) -> list[Subject]:
+        """Returns the stations that came, moved or were pushed out."""
+        station, changed = seen.subject, []
+        if self.ports.get(station) != seen.port:
+            changed.append(station)
+            if station in self.ports:
+                self._forget(station)
+            elif len(self.ports) >= MAC_TABLE_SIZE:
+                # The port with the most addresses makes room, so that one port's flood evicts only its own.
+                fullest = max(self._last_seen.values(), key=len)
+                changed.append(next(iter(fullest)))
+                self._forget(changed[-1])
+            self.ports[station] = seen.port
+        on_port = self._last_seen[seen.port]
+        on_port[station] = now
+        on_port.move_to_end(station)
+        return changed
+
+    def expire(self, now: float) -> Iterator[Subject]:
+        for on_port in self._last_seen.values():
+            while on_port and on_port[oldest := next(iter(on_port))] + MAC_AGEING_SECONDS <= now:
+                self._forget(oldest)
+                yield oldest
+
+    def forget_port(self, port: int) -> None:
+        for station in self._last_seen.pop(port, ()):
+            del self.ports[station]
+
+    def _forget(self, station: Subject) -> None:
+        del self._last_seen[self.ports.pop(station)][station]

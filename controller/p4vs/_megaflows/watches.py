@@ -1,0 +1,66 @@
+"""Finds the megaflows that a learned rule overlaps, without going through them all.
+
+A `learn` action makes many rules of one mask. So for each table and mask that has been learned
+into, the megaflows are indexed by what they show of that mask's bits.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Generic
+
+from p4vs._megaflows.rivals import D, as_seen
+from p4vs._rules.rule import Rule
+
+
+class _Watch(Generic[D]):
+    def __init__(self, table: int, mask: int) -> None:
+        self._table, self._mask = table, mask
+        self._shown: dict[tuple[int, int], dict[int, set[D]]] = {}  # by the bits shown and the exchange, then by value
+
+    def _places(self, megaflow: D) -> set[tuple[tuple[int, int], int]]:
+        places = set()
+        for table, _, own, constants, exchange in megaflow.steps:
+            if table == self._table:
+                shown = as_seen(self._mask, exchange) & (~own | megaflow.mask)
+                places.add(((shown, exchange), (megaflow.flow & own | constants) & shown))
+        return places
+
+    def add(self, megaflow: D) -> None:
+        for key, value in self._places(megaflow):
+            self._shown.setdefault(key, {}).setdefault(value, set()).add(megaflow)
+
+    def remove(self, megaflow: D) -> None:
+        for key, value in self._places(megaflow):
+            by_value = self._shown[key]
+            by_value[value].remove(megaflow)
+            if not by_value[value]:
+                del by_value[value]
+            if not by_value:
+                del self._shown[key]
+
+    def overlapping(self, value: int) -> Iterator[D]:
+        for (shown, exchange), by_value in self._shown.items():
+            yield from by_value.get(as_seen(value, exchange) & shown, ())
+
+
+class Watches(Generic[D]):
+    def __init__(self) -> None:
+        self._watches: dict[tuple[int, int], _Watch[D]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._watches)
+
+    def add(self, megaflow: D) -> None:
+        for watch in self._watches.values():
+            watch.add(megaflow)
+
+    def remove(self, megaflow: D) -> None:
+        for watch in self._watches.values():
+            watch.remove(megaflow)
+
+    def overlapping(self, rule: Rule, every: Iterable[D]) -> Iterator[D]:
+        watch = self._watches.get((rule.table, rule.mask))
+        if watch is None:
+            watch = self._watches[rule.table, rule.mask] = _Watch(rule.table, rule.mask)
+            for megaflow in every:
+                watch.add(megaflow)
+        return watch.overlapping(rule.value)

@@ -1,0 +1,43 @@
+"""A translation that stopped so that the datapath can do something first, and the ids that lead back to it."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from p4vs._rules.actions import Action
+
+# An id outlives its last megaflow by this many collections, for the action lists and packets that still carry it.
+_GRACE = 3
+
+
+class Frozen(NamedTuple):
+    table: int | None  # where to go on; None: with `actions`
+    actions: tuple[Action, ...]
+    constants: int  # the flow's metadata, but for
+    own: int  # these bits, which the datapath carries with each packet
+    stack: tuple[tuple[int, int], ...]
+    action_set: tuple[Action, ...]
+
+
+class RecirculationIds:
+    """Equal states share an id."""
+
+    def __init__(self) -> None:
+        self.states: dict[int, Frozen] = {}
+        self._ids: dict[Frozen, int] = {}
+        self._unused: dict[int, int] = {}  # for how many collections
+        self._freed: deque[int] = deque()
+
+    def id_of(self, state: Frozen) -> int:
+        recirc_id = self._ids.get(state)
+        if recirc_id is None:
+            recirc_id = self._ids[state] = self._freed.popleft() if self._freed else len(self.states) + 1
+            self.states[recirc_id] = state
+        self._unused.pop(recirc_id, None)
+        return recirc_id
+
+    def collect(self, is_used: Callable[[int], bool]) -> None:
+        self._unused = {each: self._unused.get(each, 0) + 1 for each in self.states if not is_used(each)}
+        for recirc_id in [each for each, collections in self._unused.items() if collections > _GRACE]:
+            del self._ids[self.states.pop(recirc_id)], self._unused[recirc_id]
+            self._freed.append(recirc_id)

@@ -1,0 +1,36 @@
+"""Actions that no rule holds. Translation puts them among a rule's own, to mark where something ends or resumes."""
+
+from dataclasses import dataclass, field
+
+from p4vs._rules.actions import Action
+from p4vs._rules.groups import Bucket
+
+
+class Marker(Action):
+    __slots__ = ()
+
+
+class RunActionSet(Marker):
+    __slots__ = ()
+
+
+class CloseScope(Marker):
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class RunBucket(Marker):
+    bucket: Bucket
+
+
+@dataclass(frozen=True, slots=True)
+class ResumeRule(Marker):
+    """The actions that follow were left over from this rule by an earlier pass."""
+
+    table: int
+    cookie: int
+    file: str = field(compare=False)
+    line: int = field(compare=False)
+
+
+RUN_ACTION_SET, CLOSE_SCOPE = RunActionSet(), CloseScope()

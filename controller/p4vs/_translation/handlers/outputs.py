@@ -1,0 +1,104 @@
+"""Actions that send a packet somewhere."""
+
+from collections.abc import Iterable
+
+from p4vs._flow import port_numbers as ports
+from p4vs._flow import slots as s
+from p4vs._learning import lessons
+from p4vs._rules import actions as a
+from p4vs._translation.handlers.freezing import freeze
+from p4vs._translation.handlers.normal import switch_normally
+from p4vs._translation.handlers.registry import handles
+from p4vs._translation.replicas import NO_REWRITE, Police, Punt, Replica, Through, Truncate
+from p4vs._translation.traversal import Traversal
+
+
+def _send_unless_back(state: Traversal, port: int, end: Truncate | None = None) -> None:
+    in_port = s.IN_PORT.get(state.flow)
+    if port == in_port:
+        state.note("skipping output to the input port")
+    else:
+        state.send(in_port if port == ports.IN_PORT else port, end)
+
+
+def send_to(state: Traversal, port: int) -> bool:
+    if port < ports.FIRST_RESERVED or port in (ports.LOCAL, ports.IN_PORT):
+        _send_unless_back(state, port)
+    elif port == ports.NORMAL:
+        switch_normally(state)
+    elif port in (ports.FLOOD, ports.ALL):
+        in_port = s.IN_PORT.get(state.flow)
+        for number, other in state.bridge.ports.items():
+            if number != in_port and (port == ports.ALL or not other.no_flood):
+                state.send(number)
+    elif port == ports.CONTROLLER:
+        _controller(state, a.Controller())
+    elif port == ports.TABLE:
+        if state.needs_parsing:
+            return freeze(state, a.Output(port))
+        state.resubmit(0)
+        return True
+    else:
+        state.note(f"there is no port {ports.format_port(port)}; skipping it")
+    return False
+
+
+@handles(a.Output)
+def _output(state: Traversal, action: a.Output) -> bool:
+    return send_to(state, action.port)
+
+
+@handles(a.OutputToField)
+def _output_to_field(state: Traversal, action: a.OutputToField) -> bool:
+    port = state.read_subfield(action.source)
+    if port > ports.NONE:
+        state.note(f"{port} is out of range for a port; skipping it")
+        return False
+    state.note(f"the port is {ports.format_port(port)}")
+    return send_to(state, port)
+
+
+@handles(a.OutputTruncated)
+def _output_truncated(state: Traversal, action: a.OutputTruncated) -> None:
+    _send_unless_back(state, action.port, Truncate(action.max_len))
+
+
+@handles(a.Enqueue)
+def _enqueue(state: Traversal, action: a.Enqueue) -> None:
+    _send_unless_back(state, action.port)
+
+
+@handles(a.Controller)
+def _controller(state: Traversal, action: a.Controller) -> bool:
+    _, table, rule, _ = state.frames[-1]
+    is_table_miss = rule is not None and rule.priority == 0 and not rule.mask
+    reason = "no_match" if action.reason == "action" and is_table_miss else action.reason
+    punt = Punt(reason, action.controller_id, action.max_len, action.userdata, table, rule.cookie if rule else 0)
+    if action.meter_id and has_meter(state, action.meter_id):
+        state.emit(ports.NONE, Through(Police(action.meter_id), (Replica(ports.CONTROLLER, NO_REWRITE, punt),)))
+    else:
+        state.emit(ports.CONTROLLER, punt)
+    if action.pause:
+        state.note("the packet waits for the controller")
+        state.exit()
+    return action.pause
+
+
+def has_meter(state: Traversal, meter_id: int) -> bool:
+    state.subjects.append(lessons.meter(meter_id))
+    if meter_id not in state.bridge.pipeline.meters:
+        state.note(f"there is no meter {meter_id}; skipping it")
+    return meter_id in state.bridge.pipeline.meters
+
+
+def report_spent_ttl(state: Traversal, controller_ids: Iterable[int]) -> bool:
+    for controller_id in controller_ids:
+        _controller(state, a.Controller(reason="invalid_ttl", controller_id=controller_id))
+    state.note("the TTL has run out; skipping the rest of this rule")
+    state.frames.pop()
+    return True
+
+
+@handles(a.Sample)
+def _sample(state: Traversal, action: a.Sample) -> None:
+    state.note("there is no collector; skipping this")

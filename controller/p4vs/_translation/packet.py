@@ -1,0 +1,148 @@
+"""A packet as the actions so far have left it.
+
+Each bit of its flow is either still the packet's *own* or a constant for every packet of the
+megaflow. Reading an own bit pins it in the mask. Writing a bit makes it a constant, and so hides
+the packet's own from all later reads. A value that is worked out from own bits is a constant too,
+because working it out pinned them.
+"""
+
+from typing import NamedTuple
+
+from p4vs._flow import fields as f
+from p4vs._flow import port_numbers as ports
+from p4vs._flow import slots as s
+from p4vs._flow.field_names import Subfield
+from p4vs._flow.protocols import ETH_VLAN
+from p4vs._translation import masks
+from p4vs._translation.levels import NO_TAG, Level, Tag, tags_of
+from p4vs._translation.replicas import NO_REWRITE, Rewrite
+
+_ETH_TYPE = s.ETH_TYPE.mask
+_INNER_TCI = s.bits_of("inner_vlan_tci")
+_ABOVE_LABELS = s.PACKET_BITS & ~s.L2_BITS & ~s.MPLS_BITS
+_WIDE_IN_PORT = f.FIELDS_BY_NAME["in_port_oxm"]
+_WIDE_PORTS = (_WIDE_IN_PORT, f.FIELDS_BY_NAME["actset_output"])
+_NO_OUTPUT = ports.UNSET << s.SLOTS["actset_output"].offset
+
+
+class Snapshot(NamedTuple):
+    flow: int
+    own: int
+    written: int
+    inner_tag: Tag
+    buried: Rewrite
+    needs_parsing: bool
+    level: Level
+
+
+class Packet:
+    def __init__(self, flow: int, vlan_limit: int, own_metadata: int) -> None:
+        self.inner_tag = NO_TAG
+        if (eth_type := flow & _ETH_TYPE) in masks.TAG_TYPES:
+            flow, kind, inner = masks.behind_two_tags(flow, vlan_limit)
+            self.inner_tag = Tag(inner)
+        else:
+            kind = masks.KINDS.get(eth_type, masks.OTHER_KIND)
+        self._kind, self.view = kind, flow
+        self.flow = flow if flow & _NO_OUTPUT else flow | _NO_OUTPUT
+        self.own = kind.own | own_metadata
+        self._all_own = self.own | kind.pinned
+        self.unread = self._all_own ^ kind.pinned
+        self.written = 0  # since the level began
+        self.buried = NO_REWRITE  # what was written to headers that a pushed label now hides
+        self.needs_parsing = False  # the last label was popped, so the flow lacks what lay under it
+        self.root = self.level = Level(flow, self.own, self.inner_tag)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.flow, self.own, self.written, self.inner_tag, self.buried, self.needs_parsing, self.level)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.flow, self.own, self.written, self.inner_tag, self.buried, self.needs_parsing, self.level = snapshot
+
+    def read(self, bits: int) -> int:
+        self.unread ^= self.unread & self.own & bits
+        return self.flow & bits
+
+    def pin(self, bits: int) -> None:
+        """Puts bits of the packet as it arrived in the mask, wherever they are by now."""
+        self._all_own |= bits
+        self.unread ^= self.unread & bits
+
+    def write(self, value: int, bits: int) -> None:
+        self.flow ^= self.flow & bits ^ value
+        self.own ^= self.own & bits
+        self.written |= bits
+
+    def meets(self, prerequisite: f.Prerequisite) -> bool:
+        return not prerequisite.mask or self.read(prerequisite.mask) in prerequisite.values
+
+    def read_field(self, field: f.Field, mask: int) -> int:
+        is_wide = field in _WIDE_PORTS
+        value = self.read((field.stored if is_wide else mask & field.stored) << field.offset) >> field.offset
+        return ports.widen(value) & mask if is_wide else value
+
+    def read_subfield(self, source: Subfield) -> int:
+        return self.read_field(source.field, source.mask) >> source.start
+
+    def write_field(self, field: f.Field, value: int, mask: int) -> None:
+        if field is _WIDE_IN_PORT:
+            value, mask = ports.narrow(ports.widen(field.get(self.flow)) & ~mask | value), field.stored
+        value, mask = field.place(value, mask)
+        if mask & s.VLAN_BITS:
+            self.tags()
+            self.write(value, mask)
+            if not self.flow & s.VLAN_TPID.mask:
+                self.write(ETH_VLAN << s.VLAN_TPID.offset, s.VLAN_TPID.mask)
+            return
+        if mask & s.MPLS_BITS:
+            self.read(s.MPLS_BITS)  # the datapath writes whole entries
+        self.write(value, mask)
+
+    def write_subfield(self, destination: Subfield, value: int) -> None:
+        self.write_field(destination.field, value << destination.start & destination.mask, destination.mask)
+
+    def tags(self) -> list[Tag]:
+        """Outermost first. Pins whether there is a first, and all of a second that the packet came with."""
+        self.read(s.VLAN_PRESENT | _INNER_TCI)
+        return tags_of(self.flow, self.own, self.inner_tag)
+
+    def set_tags(self, tags: list[Tag]) -> None:
+        outer, self.inner_tag, *_ = *tags, NO_TAG, NO_TAG
+        self.write(outer.bits, s.VLAN_BITS)
+        self.own |= outer.own
+
+    def bury_headers(self) -> None:
+        """For the first label's push: rules no longer see what it covers."""
+        self.buried = self._fields_written(_ABOVE_LABELS)
+        self.write(0, _ABOVE_LABELS | s.SLOTS["dp_hash"].mask)
+        self.written &= ~_ABOVE_LABELS
+
+    def begin_level(self) -> Level:
+        self.written, self.buried, self.level = 0, NO_REWRITE, Level(self.flow, self.own, self.inner_tag)
+        return self.level
+
+    def _fields_written(self, among: int) -> Rewrite:
+        mask = self.written & self._kind.rewritable & among
+        if mask & s.TP_BITS:
+            mask &= ~s.TP_BITS | masks.transport_bits(self.view)
+        return Rewrite(self.flow & mask | self.buried.value, mask | self.buried.mask)
+
+    def rewrite(self) -> Rewrite:
+        """What makes this packet of the one that the level began with."""
+        retagged = self.written & s.VLAN_BITS or self.level.untouched_tags is not None
+        if not (self.written & s.PACKET_BITS or retagged):
+            return NO_REWRITE
+        rewrite = self._fields_written(s.PACKET_BITS)
+        if retagged:
+            pops, pushes, rests_on = self.level.tag_changes(self.tags())
+            self.pin(rests_on)
+            rewrite = Rewrite(rewrite.value, rewrite.mask, pops, pushes)
+        if self.written & s.MPLS_BITS:
+            rewrite = rewrite._replace(labels=self.level.label_changes(self.flow))
+        return NO_REWRITE if rewrite == NO_REWRITE else rewrite
+
+    def pinned(self) -> int:
+        return self._all_own ^ self.unread
+
+    def megaflow_mask(self) -> int:
+        return masks.with_prerequisites(self._all_own ^ self.unread, self.view)
