@@ -47,7 +47,7 @@ def replay(
     translator = RuleSource(rules, ports, without).translator(bindings.numbers())
     captures = [Capture(Path(file), port) for port, file in bindings.resolve(translator.pipeline)]
     settings = CacheSettings(flow_limit, max_idle / 1000)
-    statistics = run_captures(chosen, load_program(program), translator, settings, captures, out, switch)
+    statistics = run_captures(chosen, load_program(program, target), translator, settings, captures, out, switch)
     shown = ("packets", "microflow_hits", "megaflow_hits", "upcalls", "megaflows", "masks")
     print(", ".join(f"{statistics[name]} {name.replace('_', ' ')}" for name in shown))
 
@@ -111,7 +111,7 @@ def run(
             devices = options.devices_by_port(bindings, translator.pipeline)
             live.start(
                 chosen,
-                Launch(load_program(program), PortMap.of(devices), devices, core=core, buffers=buffers, switch=switch),
+                Launch(load_program(program, target), PortMap.of(devices), devices, core=core, buffers=buffers, switch=switch),
                 translator,
             )
 
@@ -134,7 +134,7 @@ def datapath(
     devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
     address, core = grpc_address(p4runtime), options.forwarding_core(cores)
     launch = Launch(
-        load_program(program), PortMap.of(devices), devices, address=address, core=core, buffers=buffers, switch=switch
+        load_program(program, target), PortMap.of(devices), devices, address=address, core=core, buffers=buffers, switch=switch
     )
     with suppress(KeyboardInterrupt), chosen.start(launch) as running:
         for number, in_datapath in launch.ports.to_datapath.items():

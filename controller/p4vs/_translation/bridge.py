@@ -7,7 +7,6 @@ from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.ports import ORDINARY
 from p4vs._translation.frozen import RecirculationIds
 from p4vs._translation.replicas import NO_REWRITE, Replica
-from p4vs._tunnels.ports import TunnelPort
 
 
 class Bridge:
@@ -16,11 +15,7 @@ class Bridge:
         self.memory = Memory(pipeline.rules, refinements)
         self.recirculation = RecirculationIds()
         self.ports = dict(sorted(pipeline.ports.items()))
-        self.tunnels = {
-            number: TunnelPort.of(port.kind, port.options)
-            for number, port in self.ports.items()
-            if port.kind != ORDINARY
-        }
+        self.tunnels = {number: port.tunnel for number, port in self.ports.items() if port.tunnel}
         # For each port that needs no thought, the replica that changes nothing.
         self.plain = {
             number: Replica(number, NO_REWRITE)
