@@ -155,7 +155,7 @@ def test_text_stays_short_and_json_has_everything():
     flows = "priority=999,actions=1\n" + "".join(f"priority={n},tcp,actions=2\n" for n in range(500))
     text = p4vs("lint", "-", input=flows, check=False).stdout
     assert text.startswith("<stdin>:2: warning: this rule never wins") and len(text.splitlines()) < 50
-    assert "and 490 more shadowed warnings" in text and "501 rules: 500 warnings" in text
+    assert "and 492 more shadowed warnings" in text and "501 rules: 500 warnings" in text
     assert p4vs("lint", "-", "--all", input=flows, check=False).stdout.count("[shadowed]") == 500
     data = json.loads(p4vs("lint", "-", "--format=json", input=flows, check=False).stdout)
     assert (data["format"], len(data["findings"])) == (1, 500)

@@ -23,7 +23,7 @@ def export(
     from p4vs._targets.launch import find_target
     from p4vs_compiler.p4c import source_files
 
-    chosen, compiled = find_target(target), load_program(program)
+    chosen, compiled = find_target(target), load_program(program, target)
     with all_or_nothing(out) as folder:
         if program is None or program.suffix == ".p4":
             _copy_tree(source_files((program or builtin_source()).absolute()), folder)

@@ -7,7 +7,7 @@ from itertools import islice
 from p4vs._answers.lint.cubes import Cube
 from p4vs._answers.lint.findings import Finding, Kind, Severity
 from p4vs._answers.lint.subject import Subject
-from p4vs._answers.lint.tables import CONJ_ID, Table, cube_of
+from p4vs._answers.lint.tables import CONJ_ID, Table, cube_of, is_default
 from p4vs._answers.lint.writes import constant_written
 from p4vs._answers.wording import counted
 from p4vs._rules import actions as a
@@ -27,7 +27,9 @@ def shadowed_rules(subject: Subject) -> Iterator[Finding]:
         if all(_meaning(hider) == _meaning(rule) for hider in hiders):
             yield Finding(Kind.SHADOWED, Severity.NOTE, f"{message}, with the same actions", (rule, *hiders))
         else:
-            yield Finding(Kind.SHADOWED, Severity.WARNING, message, (rule, *hiders))
+            yield Finding(
+                Kind.SHADOWED, Severity.NOTE if is_default(rule) else Severity.WARNING, message, (rule, *hiders)
+            )
 
 
 def overlaps(subject: Subject) -> Iterator[Finding]:

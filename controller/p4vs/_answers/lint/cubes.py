@@ -37,9 +37,6 @@ class Cube(NamedTuple):
     def keeping(self, bits: int) -> "Cube":
         return Cube(self.value & bits, self.mask & bits)
 
-    def overwritten(self, other: "Cube") -> "Cube":
-        return self.keeping(~other.mask).within(other)
-
 
 class CubeIndex:
     """Compares one cube with many at once. An answer is an integer with bit N set for cube N."""

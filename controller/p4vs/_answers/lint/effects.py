@@ -32,12 +32,17 @@ class State(NamedTuple):
     changed: int = 0  # bits that actions may have written
 
     def forgetting(self, bits: int) -> "State":
-        if bits & RECIRCULATION and (self.changed | bits) & s.VLAN_BITS:
-            bits |= _PARSED  # with a tag more or fewer, the parser may stop elsewhere
-        return State(self.known.keeping(~bits), self.changed | bits)
+        return self.after(bits, Cube())
 
     def writing(self, constant: Cube) -> "State":
-        return State(self.known.overwritten(constant), self.changed | constant.mask)
+        return self.after(constant.mask, constant)
+
+    def after(self, written: int, constant: Cube) -> "State":
+        """Of the bits that may be written, those of `constant` are sure."""
+        if written & RECIRCULATION and (self.changed | written) & s.VLAN_BITS:
+            written |= _PARSED  # with a tag more or fewer, the parser may stop elsewhere
+        value, mask = self.known
+        return State(Cube(value & ~written | constant.value, mask & ~written | constant.mask), self.changed | written)
 
 
 UNKNOWN = State(Cube(), EVERYTHING)
@@ -59,16 +64,25 @@ class Call(NamedTuple):
     @property
     def seen(self) -> State:
         """The flows as the lookup sees them."""
-        state = self.state.forgetting(self.borrowed)
+        state = self.state.forgetting(_SWAPPED_BY_CT) if self.ct else self.state
         return state if self.port is None else state.writing(in_port(self.port))
 
     def matched(self, match: Cube) -> State:
         return State(self.state.known.within(match.keeping(~self.borrowed)), self.state.changed)
 
 
+class _Outline(NamedTuple):
+    """What an action may do, with all the tables that it calls."""
+
+    has_jumps: bool
+    written: int
+    may_stop: bool
+
+
 class Effects:
     def __init__(self, pipeline: Pipeline, successors: Mapping[Node, set[Node]]) -> None:
         self._tables = sorted({table(rule.table) for rule in pipeline.rules})
+        self._outlines: dict[tuple[int, int], _Outline] = {}  # by an action's id, and its table
         written: dict[Node, int] = defaultdict(int)
         returning: dict[Node, set[Node]] = defaultdict(set)
         stopping = set()
@@ -90,20 +104,25 @@ class Effects:
 
     def of_actions(self, actions: Iterable[a.Action], state: State, home: int, sure: bool = True) -> Iterator[Call]:
         for action in actions:
+            has_jumps, written, may_stop = self._outlines.get((id(action), home)) or self._outline(action, home)
             if isinstance(action, a.Clone):
                 yield from self.of_actions(action.actions, state, home, sure)
-            else:
+            elif has_jumps:
                 yield from self._calls(action, state, home, sure)
-            for _, target in jumps([action], home):
-                sure &= target not in self._stopping or isinstance(action, a.Learn | a.Ct)
-                if target and isinstance(action, _RETURNING):
-                    state = state.forgetting(self._written.get(target, 0))
             if isinstance(action, a.DecTtl):
-                state, passes = _one_hop_on(state)
-                sure &= passes
-            else:
-                state = _after(action, state)
-                sure &= not any(map(_may_stop, a.walk([action])))
+                state, may_stop = _one_hop_on(state)
+            elif written:
+                state = state.after(written, constant_written(action, state.known))
+            sure &= not may_stop
+
+    def _outline(self, action: a.Action, home: int) -> _Outline:
+        targets = [target for kind, target in jumps([action], home) if kind != "learn"]
+        written = may_write(action)
+        if isinstance(action, _RETURNING):
+            written = reduce(or_, (self._written.get(target, 0) for target in targets if target), written)
+        stops_beyond = not isinstance(action, a.Ct) and not self._stopping.isdisjoint(targets)
+        outline = _Outline(bool(targets), written, stops_beyond or any(map(_may_stop, a.walk([action]))))
+        return self._outlines.setdefault((id(action), home), outline)
 
     def of_bucket(self, bucket: Bucket, state: State) -> Iterator[Call]:
         """A bucket is an action set: its edits come first, and then just one of its ways out."""
@@ -139,12 +158,12 @@ def _may_stop(action: a.Action) -> bool:
 
 
 def _after(action: a.Action, state: State) -> State:
-    return state.forgetting(may_write(action)).writing(constant_written(action, state.known))
+    return state.after(may_write(action), constant_written(action, state.known))
 
 
 def _one_hop_on(state: State) -> tuple[State, bool]:
-    """The state after dec_ttl, and whether the actions surely go on."""
+    """The state after dec_ttl, and whether the actions may stop there."""
     value, mask = state.known
     if TTL.get(mask) == 0xFF and TTL.get(value) > 1 and IS_IP.holds(value) and mask & IS_IP.mask == IS_IP.mask:
-        return state.writing(Cube(TTL.get(value) - 1 << TTL.offset, TTL.mask)), True
-    return state.forgetting(TTL.mask), False
+        return state.writing(Cube(TTL.get(value) - 1 << TTL.offset, TTL.mask)), False
+    return state.forgetting(TTL.mask), True

@@ -46,6 +46,10 @@ def in_port(number: int) -> Cube:
 
 def find_example(cube: Cube, obstacles: Obstacles, ports: Iterable[int]) -> str | None:
     """A flow of the cube that no obstacle holds, from one of the ports if it can be."""
+    if cube.value & s.CT_BITS:  # only a tracked packet has a zone, a mark or a label
+        if not cube.meets(ct_state(p.CT_TRK)):
+            return None
+        cube = cube.within(ct_state(p.CT_TRK))
     parts = [] if cube.mask & s.IN_PORT.mask else [cube.within(in_port(n)) for n in islice(ports, _PORTS_TRIED)]
     usual = USUAL_TTL.value | in_port(1).value
     flow = search(cube, obstacles, _NO_EXAMPLES, usual=usual).flow

@@ -6,10 +6,11 @@ from itertools import groupby
 
 from p4vs._answers.lint.findings import Finding, text_of
 from p4vs._answers.wording import counted, listed, printable, shortened
+from p4vs._rules.rule import Rule
 
-_FINDINGS_OF_A_KIND = 10
-_PLACES_OF_A_FINDING = 4
-_LONGEST_RULE = 200
+_FINDINGS_OF_A_KIND = 8
+_PLACES_OF_A_FINDING = 5
+_LONGEST_RULE = 160
 
 
 def as_data(findings: Sequence[Finding]) -> dict[str, object]:
@@ -32,12 +33,24 @@ def as_text(findings: Sequence[Finding], rule_count: int, everything: bool) -> s
     lines: list[str] = []
     for (severity, kind), group in groupby(findings, lambda finding: (finding.severity, finding.kind)):
         some = list(group)
-        shown = some if everything else some[:_FINDINGS_OF_A_KIND]
+        shown = some if everything else _varied(some)
         for finding in shown:
             lines += [*_lines(finding, everything), ""]
         if hidden := len(some) - len(shown):
             lines += [f"... and {counted(hidden, f'more {kind} {severity}')}; --all shows them", ""]
     return "\n".join(map(printable, [*lines, *_summary(findings, rule_count)]))
+
+
+def _varied(findings: list[Finding]) -> list[Finding]:
+    """A few, from as many tables and priorities as can be, since a generated pipeline repeats itself."""
+    seen: Counter[object] = Counter()
+    turns = []
+    for number, finding in enumerate(findings):
+        first = finding.places[0]
+        origin = (first.table, first.priority) if isinstance(first, Rule) else None
+        turns.append((seen[origin], number))
+        seen[origin] += 1
+    return [findings[number] for number in sorted(number for _, number in sorted(turns)[:_FINDINGS_OF_A_KIND])]
 
 
 def _lines(finding: Finding, everything: bool) -> Iterator[str]:

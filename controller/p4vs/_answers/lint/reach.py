@@ -99,7 +99,7 @@ class Reach:
                     yield from self._run(rule, call.matched(cube_of(rule).keeping(FOLLOWED)))
 
     def _run(self, rule: Rule, state: State) -> Iterable[Call]:
-        key = (rule.table, rule.actions, state)
+        key = (rule.table, id(rule.actions), state)  # the loader shares equal lists
         if key in self._ran:
             return ()
         self._ran.add(key)

@@ -22,6 +22,11 @@ def is_clause(rule: Rule) -> bool:
     return any(isinstance(action, Conjunction) for action in rule.actions)
 
 
+def is_default(rule: Rule) -> bool:
+    """A table's last resort is worth having even if nothing needs it now. OVN has one for each value of metadata."""
+    return rule.priority == 0 and not rule.mask & ~SLOTS["metadata"].mask
+
+
 def _bits(flags: Iterable[object]) -> int:
     return int("".join("1" if flag else "0" for flag in flags)[::-1] or "0", 2)
 

@@ -8,7 +8,7 @@ from p4vs._answers.lint.cubes import Cube
 from p4vs._answers.lint.findings import Finding, Kind, Severity
 from p4vs._answers.lint.reach import FOLLOWED
 from p4vs._answers.lint.subject import Subject
-from p4vs._answers.lint.tables import cube_of
+from p4vs._answers.lint.tables import cube_of, is_default
 from p4vs._answers.wording import counted, listed
 from p4vs._flow.match_text import format_match
 from p4vs._flow.slots import ETH_TYPE, NW_PROTO, SLOTS
@@ -47,7 +47,9 @@ def unreachable(subject: Subject) -> Iterator[Finding]:
         for reason, some in by_reason.items():
             which = "this rule" if len(some) == 1 else f"these {len(some):,} rules"
             message = f"no packet reaches {which} of table {number}{proviso}: {reason}"
-            yield Finding(Kind.UNREACHABLE_RULE, severity, message, tuple(some))
+            yield Finding(
+                Kind.UNREACHABLE_RULE, Severity.NOTE if all(map(is_default, some)) else severity, message, tuple(some)
+            )
 
 
 def _reason(match: Cube, arrivals: list[Cube]) -> str:
