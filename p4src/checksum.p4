@@ -8,6 +8,11 @@ bit<32> change32(in bit<32> before, in bit<32> after) {
     return (~before >> 16) + (~before & 0xffff) + (after >> 16) + (after & 0xffff);
 }
 
+bit<32> change48(in bit<48> before, in bit<48> after) {
+    bit<32> change = change16(before[47:32], after[47:32]);
+    return change + change32(before[31:0], after[31:0]);
+}
+
 bit<32> change128(in bit<128> before, in bit<128> after) {
     bit<32> change = change32(before[127:96], after[127:96]);
     change = change + change32(before[95:64], after[95:64]);

@@ -1,11 +1,19 @@
 control FrameDeparser(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr.packet_in);
+        packet.emit(hdr.context_to_controller);
         packet.emit(hdr.ethernet);
         packet.emit(hdr.pushed_outer_vlan);
         packet.emit(hdr.pushed_inner_vlan);
         packet.emit(hdr.vlan);
+        packet.emit(hdr.inner_vlan);
         packet.emit(hdr.snap);
+        packet.emit(hdr.pushed_label0);
+        packet.emit(hdr.pushed_label1);
+        packet.emit(hdr.pushed_label2);
+        packet.emit(hdr.label0);
+        packet.emit(hdr.label1);
+        packet.emit(hdr.label2);
         packet.emit(hdr.arp);
         packet.emit(hdr.ipv4);
         packet.emit(hdr.ipv4_options);
@@ -15,5 +23,8 @@ control FrameDeparser(packet_out packet, in headers_t hdr) {
         packet.emit(hdr.udp);
         packet.emit(hdr.sctp);
         packet.emit(hdr.icmp);
+        packet.emit(hdr.nd);
+        packet.emit(hdr.nd_option0);
+        packet.emit(hdr.nd_option1);
     }
 }

@@ -1,46 +1,29 @@
 // The headers on the wire, and those that travel to and from the controller.
 
-typedef bit<48> mac_t;
-typedef bit<32> ipv4_address_t;
-typedef bit<128> ipv6_address_t;
-
+const bit<9> NO_PORT = 0;  // for a replica that does not leave the switch
 const bit<9> CPU_PORT = 510;
-
-const bit<16> ETH_TYPE_NONE = 0x05ff;  // an 802.3 frame that names no type
-const bit<16> ETH_TYPE_MIN = 0x0600;
-const bit<16> ETH_TYPE_IPV4 = 0x0800;
-const bit<16> ETH_TYPE_ARP = 0x0806;
-const bit<16> ETH_TYPE_RARP = 0x8035;
-const bit<16> ETH_TYPE_8021Q = 0x8100;
-const bit<16> ETH_TYPE_IPV6 = 0x86dd;
-const bit<16> ETH_TYPE_8021AD = 0x88a8;
-
-const bit<8> PROTO_HOP_BY_HOP = 0;
-const bit<8> PROTO_ICMP = 1;
-const bit<8> PROTO_TCP = 6;
-const bit<8> PROTO_UDP = 17;
-const bit<8> PROTO_ROUTING = 43;
-const bit<8> PROTO_FRAGMENT = 44;
-const bit<8> PROTO_AUTHENTICATION = 51;
-const bit<8> PROTO_ICMPV6 = 58;
-const bit<8> PROTO_DESTINATION_OPTIONS = 60;
-const bit<8> PROTO_SCTP = 132;
 
 #define MAX_IPV6_EXTENSIONS 4
 
-// A packet that missed both caches. A target that holds the flow's later packets
-// meanwhile fills in the ticket, and releases them when a packet-out returns it.
+// In a packet-in's reason or a packet-out's mode: a context_t comes before the frame.
+const bit<8> WITH_CONTEXT = 0x80;
+
+const bit<8> REASON_MISS = 0;
+
+// A packet for the controller. A target that holds the flow's later packets after a
+// miss fills in the ticket, and releases them when a packet-out returns it.
 @id(1)
 @controller_header("packet_in")
 header packet_in_t {
     bit<16> in_port;
     @p4vs_hold_ticket bit<32> ticket;
+    bit<8> reason;
 }
 
-const bit<8> PACKET_OUT_SEND = 0;     // leaves by `port` as it is
-const bit<8> PACKET_OUT_RESUME = 1;   // came in on `port`; runs `action_id` with no lookup
-const bit<8> PACKET_OUT_RECEIVE = 2;  // is treated as if it had just come in on `port`
-const bit<32> PACKET_OUT_BYTES = 11;
+const bit<8> PACKET_OUT_SEND = 0;         // leaves by `port` as it is
+const bit<8> PACKET_OUT_RESUME = 1;       // came in on `port`; runs `action_id` with no lookup
+const bit<8> PACKET_OUT_RECEIVE = 2;      // is treated as if it had just come in on `port`
+const bit<8> PACKET_OUT_AFTER_STAGE = 3;  // resumes, but the controller has done the list's stage
 
 @id(2)
 @controller_header("packet_out")
@@ -49,6 +32,18 @@ header packet_out_t {
     bit<16> port;
     bit<32> action_id;
     @p4vs_hold_ticket bit<32> ticket;
+}
+
+// What earlier passes left with a packet. It goes to the controller and comes back.
+header context_t {
+    bit<8> recirculations;
+    bit<32> action_id;
+    bit<32> stage_argument;
+    bit<32> connection_memo;
+    bit<32> recirc_id;
+    bit<32> dp_hash;
+    connection_key_t ct;
+    tunnel_key_t tunnel;
 }
 
 header ethernet_t {
@@ -66,6 +61,10 @@ header snap_t {
     bit<24> llc;
     bit<24> oui;
     bit<16> eth_type;
+}
+
+header mpls_t {
+    bit<32> entry;
 }
 
 header arp_t {
@@ -147,14 +146,36 @@ header icmp_t {
     bit<16> checksum;
 }
 
+// What follows the ICMPv6 header in a neighbour solicitation or advertisement.
+header nd_t {
+    bit<32> reserved;
+    ipv6_address_t target;
+}
+
+// The first 8 bytes of an option.
+header nd_option_t {
+    bit<8> option_type;
+    bit<8> length;
+    mac_t address;
+}
+
 struct headers_t {
     packet_out_t packet_out;
+    context_t context_from_controller;
     packet_in_t packet_in;
+    context_t context_to_controller;
     ethernet_t ethernet;
     vlan_t pushed_outer_vlan;
     vlan_t pushed_inner_vlan;
     vlan_t vlan;
+    vlan_t inner_vlan;
     snap_t snap;
+    mpls_t pushed_label0;
+    mpls_t pushed_label1;
+    mpls_t pushed_label2;
+    mpls_t label0;
+    mpls_t label1;
+    mpls_t label2;
     arp_t arp;
     ipv4_t ipv4;
     ipv4_options_t ipv4_options;
@@ -164,4 +185,7 @@ struct headers_t {
     udp_t udp;
     sctp_t sctp;
     icmp_t icmp;
+    nd_t nd;
+    nd_option_t nd_option0;
+    nd_option_t nd_option1;
 }

@@ -7,16 +7,14 @@
 // generation keeps a stale microflow from reaching the slot's next owner.
 #define FLOW_SLOTS 262144
 
-// Indexes of the `events` counter.
-const bit<32> EVENT_MICROFLOW_HIT = 0;
-const bit<32> EVENT_MEGAFLOW_HIT = 1;
-const bit<32> EVENT_MISS = 2;
-const bit<32> EVENT_RUNT = 3;
+#include "to_controller.p4"
+#include "conntrack/track.p4"
+#include "meters.p4"
+#include "hash.p4"
 
 control CacheIngress(inout headers_t hdr, inout metadata_t meta,
                      inout standard_metadata_t standard_metadata) {
     @id(1) @name(".flows") counter(FLOW_SLOTS, CounterType.packets_and_bytes) flows;
-    @id(2) @name(".events") counter(4, CounterType.packets) events;
 
     @id(1) @name(".set_flow")
     action set_flow(bit<32> flow_id) {
@@ -51,6 +49,19 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
         meta.rewrite_id = rewrite_id;
     }
 
+    // For a list with a stage, labels or ends. A group that is not 0 takes the place of the port.
+    @id(11) @name(".compound")
+    action compound(bit<8> stage, bit<32> stage_argument, bit<9> port, bit<16> group,
+                    bit<32> relabel_id, bit<32> rewrite_id, bit<32> end_id) {
+        meta.stage = stage;
+        meta.stage_argument = stage_argument;
+        standard_metadata.egress_spec = port;
+        standard_metadata.mcast_grp = group;
+        meta.relabel_id = relabel_id;
+        meta.rewrite_id = rewrite_id;
+        meta.end_id = end_id;
+    }
+
     @id(1) @name(".microflow")
     @p4vs_memo_of(megaflow)
     table microflow {
@@ -70,7 +81,7 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
     }
 
     @id(3) @name(".megaflow")
-    @p4vs_hold_by(in_port, eth_type, nw_proto, vlan_tci, nw_src, nw_dst, tp_src, tp_dst,
+    @p4vs_hold_by(in_port, recirc_id, eth_type, nw_proto, vlan_tci, nw_src, nw_dst, tp_src, tp_dst,
                   eth_dst, eth_src, ipv6_src, ipv6_dst)
     table megaflow {
         key = { FLOW_KEY(ternary) }
@@ -83,7 +94,7 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
     @id(4) @name(".action_list")
     table action_list {
         key = { meta.action_id : exact @name("action_id"); }
-        actions = { output; replicate; drop; }
+        actions = { output; replicate; compound; drop; }
         const default_action = drop();
         size = FLOW_SLOTS;
     }
@@ -93,28 +104,21 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
         flows.count(meta.flow_id & (FLOW_SLOTS - 1));
     }
 
-    action upcall() {
-        events.count(EVENT_MISS);
-        hdr.packet_in.setValid();
-        hdr.packet_in.in_port = meta.key.in_port;
-        hdr.packet_in.ticket = 0;
-        standard_metadata.egress_spec = CPU_PORT;
-    }
-
     apply {
         if (!hdr.ethernet.isValid()) {
-            events.count(EVENT_RUNT);
-            mark_to_drop(standard_metadata);
-            exit;
+            DISCARD(EVENT_RUNT);
         }
 
-        if (hdr.packet_out.isValid() && hdr.packet_out.mode != PACKET_OUT_RECEIVE) {
-            if (hdr.packet_out.mode == PACKET_OUT_SEND) {
-                standard_metadata.egress_spec = (bit<9>)hdr.packet_out.port;
-                exit;
-            }
+        bit<8> mode = PACKET_OUT_RECEIVE;
+        if (hdr.packet_out.isValid()) {
+            mode = hdr.packet_out.mode & ~WITH_CONTEXT;
+        }
+        if (mode == PACKET_OUT_SEND) {
+            standard_metadata.egress_spec = (bit<9>)hdr.packet_out.port;
+            exit;
+        } else if (mode == PACKET_OUT_RESUME || mode == PACKET_OUT_AFTER_STAGE) {
             meta.action_id = hdr.packet_out.action_id;
-        } else {
+        } else if (meta.action_id == 0) {
             bool known = false;
             if (microflow.apply().hit) {
                 known = live_flow.apply().hit;
@@ -124,10 +128,26 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
             } else if (megaflow.apply().hit) {
                 count_hit(EVENT_MEGAFLOW_HIT);
             } else {
-                upcall();
+                events.count(EVENT_MISS);
+                ToController.apply(hdr, meta, standard_metadata, REASON_MISS);
                 exit;
             }
         }
         action_list.apply();
+
+        if (meta.stage == STAGE_NONE || mode == PACKET_OUT_AFTER_STAGE) {
+            exit;
+        }
+        if (hdr.packet_out.isValid()) {
+            // A stage gets the frame alone, so that its length is right.
+            divert(meta, standard_metadata, NO_PORT);
+            meta.another_pass = 1;
+        } else if (meta.stage == STAGE_TRACK) {
+            Track.apply(hdr, meta, standard_metadata);
+        } else if (meta.stage == STAGE_POLICE) {
+            Police.apply(meta, standard_metadata);
+        } else if (meta.stage == STAGE_HASH || meta.stage == STAGE_SYMMETRIC_HASH) {
+            Hash.apply(hdr, meta);
+        }
     }
 }

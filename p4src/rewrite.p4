@@ -1,9 +1,11 @@
 // One replica's changes to the frame. Each field takes the bits of its value that its mask selects.
 
+#define VALUE_AND_MASK(type, name) type name, type name##_mask
+#define KEEP(name) r.name = name; r.name##_mask = name##_mask
 #define MASKED(field, name) ((field & ~r.name##_mask) | (r.name & r.name##_mask))
 
 struct rewrite_t {
-    bit<8> pop_vlan;
+    bit<8> pop_vlan;     // how many tags to pop
     bit<32> inner_vlan;  // a tag to push, as TPID and TCI; 0 for none
     bit<32> outer_vlan;
 

@@ -3,14 +3,22 @@ control RewriteTransport(inout headers_t hdr, in metadata_t meta, in rewrite_t r
                          in bit<32> address_change) {
     apply {
         bit<32> change = address_change;
-        bit<16> src = MASKED(meta.key.tp_src, tp_src);
-        bit<16> dst = MASKED(meta.key.tp_dst, tp_dst);
-        bool new_ports = meta.last_header_sound != 0 &&
-                         (src != meta.key.tp_src || dst != meta.key.tp_dst);
+        // They are read from the header, since a stage may have changed them after the key was made.
+        bit<32> ports = 0;
+        if (hdr.tcp.isValid()) {
+            ports = hdr.tcp.src_port ++ hdr.tcp.dst_port;
+        } else if (hdr.udp.isValid()) {
+            ports = hdr.udp.src_port ++ hdr.udp.dst_port;
+        } else if (hdr.icmp.isValid()) {
+            ports = (bit<16>)hdr.icmp.icmp_type ++ (bit<16>)hdr.icmp.code;
+        }
+        bit<16> src = MASKED(ports[31:16], tp_src);
+        bit<16> dst = MASKED(ports[15:0], tp_dst);
+        bool new_ports = meta.last_header_sound != 0 && src ++ dst != ports;
 
         if (hdr.tcp.isValid()) {
             if (new_ports) {
-                change = change + change32(meta.key.tp_src ++ meta.key.tp_dst, src ++ dst);
+                change = change + change32(ports, src ++ dst);
                 hdr.tcp.src_port = src;
                 hdr.tcp.dst_port = dst;
             }
@@ -19,7 +27,7 @@ control RewriteTransport(inout headers_t hdr, in metadata_t meta, in rewrite_t r
             }
         } else if (hdr.udp.isValid()) {
             if (new_ports) {
-                change = change + change32(meta.key.tp_src ++ meta.key.tp_dst, src ++ dst);
+                change = change + change32(ports, src ++ dst);
                 hdr.udp.src_port = src;
                 hdr.udp.dst_port = dst;
             }

@@ -4,6 +4,10 @@ control RewriteVlan(inout headers_t hdr, in rewrite_t r) {
             hdr.ethernet.eth_type = hdr.vlan.eth_type;
             hdr.vlan.setInvalid();
         }
+        if (r.pop_vlan > 1 && hdr.inner_vlan.isValid()) {
+            hdr.ethernet.eth_type = hdr.inner_vlan.eth_type;
+            hdr.inner_vlan.setInvalid();
+        }
         if (r.inner_vlan != 0) {
             hdr.pushed_inner_vlan.setValid();
             hdr.pushed_inner_vlan.tci = r.inner_vlan[15:0];

@@ -1,7 +1,7 @@
 """Headers with every field set to something that is not zero, and the flow key that each gives."""
 
 from scapy.layers.inet import IP, TCP, UDP
-from scapy.layers.inet6 import IPv6
+from scapy.layers.inet6 import ICMPv6ND_NS, IPv6
 from scapy.layers.l2 import ARP, Ether
 
 MAC_SRC, MAC_DST = "02:11:22:33:44:55", "02:66:77:88:99:aa"
@@ -33,6 +33,14 @@ def udp(**fields):
 def arp(**fields):
     addresses = {"hwsrc": "02:00:00:00:01:02", "psrc": "10.1.2.3", "hwdst": "02:00:00:00:03:04", "pdst": "10.4.5.6"}
     return ARP(**{"op": 2} | addresses | fields)
+
+
+def labels(*entries):
+    return b"".join(entry.to_bytes(4, "big") for entry in entries)
+
+
+def solicitation(**fields):
+    return ICMPv6ND_NS(**{"tgt": "fd00::77", "res": 0x12345678} | fields)
 
 
 def link_key(eth_type):

@@ -11,8 +11,10 @@ from ptf.base_tests import BaseTest
 from launch import running
 from runtime import PATIENCE, Runtime
 
-EVENTS = ("microflow_hits", "megaflow_hits", "misses", "runts")
-SEND, RESUME, RECEIVE = range(3)  # a packet-out's modes
+EVENTS = ("microflow_hits", "megaflow_hits", "misses", "runts", "recirculations", "too_many_passes", "meter", "punt")
+SEND, RESUME, RECEIVE, AFTER_STAGE = range(4)  # a packet-out's modes
+WITH_CONTEXT = 0x80  # in a mode or a reason
+NO_STAGE, TRACK, POLICE, HASH, SYMMETRIC_HASH = range(5)
 BURST = 24  # bmv2's capture buffer holds about 32 frames
 _QUIET_SECONDS = 0.05
 

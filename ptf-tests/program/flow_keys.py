@@ -3,6 +3,8 @@
 from scapy.layers.inet import ICMP, IPOption_NOP
 from scapy.layers.inet6 import (
     ICMPv6DestUnreach,
+    ICMPv6NDOptDstLLAddr,
+    ICMPv6NDOptSrcLLAddr,
     IPv6ExtHdrDestOpt,
     IPv6ExtHdrFragment,
     IPv6ExtHdrHopByHop,
@@ -25,7 +27,9 @@ from frames import (
     eth,
     ipv4,
     ipv6,
+    labels,
     link_key,
+    solicitation,
     tcp,
     udp,
 )
@@ -44,7 +48,11 @@ class KeyTest(harness.ProgramTest):
 
     def check(self, frame, key):
         """The frame hits an entry for just this key in each cache, and leaves unchanged."""
-        key = {field.name: 0 for field in named(self.runtime.info.tables, "megaflow").match_fields} | key
+        key = (
+            {field.name: 0 for field in named(self.runtime.info.tables, "megaflow").match_fields}
+            | {"pkt_len": len(frame)}
+            | key
+        )
         entries = [self.megaflow(key, action_id=2)]
         self.send(1, frame)
         self.expect((2, frame))
@@ -75,10 +83,20 @@ class VlanZeroIsPresent(KeyTest):
         )
 
 
-class SecondVlanEndsTheKey(KeyTest):
+class TwoVlans(KeyTest):
     def runTest(self):
-        frame = eth() / Dot1Q(vlan=1) / Dot1Q(vlan=2) / ipv4() / udp()
-        self.check(frame, link_key(0x8100) | {"vlan_tpid": 0x8100, "vlan_tci": 0x1001})
+        start = eth() / Dot1AD(vlan=1) / Dot1Q(vlan=2)
+        tags = {"vlan_tpid": 0x88A8, "vlan_tci": 0x1001, "eth_type": 0x8100, "inner_vlan_tci": 0x1002}
+        self.check(start / ipv4() / udp(), IPV4_KEY | UDP_KEY | tags | {"inner_eth_type": 0x0800})
+        self.check(start / Dot1Q(vlan=3) / ipv4() / udp(), link_key(0) | tags | {"inner_eth_type": 0x8100})
+
+
+class Labels(KeyTest):
+    def runTest(self):
+        for entries in ((0x5140,), (0x5040, 0x6140), (0x5040, 0x6040, 0x7140), (0x5040, 0x6040, 0x7040, 0x8140)):
+            key = {f"mpls_lse{index}": entry for index, entry in enumerate(entries[:3])}
+            self.check(eth(type=0x8847) / (labels(*entries) + bytes(ipv4() / udp())), link_key(0x8847) | key)
+        self.check(eth(type=0x8848) / labels(0x5040, 0x6140)[:7], link_key(0x8848) | {"mpls_lse0": 0x5040})
 
 
 class ShortVlan(harness.ProgramTest):
@@ -154,7 +172,8 @@ class ShortTransports(KeyTest):
         for protocol, size in ((6, 19), (17, 7), (132, 11), (1, 7), (1, 3)):
             short = bytes(eth() / ipv4(proto=protocol) / bytes(tcp())[:size])
             self.check(short, IPV4_KEY | {"nw_proto": protocol})
-            self.check(short + PAYLOAD, IPV4_KEY | {"nw_proto": protocol})  # padding does not complete it
+            # Padding neither completes it nor counts.
+            self.check(short + PAYLOAD, IPV4_KEY | {"nw_proto": protocol, "pkt_len": len(short)})
 
 
 class UnsoundTcp(KeyTest):
@@ -201,6 +220,25 @@ class UnsoundIpv6(KeyTest):
         self.check(eth() / ipv6(plen=40) / udp(), link_key(0x86DD))
         self.check(eth() / ipv6(nh=60) / bytes(7), IPV6_ADDRESSES_KEY)
         self.check(eth() / ipv6(nh=60) / (bytes([17, 1]) + bytes(13)), IPV6_ADDRESSES_KEY)
+
+
+class NeighbourDiscovery(KeyTest):
+    def runTest(self):
+        start, first, second = eth() / ipv6() / solicitation(), "02:00:00:00:0a:01", "02:00:00:00:0b:02"
+        source, target = ICMPv6NDOptSrcLLAddr(lladdr=first), ICMPv6NDOptDstLLAddr(lladdr=second)
+        nonce, long = bytes([14, 1]) + bytes(6), bytes([14, 2]) + bytes(14)
+        icmp = IPV6_KEY | {"nw_proto": 58, "tp_src": 135}
+        key = icmp | {"nd_reserved": 0x12345678, "nd_target": solicitation().tgt}
+        self.check(start, key)
+        self.check(start / source, key | {"arp_sha": first, "nd_options_type": 1})
+        self.check(start / target / source, key | {"arp_sha": first, "arp_tha": second, "nd_options_type": 2})
+        self.check(start / (nonce + bytes(target)), key | {"arp_tha": second, "nd_options_type": 2})
+        self.check(start / source / source, key | {"nd_target": 0, "nd_options_type": 1})
+        self.check(start / long, key)
+        self.check(start / (long + nonce), key | {"nw_frag": TOO_DEEP})
+        self.check(start / (nonce * 3), key | {"nw_frag": TOO_DEEP})
+        self.check(eth() / ipv6(nh=58) / bytes(solicitation(cksum=1))[:23], key | {"nd_target": 0})
+        self.check(eth() / ipv6() / solicitation(code=1) / source, icmp | {"tp_dst": 1})
 
 
 class JumboFrame(KeyTest):

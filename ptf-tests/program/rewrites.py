@@ -1,12 +1,20 @@
 """Each rewrite action. Scapy computes the expected checksums from scratch; the program adjusts them."""
 
 from scapy.layers.inet import ICMP, UDP, IPOption_NOP
-from scapy.layers.inet6 import ICMPv6EchoReply, ICMPv6EchoRequest, IPv6ExtHdrHopByHop, IPv6ExtHdrRouting
+from scapy.layers.inet6 import (
+    ICMPv6EchoReply,
+    ICMPv6EchoRequest,
+    ICMPv6ND_NA,
+    ICMPv6NDOptDstLLAddr,
+    ICMPv6NDOptSrcLLAddr,
+    IPv6ExtHdrHopByHop,
+    IPv6ExtHdrRouting,
+)
 from scapy.layers.l2 import Dot1AD, Dot1Q
 from scapy.layers.sctp import SCTP
 
 import harness
-from frames import PAYLOAD, arp, eth, ipv4, ipv6, tcp, udp
+from frames import PAYLOAD, arp, eth, ipv4, ipv6, labels, solicitation, tcp, udp
 from runtime import DELETE, named
 
 MAC, V4, V6 = "02:fe:dc:ba:98:76", "192.0.2.255", "2001:db8:ffff:eeee:dddd:cccc:bbbb:aaaa"
@@ -56,6 +64,8 @@ class PopVlan(RewriteTest):
         self.check("rewrite_link", tagged, eth() / INNER, pop_vlan=1)
         self.check("rewrite_link", eth() / Dot1AD(vlan=2) / Dot1Q(vlan=1) / INNER, tagged, pop_vlan=1)
         self.check("rewrite_link", eth() / INNER, eth() / INNER, pop_vlan=1)
+        self.check("rewrite_link", eth() / Dot1AD(vlan=2) / Dot1Q(vlan=1) / INNER, eth() / INNER, pop_vlan=2)
+        self.check("rewrite_link", tagged, eth() / INNER, pop_vlan=2)
         self.check("rewrite_link", tagged, eth() / Dot1Q(vlan=3) / INNER, pop_vlan=1, inner_vlan=0x8100_0003)
 
 
@@ -155,3 +165,35 @@ class RoutingHeaderKeepsTheChecksumsDestination(RewriteTest):
     def runTest(self):
         rest = IPv6ExtHdrRouting(addresses=["fd00::1"], segleft=1) / udp()
         self.check("rewrite_ipv6", eth() / ipv6() / rest, eth() / ipv6(dst=V6) / rest, ipv6_dst=V6)
+
+
+class SolicitationBecomesAdvertisement(RewriteTest):
+    def runTest(self):
+        masks = {"nd_reserved": 32, "nd_target": 128, "nd_options_type": 8, "arp_tha": 48}
+        arguments = {f"{name}_mask": 2**width - 1 for name, width in masks.items()}
+        arguments |= {"nd_reserved": 0x6000_0000, "nd_target": V6, "nd_options_type": 2, "arp_tha": MAC}
+        self.runtime.insert("nd_rewrite", {"rewrite_id": 6}, "rewrite_nd", **arguments)
+        before = eth() / ipv6() / solicitation() / ICMPv6NDOptSrcLLAddr(lladdr="02:00:00:00:00:09")
+        after = eth() / ipv6(src=V6) / ICMPv6ND_NA(R=0, S=1, O=1, tgt=V6) / ICMPv6NDOptDstLLAddr(lladdr=MAC)
+        self.check("rewrite_ipv6", before, after, ipv6_src=V6, tp_src=136)
+
+
+class Labels(harness.ProgramTest):
+    def check(self, before, after, pops, pushes, eth_type):
+        entries = {f"entry{index}": entry for index, entry in enumerate(pushes)}
+        arguments = {"pops": pops, "pushes": len(pushes), "eth_type": eth_type, **entries}
+        entry = self.runtime.insert("relabel", {"relabel_id": 6}, "change_labels", **arguments)
+        self.send(1, before)
+        self.expect((2, after))
+        self.runtime.write(DELETE, entry)
+
+    def runTest(self):
+        self.actions(9, "compound", port=2, relabel_id=6)
+        self.megaflow({"in_port": 1}, action_id=9)
+        three = (0x5040, 0x6040, 0x7140)
+        labelled = eth(type=0x8847) / (labels(*three) + bytes(INNER))
+        self.check(eth() / INNER, labelled, 0, three, 0x8847)
+        self.check(labelled, eth() / INNER, 3, (), 0x0800)
+        self.check(labelled, eth(type=0x8848) / (labels(0x9040, 0x7140) + bytes(INNER)), 2, (0x9040,), 0x8848)
+        after = eth() / Dot1Q(vlan=1, type=0x8847) / (labels(0x7140) + bytes(INNER))
+        self.check(eth() / Dot1Q(vlan=1) / INNER, after, 0, (0x7140,), 0x8847)

@@ -11,16 +11,10 @@ from scapy.layers.sctp import SCTP
 from p4vs._flow.frame import TOO_DEEP, dissect, extract
 from p4vs._flow.slots import IN_PORT, SLOTS
 from p4vs._translation.execute import apply_rewrite
-from p4vs._translation.replicas import Rewrite
+from tests.support.layered_frames import layered_frame, writing
 from tests.support.random_pipelines import random_frame
 
 ETHER = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-
-
-def writing(**values):
-    return Rewrite(
-        sum(value << SLOTS[name].offset for name, value in values.items()), sum(SLOTS[name].mask for name in values)
-    )
 
 
 def ipv4(src="10.0.0.1", **more):
@@ -97,7 +91,7 @@ def test_protocol_0_is_not_rewritten():
 
 def test_any_rewrite_of_any_frame_keeps_its_length():
     rng = Random(2)
-    names = ("eth_src", "nw_src", "ipv6_dst", "nw_tos", "ipv6_label", "arp_sha", "tp_src", "tp_dst")
-    for frame in (random_frame(rng) for _ in range(3000)):
+    names = ("eth_src", "nw_src", "ipv6_dst", "nw_tos", "ipv6_label", "arp_sha", "tp_src", "tp_dst", "nd_target")
+    for frame in (rng.choice((random_frame, layered_frame))(rng) for _ in range(3000)):
         rewrite = writing(**{name: rng.getrandbits(SLOTS[name].width) for name in names})
         assert len(apply_rewrite(frame, rewrite)) == len(frame)

@@ -54,8 +54,13 @@ def test_past_the_flow_limit_packets_are_still_forwarded():
 def test_a_full_table_degrades_and_is_counted():
     translator = translator_for(HOSTS + "table=1,ip,actions=dec_ttl,2")
     with switch_with(translator) as switch:
-        messages = switch.player.controller.messages
-        filler = [messages.action_list(2**31 + number, "drop") for number in range(messages.action_lists.size)]
+        schema = switch.player.controller.messages.schema
+        filler = [
+            schema.table("action_list").exact_entry(action_id=2**31 + n)
+            for n in range(schema.table("action_list").size)
+        ]
+        for entity in filler:
+            schema.action("drop").call(entity.table_entry, {})
         assert not switch.client.write(INSERT, filler)
         assert switch.forward(TO_HOSTS) == uncached(translator, TO_HOSTS)
         assert (switch.statistics()["table_full"], switch.statistics()["megaflows"]) == (20, 0)

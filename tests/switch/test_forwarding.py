@@ -12,6 +12,7 @@ from p4vs._flow.frame import TOO_DEEP, extract
 from p4vs._flow.slots import PACKET_BITS
 from p4vs._translation.translator import Translator
 from tests.support.command import replay
+from tests.support.layered_frames import layered_frame
 from tests.support.ovs import through_ovs
 from tests.support.random_pipelines import PORTS, PORTS_TEXT, random_frame, random_rules, random_traffic
 from tests.support.switch import switch_with, translator_for, udp, uncached
@@ -48,7 +49,7 @@ class _PinsEverything(Translator):
 
 
 def _damaged(rng):
-    frame = bytearray(random_frame(rng))
+    frame = bytearray(rng.choice((random_frame, layered_frame))(rng))
     for _ in range(rng.randrange(3)):
         frame[rng.randrange(min(len(frame), 90))] = rng.getrandbits(8)
     return bytes(frame[: rng.choice((len(frame), rng.randint(14, len(frame))))])
@@ -57,7 +58,7 @@ def _damaged(rng):
 def test_both_parsers_make_the_same_key():
     """A megaflow that pins every bit of the controller's key is hit only if the P4 parser agrees with it."""
     rng = Random(1)
-    frames = [_damaged(rng) for _ in range(2500)]
+    frames = [_damaged(rng) for _ in range(5000)]
     traffic = [(1, frame) for frame in frames if not extract(frame, 1) & TOO_DEEP]
     with switch_with(_PinsEverything(translator_for("actions=2").pipeline)) as switch:
         switch.forward(traffic)

@@ -1,5 +1,9 @@
-"""The `action_list` entries that megaflows point to, and the groups and rewrites that those point to."""
+"""The `action_list` entries that megaflows point to, and the shared parts that those point to.
 
+One of the parts is a list's ends, which may point to further lists.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -8,9 +12,10 @@ from finsy.proto import p4r
 from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.messages import Messages
-from p4vs._cache.plans import Group, Plan, Rewrites
+from p4vs._cache.plan_entries import PartIds, PlanEntries
+from p4vs._cache.plans import Ends, Plan, nested_plans
 from p4vs._cache.shared_entries import Shared, SharedEntries
-from p4vs._translation.replicas import NO_REWRITE
+from p4vs._translation.replicas import Track
 
 ActionList = Shared[Plan]
 _LAST_ID = (1 << 32) - 1
@@ -18,43 +23,55 @@ _LAST_ID = (1 << 32) - 1
 
 class ActionLists:
     def __init__(self, datapath: Datapath, messages: Messages, limits: Limits) -> None:
-        self._datapath, self._messages = datapath, messages
-        self._groups = SharedEntries(datapath, limits.multicast_groups, self._group_entities)
-        self._rewrites = SharedEntries(datapath, _LAST_ID, self._rewrite_entities)
+        self._datapath, self._entries = datapath, PlanEntries(messages.schema)
+        self._groups = SharedEntries(datapath, limits.multicast_groups, self._entries.group)
+        self._rewrites = SharedEntries(datapath, _LAST_ID, self._entries.rewrites)
+        self._relabels = SharedEntries(datapath, _LAST_ID, self._entries.relabels)
+        self._tracks = SharedEntries(datapath, _LAST_ID, self._entries.track)
+        self._ends = SharedEntries(datapath, _LAST_ID, self._end_entities)
         self._lists = SharedEntries(datapath, _LAST_ID, self._list_entities)
+        self._nested: Counter[ActionList] = Counter()  # how many ends lead to each
         self.use, self.release = self._lists.use, self._lists.release
 
-    def _group_entities(self, group: Group, number: int) -> list[p4r.Entity]:
-        return [self._messages.group(number, group)]
-
-    def _rewrite_entities(self, rewrites: Rewrites, number: int) -> list[p4r.Entity]:
-        return [
-            self._messages.rewrite(number, variant, rewrites.eth_type, rewrite)
-            for variant, rewrite in enumerate(rewrites.variants)
-            if rewrite != NO_REWRITE
-        ]
+    def _end_entities(self, ends: Ends, number: int) -> list[p4r.Entity]:
+        return self._entries.ends(ends, number, {plan: self._lists.by_key[plan].id for plan in nested_plans(ends)})
 
     def _list_entities(self, plan: Plan, number: int) -> list[p4r.Entity]:
-        rewrite_id = self._rewrites.by_key[plan.rewrites].id if plan.rewrites else 0
-        if plan.group:
-            group = self._groups.by_key[plan.group].id
-            return [self._messages.action_list(number, "replicate", group=group, rewrite_id=rewrite_id)]
-        if plan.outputs:
-            return [self._messages.action_list(number, "output", port=plan.outputs[0][0], rewrite_id=rewrite_id)]
-        return [self._messages.action_list(number, "drop")]
+        parts = PartIds(*(pool.by_key[key].id if key else 0 for pool, key in self._places(plan)))
+        return [self._entries.action_list(plan, number, parts)]
 
-    def _parts(self, plan: Plan) -> list[tuple[SharedEntries[Any], Any]]:
-        return [(pool, key) for pool, key in ((self._groups, plan.group), (self._rewrites, plan.rewrites)) if key]
+    def _places(self, plan: Plan) -> tuple[tuple[SharedEntries[Any], Any], ...]:
+        """In the order of PartIds."""
+        return (
+            (self._groups, plan.group),
+            (self._rewrites, plan.rewrites),
+            (self._relabels, plan.relabels),
+            (self._ends, plan.ends),
+            (self._tracks, plan.stage if isinstance(plan.stage, Track) else None),
+        )
 
     def _for_each_part(self, plan: Plan, change: Callable[[SharedEntries[Any], Shared[Any]], None]) -> None:
-        for pool, key in self._parts(plan):
-            change(pool, pool.by_key[key])
+        for pool, key in self._places(plan):
+            if key:
+                change(pool, pool.by_key[key])
+
+    def _provide_ends(self, wanted: list[Ends]) -> None:
+        lists = self.provide([plan for ends in wanted for plan in nested_plans(ends)])
+        for added in self._ends.provide(ends for ends in wanted if all(plan in lists for plan in nested_plans(ends))):
+            for plan in nested_plans(added.key):
+                self.use(lists[plan])
+                self._nested[lists[plan]] += 1
 
     def _provide_parts(self, plans: Collection[Plan]) -> set[Plan]:
         """Returns the plans whose parts all fit."""
-        self._groups.provide(plan.group for plan in plans if plan.group)
-        self._rewrites.provide(plan.rewrites for plan in plans if plan.rewrites)
-        return {plan for plan in plans if all(key in pool.by_key for pool, key in self._parts(plan))}
+        wanted: dict[SharedEntries[Any], list[Any]] = {}
+        for plan in plans:
+            for pool, key in self._places(plan):
+                if key:
+                    wanted.setdefault(pool, []).append(key)
+        for pool, keys in wanted.items():
+            (self._provide_ends if pool is self._ends else pool.provide)(keys)
+        return {plan for plan in plans if all(key in pool.by_key for pool, key in self._places(plan) if key)}
 
     def provide(self, plans: Collection[Plan]) -> Mapping[Plan, ActionList]:
         """Action lists by plan, among them each of these that the target has room for."""
@@ -65,9 +82,12 @@ class ActionLists:
         return known
 
     def repoint(self, changes: Mapping[ActionList, Plan]) -> None:
-        """Gives action lists new plans, and so repairs all their megaflows at once. Skips what does not fit."""
+        """Gives action lists new plans, and so repairs all their megaflows at once.
+
+        Skips what does not fit, and a list that ends lead to, as those of a new plan may.
+        """
         ready = self._provide_parts(list(changes.values()))
-        possible = [(actions, plan) for actions, plan in changes.items() if plan in ready]
+        possible = [(actions, plan) for actions, plan in changes.items() if plan in ready and not self._nested[actions]]
         writes.modify(self._datapath, [self._list_entities(plan, actions.id)[0] for actions, plan in possible])
         for actions, plan in possible:
             self._for_each_part(plan, SharedEntries.use)
@@ -77,5 +97,10 @@ class ActionLists:
     def collect(self) -> None:
         for gone in self._lists.collect():
             self._for_each_part(gone.key, SharedEntries.release)
-        self._groups.collect()
-        self._rewrites.collect()
+        for ends in self._ends.collect():
+            for actions in (self._lists.by_key[plan] for plan in nested_plans(ends.key)):
+                self.release(actions)
+                self._nested[actions] -= 1
+        self._nested = +self._nested
+        for pool in (self._groups, self._rewrites, self._relabels, self._tracks):
+            pool.collect()

@@ -13,6 +13,7 @@ from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.megaflows import Megaflow, Megaflows
 from p4vs._cache.messages import Messages, Upcall
+from p4vs._cache.meters import Meters
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.upcalls import Upcalls
@@ -61,7 +62,9 @@ class Cache:
         self._datapath, self._messages, self._limits, self._settings = datapath, messages, limits, settings
         self._flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
         self._action_lists = ActionLists(datapath, messages, limits)
-        self._upcalls = Upcalls(messages)
+        self._upcalls = Upcalls(messages, self._action_lists)
+        self.meters = Meters(datapath, messages.schema)
+        self.meters.set(translator.pipeline.meters)
         self._to_check: deque[Megaflow] = deque()
         self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
         self._now = self._next_collection = 0.0
@@ -77,7 +80,7 @@ class Cache:
         known = []
         for upcall in upcalls:
             if (flow := self._upcalls.flow_of(upcall)) is None:
-                yield self._upcalls.resume(upcall, None)
+                yield from self._upcalls.finish(upcall)
             else:
                 known.append((upcall, flow))
         self.counts.upcalls += len(known)
@@ -222,6 +225,7 @@ class Cache:
 
     def change_rules(self, translator: Translator) -> None:
         """When it returns, no megaflow is stale."""
+        self.meters.set(translator.pipeline.meters)
         change = take_over(self.translator, translator, self._now)
         self.translator = translator
         self._revalidate(change)

@@ -1,12 +1,13 @@
 """What the cache manager needs of a target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from finsy.proto import p4r, rpc_code
 
 from p4vs._errors import P4vsError
+from p4vs._p4runtime.schema import Item
 
 INSERT, MODIFY, DELETE = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
 _FULL = (rpc_code.RESOURCE_EXHAUSTED, rpc_code.UNKNOWN)  # bmv2 reports a full table as UNKNOWN
@@ -55,3 +56,17 @@ def delete(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
     for error in datapath.write(DELETE, entities).values():
         if error.canonical_code != rpc_code.NOT_FOUND:
             raise _refused(error)
+
+
+def counter_request(counter: Item, indexes: Iterable[int]) -> p4r.ReadRequest:
+    request = p4r.ReadRequest()
+    for index in indexes:
+        entry = request.entities.add().counter_entry
+        entry.counter_id, entry.index.index = counter.id, index
+    return request
+
+
+def read_counters(datapath: Datapath, counter: Item, indexes: Iterable[int]) -> dict[int, p4r.CounterData]:
+    request = counter_request(counter, indexes)
+    cells = (entity.counter_entry for entity in datapath.read_request(request)) if request.entities else ()
+    return {cell.index.index: cell.data for cell in cells}

@@ -1,4 +1,4 @@
-"""Megaflows, action lists and packets as the P4Runtime messages that p4src/ gives meaning to."""
+"""Megaflows and packets as the P4Runtime messages that p4src/ gives meaning to."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -6,60 +6,55 @@ from typing import NamedTuple
 
 from finsy.proto import p4r
 
+from p4vs._cache.context import CONTEXT_BYTES
+from p4vs._cache.datapath import counter_request
 from p4vs._cache.port_map import PortMap
-from p4vs._flow import protocols
-from p4vs._flow.slots import IN_PORT, PACKET_SLOTS
+from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS
 from p4vs._p4runtime.schema import Schema, canonical, misfit
-from p4vs._translation.replicas import Rewrite
 
 MEGAFLOW_PRIORITY = 1  # learned megaflows agree wherever they overlap
-LINK_ONLY = 0  # in place of an Ethernet type, for a rewrite that needs none
-_REWRITE_ACTIONS = {
-    LINK_ONLY: "rewrite_link",
-    protocols.ETH_ARP: "rewrite_arp",
-    protocols.ETH_IPV4: "rewrite_ipv4",
-    protocols.ETH_IPV6: "rewrite_ipv6",
-}
 _ALL_PORT_BITS = b"\xff\xff"
-_SEND, _RESUME, _RECEIVE = (canonical(mode) for mode in range(3))
+_WITH_CONTEXT = 0x80  # in a reason or a mode
 
 
-class Event(IntEnum):
-    """The cells of the program's `events` counter."""
+class Reason(IntEnum):
+    """Why a packet came to the controller."""
 
-    MICROFLOW_HIT = 0
-    MEGAFLOW_HIT = 1
-    MISS = 2
-    RUNT = 3
+    MISS = 0
+
+
+class Mode(IntEnum):
+    """What the program does with a packet-out."""
+
+    SEND = 0
+    RESUME = 1
+    RECEIVE = 2
+    AFTER_STAGE = 3
 
 
 class Upcall(NamedTuple):
     frame: bytes
     datapath_port: int
     ticket: bytes
+    context: bytes = b""  # empty for a miss in the first pass
+    reason: int = Reason.MISS
 
 
 class Messages:
     def __init__(self, schema: Schema, ports: PortMap) -> None:
-        self.ports = ports
+        self.schema, self.ports = schema, ports
         self.megaflows, self.flows = schema.table("megaflow"), schema.counter("flows")
-        self.action_lists, self.rewrites = schema.table("action_list"), schema.table("rewrite")
         self.microflows, self.live_flows = schema.table("microflow"), schema.table("live_flow")
         self._set_flow, self._set_actions = schema.action("set_flow"), schema.action("set_actions")
         self.events = schema.counter("events")
-        self._actions = {name: schema.action(name) for name in ("drop", "output", "replicate")}
-        self._rewrite_actions = {eth_type: schema.action(name) for eth_type, name in _REWRITE_ACTIONS.items()}
         self._hit = schema.action("set_flow_and_actions")
         self._flow_id, self._action_id = self._hit.member("flow_id"), self._hit.member("action_id")
         self._in_port = self.megaflows.member("in_port")
-        self._key = [
-            (self.megaflows.member(slot.name), slot)
-            for slot in PACKET_SLOTS
-            if slot is not IN_PORT and slot.name in self.megaflows.members
-        ]
+        key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS) if slot is not IN_PORT)
+        self._key = [(self.megaflows.member(slot.name), slot) for slot in key_slots]
         self._templates: dict[int, list[tuple[int, int, int, bytes]]] = {}
         packet_in, packet_out = schema.packet_header("packet_in"), schema.packet_header("packet_out")
-        self._upcall_ids = packet_in.member("in_port"), packet_in.member("ticket")
+        self._upcall_ids = [packet_in.member(name) for name in ("in_port", "ticket", "reason")]
         self._packet_out_ids = [packet_out.member(name) for name in ("mode", "port", "action_id", "ticket")]
         if len(packet_out.members) != len(self._packet_out_ids):
             raise misfit("packet_out has a field that the controller has no value for")
@@ -119,57 +114,34 @@ class Messages:
         self._set_actions.call(entity.table_entry, {"action_id": action_id})
         return entity
 
-    def action_list(self, action_id: int, action: str, **arguments: int) -> p4r.Entity:
-        entity = self.action_lists.exact_entry(action_id=action_id)
-        self._actions[action].call(entity.table_entry, arguments)
-        return entity
-
-    def rewrite(self, rewrite_id: int, variant: int, eth_type: int, rewrite: Rewrite) -> p4r.Entity:
-        inner, outer, *_ = (*(tpid << 16 | tci for tpid, tci in reversed(rewrite.push_vlans)), 0, 0)
-        arguments = {"pop_vlan": int(rewrite.pop_vlans), "inner_vlan": inner, "outer_vlan": outer}
-        for slot in PACKET_SLOTS:
-            arguments[slot.name], arguments[f"{slot.name}_mask"] = slot.get(rewrite.value), slot.get(rewrite.mask)
-        entity = self.rewrites.exact_entry(rewrite_id=rewrite_id, variant=variant)
-        self._rewrite_actions[eth_type].call(entity.table_entry, arguments)
-        return entity
-
-    @staticmethod
-    def group(group_id: int, replicas: Iterable[tuple[int, int]]) -> p4r.Entity:
-        entity = p4r.Entity()
-        group = entity.packet_replication_engine_entry.multicast_group_entry
-        group.multicast_group_id = group_id
-        for port, instance in replicas:
-            # The older of the two ways to name a port, which every target and client knows.
-            group.replicas.add(egress_port=port, instance=instance)
-        return entity
-
     def flow_counters(self, slots: Iterable[int]) -> p4r.ReadRequest:
-        request = p4r.ReadRequest()
-        for slot in slots:
-            entry = request.entities.add().counter_entry
-            entry.counter_id, entry.index.index = self.flows.id, slot
-        return request
+        return counter_request(self.flows, slots)
 
     def upcall(self, packet: p4r.PacketIn) -> Upcall:
         values = {metadata.metadata_id: metadata.value for metadata in packet.metadata}
-        in_port, ticket = self._upcall_ids
-        return Upcall(packet.payload, int.from_bytes(values[in_port]), values[ticket])
+        port_id, ticket_id, reason_id = self._upcall_ids
+        payload, port, reason = packet.payload, int.from_bytes(values[port_id]), int.from_bytes(values[reason_id])
+        start = CONTEXT_BYTES if reason & _WITH_CONTEXT else 0
+        return Upcall(payload[start:], port, values[ticket_id], payload[:start], reason & ~_WITH_CONTEXT)
 
-    def _packet_out(self, frame: bytes, *values: bytes) -> p4r.StreamMessageRequest:
+    def _packet_out(
+        self, payload: bytes, mode: int, port: int, action_id: int = 0, ticket: bytes = b"\0"
+    ) -> p4r.StreamMessageRequest:
         message = p4r.StreamMessageRequest()
         packet = message.packet
-        packet.payload = frame
+        packet.payload = payload
+        values = canonical(mode), canonical(port), canonical(action_id), ticket
         for metadata_id, value in zip(self._packet_out_ids, values, strict=True):
             packet.metadata.add(metadata_id=metadata_id, value=value)
         return message
 
-    def resume(self, upcall: Upcall, action_id: int) -> p4r.StreamMessageRequest:
+    def resume(self, upcall: Upcall, action_id: int, mode: Mode = Mode.RESUME) -> p4r.StreamMessageRequest:
         """Runs an action list on the packet, and releases what waits behind it. Id 0 drops it."""
-        port = canonical(upcall.datapath_port)
-        return self._packet_out(upcall.frame, _RESUME, port, canonical(action_id), upcall.ticket)
+        frame, port, ticket, context, _ = upcall
+        return self._packet_out(context + frame, mode | _WITH_CONTEXT if context else mode, port, action_id, ticket)
 
     def send(self, frame: bytes, datapath_port: int) -> p4r.StreamMessageRequest:
-        return self._packet_out(frame, _SEND, canonical(datapath_port), b"\0", b"\0")
+        return self._packet_out(frame, Mode.SEND, datapath_port)
 
     def receive(self, frame: bytes, datapath_port: int) -> p4r.StreamMessageRequest:
-        return self._packet_out(frame, _RECEIVE, canonical(datapath_port), b"\0", b"\0")
+        return self._packet_out(frame, Mode.RECEIVE, datapath_port)

@@ -1,28 +1,51 @@
-"""Fits a megaflow's replicas to what the P4 program can do: one port or a multicast group, and rewrites."""
+"""Fits a megaflow's replicas to what the P4 program does in one pass: a stage, one port or a group, changes and ends.
+
+A replica that has a stage still to go through ends in another plan, which runs in a pass of its own.
+"""
 
 from collections import Counter
 from typing import NamedTuple
 
 from p4vs._cache.datapath import Limits
-from p4vs._cache.messages import LINK_ONLY
 from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._flow import protocols
-from p4vs._flow.slots import ETH_TYPE, L2_BITS, NW_PROTO, TP_BITS
-from p4vs._translation.replicas import NO_REWRITE, Replica, Rewrite
+from p4vs._flow.slots import L2_BITS, MPLS_SLOTS, NW_PROTO, TP_BITS, network_type
+from p4vs._translation.replicas import (
+    NO_REWRITE,
+    Encapsulate,
+    Hash,
+    Police,
+    Punt,
+    Recirculate,
+    Relabel,
+    Replica,
+    Rewrite,
+    Through,
+    Track,
+    Truncate,
+)
 
+LINK_ONLY = 0  # in place of an Ethernet type, for rewrites that need none
 _PER_BYTE = 256  # a replica's instance is a repeat count above a variant
+_MOST_TAGS, _MOST_LABELS = 2, len(MPLS_SLOTS)
+_MOST_NESTED = 32
 
 Group = tuple[tuple[int, int], ...]  # datapath port and instance
+Relabels = tuple[Relabel | None, ...]  # by variant, as are Ends
+Ends = tuple["PlannedEnd | None", ...]
 
 
 class Rewrites(NamedTuple):
     eth_type: int
-    variants: tuple[Rewrite, ...]
+    variants: tuple[Rewrite, ...]  # less their labels
 
 
 class Plan(NamedTuple):
     outputs: Group
-    rewrites: Rewrites | None
+    rewrites: Rewrites | None = None
+    relabels: Relabels | None = None
+    ends: Ends | None = None
+    stage: Track | Police | Hash | None = None
 
     @property
     def group(self) -> Group | None:
@@ -32,7 +55,14 @@ class Plan(NamedTuple):
     def most_on_a_port(self) -> int:
         return max(Counter(port for port, _ in self.outputs).values()) if self.group else len(self.outputs)
 
+    @property
+    def is_one_step(self) -> bool:
+        """Whether a packet is finished when its replicas have left."""
+        return self.stage is None and all(isinstance(end, Truncate | Punt | None) for end in self.ends or ())
+
     def fits(self, limits: Limits) -> bool:
+        if self.ends and not all(plan.fits(limits) for plan in nested_plans(self.ends)):
+            return False
         if not self.group:
             return True
         if self.most_on_a_port > limits.replicas_a_port:
@@ -41,25 +71,71 @@ class Plan(NamedTuple):
         return limits.keeps_replica_order or len(kinds) == len({port for port, _ in kinds})
 
 
+PlannedEnd = Truncate | Encapsulate | Punt | Recirculate | Plan
+
+
+def nested_plans(ends: Ends) -> list[Plan]:
+    return [end for end in ends if isinstance(end, Plan)]
+
+
+class _DoesNotFitError(Exception):
+    pass
+
+
 def make_plan(flow: int, replicas: tuple[Replica, ...], ports: PortMap, max_replicas: int) -> Plan | None:
     """None if only the controller can do it."""
-    if len(replicas) == 1 and replicas[0].rewrite is NO_REWRITE:
-        return Plan(((ports.output(replicas[0].port), 0),), None)
-    variants = {rewrite: index for index, rewrite in enumerate(dict.fromkeys(each.rewrite for each in replicas))}
-    written = 0
-    for rewrite in variants:
-        written |= rewrite.mask
-    # SCTP's checksum covers the payload, which P4 cannot reach.
-    if len(replicas) > max_replicas or (written & TP_BITS and NW_PROTO.get(flow) == protocols.SCTP):
+    if len(replicas) == 1 and replicas[0].rewrite is NO_REWRITE and not replicas[0].end:
+        return Plan(((ports.output(replicas[0].port), 0),))
+    try:
+        return _Planner(ports, max_replicas, NW_PROTO.get(flow)).plan(replicas, network_type(flow), depth=0)
+    except _DoesNotFitError:
         return None
-    outputs = []
-    repeats: Counter[tuple[int, int]] = Counter()
-    for replica in replicas:
-        port, variant = output = ports.output(replica.port), variants[replica.rewrite]
-        if max(variant, repeats[output]) >= _PER_BYTE:
+
+
+class _Planner(NamedTuple):
+    ports: PortMap
+    max_replicas: int
+    protocol: int
+
+    def plan(self, replicas: tuple[Replica, ...], eth_type: int, depth: int) -> Plan:
+        stage = None
+        if len(replicas) == 1 and isinstance(only := replicas[0].end, Through) and replicas[0].rewrite == NO_REWRITE:
+            stage, replicas = only.stage, only.then
+        if len(replicas) > self.max_replicas or depth > _MOST_NESTED:
+            raise _DoesNotFitError
+        variants: dict[tuple[Rewrite, PlannedEnd | None], int] = {}
+        outputs = []
+        repeats: Counter[tuple[int, int]] = Counter()
+        for replica in replicas:
+            variant = variants.setdefault((replica.rewrite, self._end(replica, eth_type, depth)), len(variants))
+            port, _ = output = self.ports.output(replica.port), variant
+            if max(variant, repeats[output]) >= _PER_BYTE:
+                raise _DoesNotFitError
+            outputs.append((port, repeats[output] * _PER_BYTE + variant))
+            repeats[output] += 1
+        relabels, ends = tuple(rewrite.labels for rewrite, _ in variants), tuple(end for _, end in variants)
+        if not any(isinstance(end, Recirculate | Plan) for end in ends):
+            outputs.sort(key=lambda output: output[0])  # order matters only within a port
+        rewrites = self._rewrites([rewrite for rewrite, _ in variants], eth_type)
+        return Plan(tuple(outputs), rewrites, relabels if any(relabels) else None, ends if any(ends) else None, stage)
+
+    def _end(self, replica: Replica, eth_type: int, depth: int) -> PlannedEnd | None:
+        if not isinstance(replica.end, Through):
+            return replica.end
+        labels = replica.rewrite.labels
+        return self.plan((replica._replace(rewrite=NO_REWRITE),), labels.eth_type if labels else eth_type, depth + 1)
+
+    def _rewrites(self, variants: list[Rewrite], eth_type: int) -> Rewrites | None:
+        written = 0
+        for _, mask, pop_vlans, push_vlans, labels in variants:
+            written |= mask
+            if max(pop_vlans, len(push_vlans)) > _MOST_TAGS:
+                raise _DoesNotFitError
+            if labels and max(labels.pops, len(labels.pushes)) > _MOST_LABELS:
+                raise _DoesNotFitError
+        if written & TP_BITS and self.protocol == protocols.SCTP:  # its checksum covers the payload
+            raise _DoesNotFitError
+        bare = tuple(rewrite._replace(labels=None) if rewrite.labels else rewrite for rewrite in variants)
+        if all(rewrite == NO_REWRITE for rewrite in bare):
             return None
-        outputs.append((port, repeats[output] * _PER_BYTE + variant))
-        repeats[output] += 1
-    outputs.sort(key=lambda output: output[0])  # order matters only within a port
-    rewrites = Rewrites(ETH_TYPE.get(flow) if written & ~L2_BITS else LINK_ONLY, tuple(variants))
-    return Plan(tuple(outputs), rewrites if any(rewrite != NO_REWRITE for rewrite in variants) else None)
+        return Rewrites(eth_type if written & ~L2_BITS else LINK_ONLY, bare)

@@ -6,7 +6,7 @@ from typing import Self
 from p4vs._errors import P4vsError
 
 NO_PORT = 0  # nothing is ever bound to it, so what is sent there is dropped and counted
-LAST_PORT, CPU_PORT = 509, 510  # 511 drops
+LAST_PORT, CPU_PORT, DROP_PORT = 509, 510, 511
 
 
 class PortMap:

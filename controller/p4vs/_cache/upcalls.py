@@ -1,34 +1,92 @@
-"""A packet that missed: its flow, and the packet-outs that send it on its way."""
+"""A packet that missed: its flow, and the packet-outs that send it on its way.
 
+When the controller runs an action list itself, the stages are still the datapath's. A packet goes
+through one by a packet-out, and comes back as a miss, with a `recirc_id` that no megaflow has.
+"""
+
+import logging
 from collections.abc import Iterator
 
 from finsy.proto import p4r
 
-from p4vs._cache.action_lists import ActionList
+from p4vs._cache.action_lists import ActionList, ActionLists
+from p4vs._cache.context import changed_context, context_field, context_flow
 from p4vs._cache.messages import Messages, Upcall
+from p4vs._cache.plans import make_plan
 from p4vs._flow.frame import extract
-from p4vs._translation.execute import apply_rewrite
-from p4vs._translation.replicas import Replica
+from p4vs._flow.port_numbers import NONE
+from p4vs._translation.execute import sent_frame
+from p4vs._translation.replicas import NO_REWRITE, Recirculate, Replica, Through, Truncate
 
+log = logging.getLogger(__name__)
+
+FIRST_PRIVATE_RECIRC_ID = 0xFFFF_0000
+_PRIVATE_IDS = 0x1_0000
 _DROP = 0  # no action list has this id
+_NO_TICKET = b"\0"
+
+Replicas = tuple[Replica, ...]
+
+
+class _Remainders:
+    """What is left to do to packets that are in a stage. When the ids run out, the oldest is forgotten."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, Replicas] = {}
+        self._ids: dict[Replicas, int] = {}  # the oldest first
+
+    def id_of(self, replicas: Replicas) -> int:
+        number = self._ids.pop(replicas, FIRST_PRIVATE_RECIRC_ID + len(self.by_id))
+        if number == FIRST_PRIVATE_RECIRC_ID + _PRIVATE_IDS:
+            number = self._ids.pop(next(iter(self._ids)))
+        self._ids[replicas], self.by_id[number] = number, replicas
+        return number
 
 
 class Upcalls:
-    def __init__(self, messages: Messages) -> None:
-        self._messages = messages
+    def __init__(self, messages: Messages, action_lists: ActionLists) -> None:
+        self._messages, self._action_lists = messages, action_lists
+        self._remainders = _Remainders()
 
     def flow_of(self, upcall: Upcall) -> int | None:
-        """None if it came from no port of ours."""
+        """None if there is nothing to translate, and then `finish` takes the packet."""
         port = self._messages.ports.to_openflow.get(upcall.datapath_port)
-        return None if port is None else extract(upcall.frame, port)
+        if port is None:
+            return None
+        if not upcall.context:
+            return extract(upcall.frame, port)
+        if context_field(upcall.context, "recirc_id") >= FIRST_PRIVATE_RECIRC_ID:
+            return None
+        return extract(upcall.frame, port) | context_flow(upcall.context)
+
+    def finish(self, upcall: Upcall) -> Iterator[p4r.StreamMessageRequest]:
+        """Goes on with a packet that is back from a stage. Any other came from no port of ours, and is dropped."""
+        replicas = self._remainders.by_id.get(context_field(upcall.context, "recirc_id"), ())
+        if replicas:  # its way back is not one of the rules' recirculations
+            count = max(context_field(upcall.context, "recirculations") - 1, 0)
+            upcall = upcall._replace(context=changed_context(upcall.context, recirculations=count))
+        return self.execute(upcall, replicas)
 
     def resume(self, upcall: Upcall, actions: ActionList | None) -> p4r.StreamMessageRequest:
         """Has the target run an action list on the packet, or drop it, and release what waits behind it."""
         return self._messages.resume(upcall, actions.id if actions else _DROP)
 
-    def execute(self, upcall: Upcall, replicas: tuple[Replica, ...]) -> Iterator[p4r.StreamMessageRequest]:
+    def execute(self, upcall: Upcall, replicas: Replicas) -> Iterator[p4r.StreamMessageRequest]:
         """Runs the actions here, for what the target cannot do or has no room for."""
         for replica in replicas:
-            frame = apply_rewrite(upcall.frame, replica.rewrite)
-            yield self._messages.send(frame, self._messages.ports.output(replica.port))
+            frame = sent_frame(upcall.frame, replica)
+            if isinstance(replica.end, Truncate | None):
+                yield self._messages.send(frame, self._messages.ports.output(replica.port))
+            else:
+                yield self.resume(upcall._replace(frame=frame, ticket=_NO_TICKET), self._only_the_end(replica))
         yield self.resume(upcall, None)
+
+    def _only_the_end(self, replica: Replica) -> ActionList | None:
+        end = replica.end
+        if isinstance(end, Through) and end.then:
+            end = Through(end.stage, (Replica(NONE, NO_REWRITE, Recirculate(self._remainders.id_of(end.then))),))
+        plan = make_plan(0, (Replica(replica.port, NO_REWRITE, end),), self._messages.ports, max_replicas=1)
+        actions = self._action_lists.provide([plan]).get(plan) if plan else None
+        if actions is None:
+            log.warning("a packet was dropped, since the target has no room for another action list")
+        return actions

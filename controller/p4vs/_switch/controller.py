@@ -8,7 +8,8 @@ from queue import Empty, SimpleQueue
 from finsy.proto import p4r
 
 from p4vs._cache.cache import Cache
-from p4vs._cache.messages import Event, Messages
+from p4vs._cache.events import Event, named_drops, read_events
+from p4vs._cache.messages import Messages
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
@@ -79,12 +80,10 @@ class Controller:
 
     def statistics(self) -> dict[str, object]:
         runtime, counts = self.runtime_statistics(), self.cache.counts
-        request = p4r.Entity(counter_entry=p4r.CounterEntry(counter_id=self.messages.events.id))
-        cells = [entity.counter_entry for entity in self.client.read([request])]
-        events = {cell.index.index: cell.data.packet_count for cell in cells}
+        events = read_events(self.client, self.messages.events)
         hint_hits = runtime.hint_hits - self.before_us.hint_hits
         drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
-        drops |= {"runt": events[Event.RUNT], "controller_busy": self.inbox.overflows}
+        drops |= named_drops(events) | {"controller_busy": self.inbox.overflows}
         return {
             "packets": runtime.received - self.before_us.received,
             # The program counts a hit as the megaflow table's even when the runtime's hint led to it.
@@ -101,4 +100,5 @@ class Controller:
             "table_full": counts.table_full,
             "translation_errors": counts.translation_errors.total(),
             "drops": drops,
+            "meters": self.cache.meters.statistics(),
         }

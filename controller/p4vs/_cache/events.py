@@ -1,0 +1,32 @@
+"""The program's `events` counter, which says what became of packets (p4src/events.p4)."""
+
+from collections import Counter
+from enum import IntEnum
+
+from p4vs._cache.datapath import Datapath, read_counters
+from p4vs._p4runtime.schema import Item
+
+
+class Event(IntEnum):
+    MICROFLOW_HIT = 0
+    MEGAFLOW_HIT = 1
+    MISS = 2
+    RUNT = 3
+    RECIRCULATION = 4
+    TOO_MANY_PASSES = 5
+    METER = 6
+    PUNT = 7  # for the OpenFlow controller
+    NO_UNDERLAY = 8
+
+
+_NOT_DROPS = (Event.MICROFLOW_HIT, Event.MEGAFLOW_HIT, Event.MISS, Event.RECIRCULATION)
+
+
+def read_events(datapath: Datapath, counter: Item, *wanted: Event) -> Counter[Event]:
+    """Those that are wanted, or else all."""
+    cells = read_counters(datapath, counter, wanted or Event)
+    return Counter({Event(index): data.packet_count for index, data in cells.items()})
+
+
+def named_drops(events: Counter[Event]) -> dict[str, int]:
+    return {event.name.lower(): events[event] for event in Event if event not in _NOT_DROPS}

@@ -1,0 +1,120 @@
+"""Keeps the program's meters (p4src/meters.p4) the same as the pipeline's, and reads their statistics."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from finsy.proto import p4r
+
+from p4vs._cache import datapath as writes
+from p4vs._cache.datapath import Datapath, read_counters
+from p4vs._errors import P4vsError
+from p4vs._p4runtime.schema import Schema
+from p4vs._rules.meters import Meter
+
+_MILLIONTHS = 1_000_000
+
+Count = tuple[int, int]  # packets and bytes
+
+
+@dataclass
+class _Installed:
+    meter: Meter
+    slot: int
+    before: list[Count] = field(default_factory=list)  # counters run on when a slot changes hands
+
+    @property
+    def order(self) -> list[int]:
+        """The bands' indexes as the program has them. Of those exceeded its last counts the drop: the fastest."""
+        bands = self.meter.bands
+        return sorted(range(len(bands)), key=lambda index: (bands[index].rate, -index))
+
+
+class Meters:
+    def __init__(self, datapath: Datapath, schema: Schema) -> None:
+        self._datapath = datapath
+        self._table, self._set_bands = schema.table("meters"), schema.action("set_bands")
+        self._clock, self._set_time = schema.table("meter_clock"), schema.action("set_time")
+        self._input, self._drops = schema.counter("meter_input"), schema.counter("band_drops")
+        self._most_bands = self._drops.size // self._input.size
+        self._installed: dict[int, _Installed] = {}
+        self._freed_slots: list[int] = []
+        self._versions = count(1)
+
+    def check(self, meters: Mapping[int, Meter]) -> None:
+        if len(meters) > self._table.size:
+            raise P4vsError(f"there are {len(meters)} meters, and a switch can have {self._table.size}")
+        for meter in meters.values():
+            if len(meter.bands) > self._most_bands:
+                where = f"{meter.file}:{meter.line}: " if meter.file else ""
+                raise P4vsError(
+                    f"{where}meter {meter.meter_id} has {len(meter.bands)} bands; give {self._most_bands} at most"
+                )
+
+    def set(self, meters: Mapping[int, Meter]) -> None:
+        """A meter that is new or changed starts with full buckets and no statistics."""
+        self.check(meters)
+        gone = [self._installed.pop(number) for number in self._installed.keys() - meters.keys()]
+        writes.delete(self._datapath, [self._table.exact_entry(meter_id=each.meter.meter_id) for each in gone])
+        self._freed_slots += (each.slot for each in gone)
+        added: list[p4r.Entity] = []
+        changed: list[p4r.Entity] = []
+        in_used_slots = []
+        for number, meter in meters.items():
+            if (old := self._installed.get(number)) and old.meter == meter:
+                continue
+            used_slot = old.slot if old else self._freed_slots.pop() if self._freed_slots else None
+            new = self._installed[number] = _Installed(meter, len(self._installed) if used_slot is None else used_slot)
+            (changed if old else added).append(self._entry(new))
+            if used_slot is not None:
+                in_used_slots.append(new)
+        for each, counts in zip(in_used_slots, self._read(in_used_slots), strict=True):
+            each.before = counts
+        writes.modify(self._datapath, changed)
+        if writes.insert(self._datapath, added):
+            raise P4vsError("the target has no room for the meters; it may run another P4 program")
+
+    def _entry(self, installed: _Installed) -> p4r.Entity:
+        meter = installed.meter
+        arguments = dict.fromkeys(self._set_bands.members, 0)
+        arguments.update(slot=installed.slot, version=next(self._versions), in_kilobits="pktps" not in meter.flags)
+        for place, band in enumerate(meter.bands[index] for index in installed.order):
+            if band.type == "drop":
+                arguments[f"rate{place}"] = band.rate
+                arguments[f"capacity{place}"] = (band.burst_size or band.rate) * _MILLIONTHS
+        entity = self._table.exact_entry(meter_id=meter.meter_id)
+        self._set_bands.call(entity.table_entry, arguments)
+        return entity
+
+    def _read(self, meters: Collection[_Installed]) -> list[list[Count]]:
+        """For each meter, what came to it and then what each band dropped."""
+        cells = [
+            [each.slot * self._most_bands + each.order.index(band) for band in range(len(each.order))]
+            for each in meters
+        ]
+        inputs = read_counters(self._datapath, self._input, (each.slot for each in meters))
+        drops = read_counters(self._datapath, self._drops, (cell for own in cells for cell in own))
+        return [
+            [(data.packet_count, data.byte_count) for data in (inputs[each.slot], *(drops[cell] for cell in own))]
+            for each, own in zip(meters, cells, strict=True)
+        ]
+
+    def statistics(self) -> dict[int, dict[str, object]]:
+        """By meter: the `packets` and `bytes` that came to it, and in `bands` those that each band dropped."""
+        result: dict[int, dict[str, object]] = {}
+        for each, counts in zip(self._installed.values(), self._read(self._installed.values()), strict=True):
+            before = each.before or [(0, 0)] * len(counts)
+            total, *bands = (
+                {"packets": now[0] - then[0], "bytes": now[1] - then[1]}
+                for now, then in zip(counts, before, strict=True)
+            )
+            result[each.meter.meter_id] = {**total, "bands": bands}
+        return result
+
+    def set_time(self, microseconds: int) -> None:
+        """From now on the meters go by these calls, and not by the target's clock."""
+        if self._installed:
+            entity = self._clock.exact_entry()
+            entity.table_entry.is_default_action = True
+            self._set_time.call(entity.table_entry, {"microseconds": microseconds})
+            writes.modify(self._datapath, [entity])

@@ -1,0 +1,49 @@
+// What becomes of a replica that does not simply leave by its port.
+
+const bit<8> MAX_RECIRCULATIONS = 8;
+
+control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_metadata, in bit<8> variant) {
+    @id(12) @name(".cut")
+    action cut(bit<32> max_len) {
+        truncate(max_len);
+    }
+
+    @id(13) @name(".look_up")
+    action look_up(bit<32> recirc_id) {
+        meta.key.recirc_id = recirc_id;
+        meta.recirculations = meta.recirculations + 1;
+        meta.action_id = 0;
+        meta.another_pass = 1;
+    }
+
+    // The controller's lists never form a loop, so these passes need no count.
+    @id(14) @name(".continue_with")
+    action continue_with(bit<32> action_id) {
+        meta.action_id = action_id;
+        meta.another_pass = 1;
+    }
+
+    @id(15) @name(".discard")
+    action discard(bit<32> event) {
+        events.count(event);
+        mark_to_drop(standard_metadata);
+    }
+
+    @id(6) @name(".replica_end")
+    table replica_end {
+        key = {
+            meta.end_id : exact @name("end_id");
+            variant : exact @name("variant");
+        }
+        actions = { cut; look_up; continue_with; discard; @defaultonly NoAction; }
+        const default_action = NoAction();
+        size = FLOW_SLOTS;
+    }
+
+    apply {
+        replica_end.apply();
+        if (meta.recirculations > MAX_RECIRCULATIONS) {
+            DISCARD(EVENT_TOO_MANY_PASSES);
+        }
+    }
+}
