@@ -40,7 +40,8 @@ def _vlan(scope: Scope, packet: Packet) -> str:
         return rng.choice(("vlan_tci=0/0x1000", "dl_vlan=0xffff", "vlan_tci=0"))
     scope.tags = 1
     tci = rng.choice(packet.tags)[1] if packet.tags else rng.choice(f.TAGS)
-    mask = rng.getrandbits(16) | 0x1000
+    # Only OpenFlow 1.0 can carry a mask over part of the priority.
+    mask = rng.getrandbits(16 if scope.plan.has("openflow10") else 12) | rng.choice((0x1000, 0x1000, 0xF000))
     return rng.choice(
         (
             f"dl_vlan={tci & 0xFFF}",
@@ -63,7 +64,8 @@ def _connection(scope: Scope, packet: Packet) -> list[str]:
         return [f"ct_state={state}"]
     field = rng.choice(scope.connection)
     header = field.name.replace("ct_nw", "ip").replace("ct_ipv6", "ipv6").replace("ct_tp", packet.kind.rstrip("6"))
-    return [f"ct_state={state}", f"{field.name}={field.masked_text(rng, packet.values.get(header, field.draw(rng)))}"]
+    protocol = [f"ct_nw_proto={f.KINDS[packet.kind].protocol or 6}"] if field.name.startswith("ct_tp") else []
+    return [f"ct_state={state}", *protocol, f"{field.name}={field.masked_text(rng, packet.values.get(header, field.draw(rng)))}"]
 
 
 def _oddity(scope: Scope, packet: Packet, so_far: str) -> list[str]:

@@ -35,8 +35,10 @@ def odd_output(scope: Scope) -> str:
 
 
 def truncated(scope: Scope) -> str:
+    """Open vSwitch measures the frame without the tags and labels that changed since the last copy, so one goes first."""
     rng = scope.plan.rng
-    return f"output(port={rng.choice((*PORTS, _NO_SUCH_PORT))},max_len={rng.choice((14, 20, 40, 60, 100))})"
+    cut = f"output(port={rng.choice((*PORTS, _NO_SUCH_PORT))},max_len={rng.choice((14, 20, 40, 60, 100))})"
+    return f"controller,{cut}" if scope.plan.features & {"vlan", "mpls", "normal"} else cut
 
 
 def showing(scope: Scope, field: Field | None = None) -> str:

@@ -47,8 +47,8 @@ FEATURES = {
 _NEEDS = {"nat": "ct", "recirculation": "mpls", "dp_hash": "groups"}
 _RULES_OUT = {
     "openflow10": {"action_set", "meter", "groups"},
-    # Open vSwitch translates both outcomes, so it learns, exits and fails on the one that the packet does not take.
-    "check_pkt_larger": {"learn", "normal", "exit", "loops", "time", "mpls"},
+    # Open vSwitch translates both outcomes, and what one learns, pops, runs or fails on shows in the other.
+    "check_pkt_larger": {"learn", "normal", "exit", "loops", "time", "mpls", "action_set", "stack"},
     # The tracker's timeouts, and what it makes of unsound packets, have tests of their own.
     "ct": {"time", "damage", "mpls"},
 }

@@ -24,5 +24,7 @@ def _switching(plan: Plan) -> list[str]:
         options.append(f"{'cvlans' if mode == 'dot1q-tunnel' else 'trunks'}={vlans}")
     if mode == "dot1q-tunnel" and plan.chance(0.5):
         options.append(f"qinq-ethtype={rng.choice(('802.1q', '802.1ad'))}")
-    rare = (f"priority-tags={rng.choice(('if-nonzero', 'always'))}", "protected=true", "no-flood=true")
+    rare = (f"priority-tags={rng.choice(('if-nonzero', 'always'))}", "no-flood=true")
+    if not plan.has("truncation"):  # Open vSwitch would cut the next output in place of the one that it skips
+        rare += ("protected=true",)
     return options + [option for option in rare if plan.chance(0.12)]

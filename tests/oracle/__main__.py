@@ -1,0 +1,54 @@
+"""Compares many random pipelines with Open vSwitch: python -m tests.oracle --count 2000."""
+
+import argparse
+import logging
+import sys
+from functools import partial
+from pathlib import Path
+
+from tests.oracle.comparison import Comparison
+from tests.oracle.generator.pipelines import FEATURES, random_case
+from tests.oracle.ours import through_controller, through_replay
+from tests.oracle.peer import Peer
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m tests.oracle", description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="of the first pipeline")
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--target", default="dpdk", help="as for replay, or 'none' for the controller alone")
+    parser.add_argument("--without", nargs="+", default=[], choices=FEATURES, metavar="FEATURE", help="%(choices)s")
+    parser.add_argument("--shrink", type=int, default=3, metavar="N", help="cut the first N differences down")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="save the rules and captures of those that differ")
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = _arguments()
+    logging.disable(logging.WARNING)
+    has_target = arguments.target != "none"
+    ours = partial(through_replay, target=arguments.target) if has_target else through_controller
+    without = arguments.without if has_target else [*arguments.without, "ct"]
+    differing = []
+    with Peer() as peer:
+        comparison = Comparison(peer, ours)
+        for seed in range(arguments.seed, arguments.seed + arguments.count):
+            case = random_case(seed, without)
+            if difference := comparison.check(case):
+                differing.append(seed)
+                print(f"--- seed {seed}: {difference.kind}", flush=True)
+                if len(differing) <= arguments.shrink:
+                    print(comparison.explain(case, difference), flush=True)
+                if arguments.keep:
+                    case.write_captures(case.write_rules(arguments.keep / str(seed)))
+    tally = comparison.tally
+    print(
+        f"{tally.cases} pipelines, {tally.cases_with_output} with output; {tally.frames_in} frames in,"
+        f" {tally.frames_out} out; {len(differing)} pipelines differ",
+        *differing,
+    )
+    return bool(differing)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

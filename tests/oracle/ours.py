@@ -1,0 +1,90 @@
+"""Our side of a comparison: the real switch, or for speed the controller alone."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from p4vs._cache.cache import CacheSettings
+from p4vs._captures.reading import Capture
+from p4vs._cli.options import RuleSource
+from p4vs._flow.frame import extract
+from p4vs._learning.change import Change
+from p4vs._p4runtime.program import builtin_program
+from p4vs._switch.replay import replay
+from p4vs._targets.launch import find_target
+from p4vs._translation.execute import sent_frame
+from p4vs._translation.passes import Pass, next_passes
+from p4vs._translation.replicas import Hash, Replica, Through
+from p4vs._translation.translator import Translation, Translator
+from tests.oracle.case import PORTS, Case, Sent
+from tests.support.command import read_pcap
+
+
+def _translator(case: Case, folder: Path) -> Translator:
+    return RuleSource(str(case.write_rules(folder)), None, vlan_limit=case.vlan_limit).translator()
+
+
+def through_replay(case: Case, target: str = "dpdk") -> list[Sent]:
+    """What `p4vs replay` does, without the start of another interpreter."""
+    with tempfile.TemporaryDirectory(prefix="p4vs-case-") as name:
+        folder = Path(name)
+        translator = _translator(case, folder)
+        captures = [Capture(path, port) for port, path in case.write_captures(folder).items()]
+        replay(find_target(target), builtin_program(), translator, CacheSettings(), captures, folder / "out")
+        results: list[Sent] = [{} for _ in case.arrivals]
+        for path in (folder / "out").glob("*.pcap"):
+            for time, frame in read_pcap(path):
+                results[time % 10**6].setdefault(int(path.stem), []).append(frame)
+        return results
+
+
+def through_controller(case: Case) -> list[Sent]:
+    """It has no connection table, so it cannot stand in for `ct`."""
+    with tempfile.TemporaryDirectory(prefix="p4vs-case-") as name:
+        switch = _Switch(_translator(case, Path(name)))
+    results: list[Sent] = []
+    for second, in_port, frame in case.arrivals:
+        switch.set_clock(second)
+        results.append({})
+        for port, sent in switch.receive(Pass(extract(frame, in_port), frame)):
+            results[-1].setdefault(port, []).append(sent)
+    return results
+
+
+class _Switch:
+    """It keeps megaflows, so that one that is too wide shows, and forgets them all whenever anything is learned."""
+
+    def __init__(self, translator: Translator) -> None:
+        self._translator, self._now = translator, 0
+        self._megaflows: list[tuple[int, Translation]] = []
+        translator.memory.start(0)
+
+    def set_clock(self, now: int) -> None:
+        if now != self._now:
+            self._now = now
+            self._translator.memory.expire(now)
+            self._megaflows.clear()
+
+    def receive(self, packet: Pass) -> Iterator[tuple[int, bytes]]:
+        return self._run(packet, self._look_up(packet.flow).replicas)
+
+    def _look_up(self, flow: int) -> Translation:
+        translation = next((each for first, each in self._megaflows if not (first ^ flow) & each.mask), None)
+        if translation is None:
+            translation = self._translator.translate(flow)
+            if self._translator.can_cache(translation):
+                self._megaflows.append((flow, translation))
+            else:
+                self._megaflows.clear()
+        self._translator.note_packet(translation.steps, translation.lessons, self._now, Change())
+        return translation
+
+    def _run(self, packet: Pass, replicas: tuple[Replica, ...]) -> Iterator[tuple[int, bytes]]:
+        for replica in replicas:
+            if replica.port in PORTS:
+                yield replica.port, sent_frame(packet.frame, replica)
+            elif isinstance(replica.end, Through) and not isinstance(replica.end.stage, Hash):
+                yield from self._run(packet._replace(frame=sent_frame(packet.frame, replica)), replica.end.then)
+            else:
+                for again in next_passes(packet, (replica,), iter(())):
+                    yield from self.receive(again)
