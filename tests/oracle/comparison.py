@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from p4vs._errors import P4vsError
+from p4vs._rules.load import parse_pipeline
 from tests.oracle.case import Case, Sent
 from tests.oracle.peer import Peer
 from tests.oracle.shrink import shrink
@@ -48,8 +49,10 @@ class Comparison:
 
         def still_differs(smaller: Case) -> bool:
             nonlocal difference
+            if not smaller.arrivals or (difference.kind != "refusal" and _lacks_a_prerequisite(smaller)):
+                return False
             try:
-                found = smaller.arrivals and self._against(smaller, self._peer.run(smaller))
+                found = self._against(smaller, self._peer.run(smaller))
             except ValueError:  # what was cut was needed
                 return False
             if not found or found.kind != difference.kind:
@@ -70,6 +73,14 @@ class Comparison:
             if theirs != ours:
                 return Difference("frames", f"frame {index}:\n{_listing(theirs, ours)}", index)
         return None
+
+
+def _lacks_a_prerequisite(case: Case) -> bool:
+    try:
+        pipeline = parse_pipeline("\n".join(case.rules))
+    except P4vsError:
+        return True
+    return any(warning.kind == "weakened" for warning in pipeline.warnings)
 
 
 def _listing(theirs: Sent, ours: Sent) -> str:

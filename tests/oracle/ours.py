@@ -41,7 +41,7 @@ def through_replay(case: Case, target: str = "dpdk") -> list[Sent]:
 def through_controller(case: Case) -> list[Sent]:
     """It has no connection table, so it cannot stand in for `ct`."""
     with tempfile.TemporaryDirectory(prefix="p4vs-case-") as name:
-        switch = _Switch(_translator(case, Path(name)))
+        switch = _Switch(_translator(case, Path(name)), case.arrivals[0].second)
     results: list[Sent] = []
     for second, in_port, frame in case.arrivals:
         switch.set_clock(second)
@@ -54,10 +54,10 @@ def through_controller(case: Case) -> list[Sent]:
 class _Switch:
     """It keeps megaflows, so that one that is too wide shows, and forgets them all whenever anything is learned."""
 
-    def __init__(self, translator: Translator) -> None:
-        self._translator, self._now = translator, 0
+    def __init__(self, translator: Translator, now: int) -> None:
+        self._translator, self._now = translator, now
         self._megaflows: list[tuple[int, Translation]] = []
-        translator.memory.start(0)
+        translator.memory.start(now)
 
     def set_clock(self, now: int) -> None:
         if now != self._now:

@@ -41,7 +41,7 @@ class Peer(ExitStack):
         bridge.load("\n".join(case.rules), case.version, "\n".join(case.groups))
         bridge.call("fdb/flush")
         bridge.call("dpctl/flush-conntrack")
-        results, now = [], 0
+        results, now = [], case.arrivals[0].second
         for second, port, frame in case.arrivals:
             if second > now:
                 bridge.let_pass(second - now)

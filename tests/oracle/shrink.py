@@ -23,6 +23,9 @@ def shrink(case: Case, still_differs: Callable[[Case], bool]) -> Case:
         before = case
         for part in ("arrivals", "rules", "groups", "port_options"):
             _drop_items(getattr(case, part), lambda items, part=part: attempt(**{part: items}))
+        for table in sorted({rule.partition(",")[0] for rule in case.rules} - {"table=0"}, reverse=True):
+            if attempt(rules=_starting_at(table, case.rules)):
+                break
         for part in ("rules", "groups"):
             _drop_terms(getattr(case, part), lambda lines, part=part: attempt(**{part: lines}))
         if case.vlan_limit != 1:
@@ -39,6 +42,10 @@ def _drop_items(items: Sequence[_Item], attempt: Callable[[list[_Item]], bool]) 
             if attempt(fewer := [*items[:start], *items[start + size :]]):
                 items = fewer
         size = 0 if size == 1 else size
+
+
+def _starting_at(table: str, rules: Sequence[str]) -> list[str]:
+    return [rule.replace(f"{table},", "table=0,", rule.startswith(table)) for rule in rules if "table=0," not in rule]
 
 
 def _drop_terms(lines: Sequence[str], attempt: Callable[[list[str]], bool]) -> None:

@@ -10,7 +10,8 @@ from p4vs._p4runtime.program import builtin_program
 from p4vs._rules.load import parse_pipeline
 from p4vs._switch.replay import playing
 from p4vs._targets.launch import find_target
-from p4vs._translation.execute import apply_rewrite
+from p4vs._translation.execute import sent_frame
+from p4vs._translation.replicas import Truncate
 from p4vs._translation.translator import Translator
 from tests.support.random_pipelines import PORTS_TEXT
 
@@ -35,7 +36,8 @@ def uncached(translator, traffic):
     sent = defaultdict(list)
     for port, frame in traffic:
         for replica in translator.translate(extract(frame, port)).replicas:
-            sent[replica.port].append(apply_rewrite(frame, replica.rewrite))
+            if replica.end is None or isinstance(replica.end, Truncate):
+                sent[replica.port].append(sent_frame(frame, replica))
     return sent
 
 

@@ -111,7 +111,14 @@ def run(
             devices = options.devices_by_port(bindings, translator.pipeline)
             live.start(
                 chosen,
-                Launch(load_program(program, target), PortMap.of(devices), devices, core=core, buffers=buffers, switch=switch),
+                Launch(
+                    load_program(program, target),
+                    PortMap.of(devices),
+                    devices,
+                    core=core,
+                    buffers=buffers,
+                    switch=switch,
+                ),
                 translator,
             )
 
@@ -134,7 +141,13 @@ def datapath(
     devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
     address, core = grpc_address(p4runtime), options.forwarding_core(cores)
     launch = Launch(
-        load_program(program, target), PortMap.of(devices), devices, address=address, core=core, buffers=buffers, switch=switch
+        load_program(program, target),
+        PortMap.of(devices),
+        devices,
+        address=address,
+        core=core,
+        buffers=buffers,
+        switch=switch,
     )
     with suppress(KeyboardInterrupt), chosen.start(launch) as running:
         for number, in_datapath in launch.ports.to_datapath.items():

@@ -40,7 +40,7 @@ def labels_of(flow: int) -> list[int]:
 class Level:
     def __init__(self, flow: int, own: int, inner: Tag) -> None:
         self._flow, self._own, self.inner_tag = flow, own, inner
-        self._label_count: int | None = None
+        self.label_count: int | None = None  # of the last copy. None: none has had its labels changed
         self._eth_type = 0
         self.depth = 0  # how many stages lie before it
         self.replicas: list[Replica] = []
@@ -70,10 +70,10 @@ class Level:
     def label_changes(self, flow: int) -> Relabel | None:
         """The action that changed a label has pinned them all."""
         first, labels = labels_of(self._flow), labels_of(flow)
-        if self._label_count is None:
-            self._label_count, self._eth_type = len(first), s.ETH_TYPE.get(self._flow)
-        if len(labels) != self._label_count:  # only a push or a pop writes the type
-            self._label_count, self._eth_type = len(labels), s.ETH_TYPE.get(flow)
+        if self.label_count is None:
+            self.label_count, self._eth_type = len(first), s.ETH_TYPE.get(self._flow)
+        if len(labels) != self.label_count:  # only a push or a pop writes the type
+            self.label_count, self._eth_type = len(labels), s.ETH_TYPE.get(flow)
         while first and labels and first[-1] == labels[-1]:
             del first[-1], labels[-1]
         unchanged = not first and not labels and self._eth_type == s.ETH_TYPE.get(self._flow)

@@ -113,6 +113,7 @@ class Packet:
 
     def bury_headers(self) -> None:
         """For the first label's push: rules no longer see what it covers."""
+        self.level.label_changes(self.flow)  # the next copy's label is a new one, whatever an earlier clone left
         self.buried = self._fields_written(_ABOVE_LABELS)
         self.write(0, _ABOVE_LABELS | s.SLOTS["dp_hash"].mask)
         self.written &= ~_ABOVE_LABELS
@@ -130,14 +131,15 @@ class Packet:
     def rewrite(self) -> Rewrite:
         """What makes this packet of the one that the level began with."""
         retagged = self.written & s.VLAN_BITS or self.level.untouched_tags is not None
-        if not (self.written & s.PACKET_BITS or retagged):
+        relabelled = self.written & s.MPLS_BITS or self.level.label_count is not None
+        if not (self.written & s.PACKET_BITS or retagged or relabelled):
             return NO_REWRITE
         rewrite = self._fields_written(s.PACKET_BITS)
         if retagged:
             pops, pushes, rests_on = self.level.tag_changes(self.tags())
             self.pin(rests_on)
             rewrite = Rewrite(rewrite.value, rewrite.mask, pops, pushes)
-        if self.written & s.MPLS_BITS:
+        if relabelled:
             rewrite = rewrite._replace(labels=self.level.label_changes(self.flow))
         return NO_REWRITE if rewrite == NO_REWRITE else rewrite
 

@@ -34,6 +34,11 @@ def modify(scope: Scope) -> str:
         options.append(f"mod_nw_{end}:{f.HEADER_FIELDS['ip_src'].text(rng.choice(IPV4S))}")
     if (f.has_ports(kind) or loose) and scope.may_write("tcp_src"):
         options.append(f"mod_tp_{end}:{rng.choice(L4_PORTS)}")
+    if kind in (f.SOLICIT, f.ADVERT):
+        options.append(f"set_field:{rng.choice((1, 2))}->nd_options_type")
+    if kind in ("arp", "rarp") and not scope.plan.has("damage"):
+        # Never to or from 0: Open vSwitch writes nothing then, and so cannot undo what a clone wrote.
+        options.append(f"set_field:{rng.choice((1, 2, 3))}->arp_op")
     return rng.choice(options)
 
 

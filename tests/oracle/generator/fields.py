@@ -91,7 +91,7 @@ _IP = (Field("ip_dscp", 6, (0, 0, 8, 46), "w"), Field("nw_ecn", 2, SMALL, "w"), 
 _IPV4 = (*_ipv4s("ip_src", "ip_dst"), *_IP)
 _IPV6 = (*_ipv6s("ipv6_src", "ipv6_dst"), Field("ipv6_label", 20, (0, 5)), *_IP)
 _TCP = (*_ports("tcp"), Field("tcp_flags", 12, (0x02, 0x12, 0x10, 0x10, 0x18, 0x11, 0x04), "m"))
-_ARP = (Field("arp_op", 8, (1, 2), "w"), *_ipv4s("arp_spa", "arp_tpa"), *_macs("arp_sha", "arp_tha"))
+_ARP = (Field("arp_op", 8, (1, 2), ""), *_ipv4s("arp_spa", "arp_tpa"), *_macs("arp_sha", "arp_tha"))
 _ND = (*_IPV6, *_ipv6s("nd_target"))
 _MPLS = (
     Field("mpls_label", 20, (0, 2, 16, 100), "w"),
@@ -132,7 +132,7 @@ KINDS = {
     "mpls": Kind(0x8847, _MPLS),
     "mplsm": Kind(0x8848, _MPLS),
 }
-ND_EXTENSIONS = (Field("nd_reserved", 32, (0, 0xE0000000), "w"), Field("nd_options_type", 8, (1, 2), "w"))
+ND_EXTENSIONS = (Field("nd_reserved", 32, (0, 0xE0000000), "w"), Field("nd_options_type", 8, (1, 2), ""))
 HEADER_FIELDS = {field.name: field for kind in KINDS.values() for field in (*ETHERNET, *kind.fields, *ND_EXTENSIONS)}
 
 

@@ -65,7 +65,11 @@ def _connection(scope: Scope, packet: Packet) -> list[str]:
     field = rng.choice(scope.connection)
     header = field.name.replace("ct_nw", "ip").replace("ct_ipv6", "ipv6").replace("ct_tp", packet.kind.rstrip("6"))
     protocol = [f"ct_nw_proto={f.KINDS[packet.kind].protocol or 6}"] if field.name.startswith("ct_tp") else []
-    return [f"ct_state={state}", *protocol, f"{field.name}={field.masked_text(rng, packet.values.get(header, field.draw(rng)))}"]
+    return [
+        f"ct_state={state}",
+        *protocol,
+        f"{field.name}={field.masked_text(rng, packet.values.get(header, field.draw(rng)))}",
+    ]
 
 
 def _oddity(scope: Scope, packet: Packet, so_far: str) -> list[str]:
@@ -79,6 +83,6 @@ def _oddity(scope: Scope, packet: Packet, so_far: str) -> list[str]:
         options += ["ip_frag=later", f"nw_proto={rng.choice((0, 44, 47, 59))}"]
     if plan.has("action_set"):
         options += [f"actset_output={rng.choice((1, 2, 3, 'UNSET'))}"] * 3
-    if not plan.has("openflow10"):
+    if scope.kind and not plan.has("openflow10"):
         options.append("packet_type=(0,0)")
     return [rng.choice(options)] if options else []

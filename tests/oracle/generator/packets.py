@@ -45,7 +45,8 @@ class Packet:
         return b"".join(self.values[name].to_bytes(size) for name, size in sizes.items())
 
     def _arp(self) -> bytes:
-        return bytes.fromhex("000108000604") + self._fields(arp_op=2, arp_sha=6, arp_spa=4, arp_tha=6, arp_tpa=4)
+        header = struct.pack("!HHBBH", 1, 0x0800, 6, 4, self.values["arp_op"] or 3)
+        return header + self._fields(arp_sha=6, arp_spa=4, arp_tha=6, arp_tpa=4)
 
     def _tos(self) -> int:
         return self.values["ip_dscp"] << 2 | self.values["nw_ecn"]

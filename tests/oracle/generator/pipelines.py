@@ -65,7 +65,7 @@ def random_case(seed: int, without: Collection[str] = ()) -> Case:
         traffic.arrivals(_FRAMES),
         random_groups(plan, [packet.outer_kind for packet in traffic.samples]),
         port_options,
-        vlan_limit=2 if plan.chance(0.5 if plan.has("vlan") or plan.has("normal") else 0.1) else 1,
+        vlan_limit=_vlan_limit(plan),
         version="OpenFlow10" if plan.has("openflow10") else "OpenFlow15",
     )
 
@@ -83,15 +83,23 @@ def _plan(rng: Random, without: Collection[str]) -> Plan:
     return Plan(rng, frozenset(features), rng.randint(1, 4), tuple(dict.fromkeys(registers)), groups)
 
 
+def _vlan_limit(plan: Plan) -> int:
+    if plan.has("mpls") and plan.features & {"vlan", "normal", "damage"}:
+        return 2  # with 1, Open vSwitch pushes a label into the middle of a second tag
+    return 2 if plan.chance(0.45 if plan.has("vlan") or plan.has("normal") else 0.1) else 1
+
+
 def _rules(plan: Plan, samples: list[Packet]) -> list[str]:
     rng, rules = plan.rng, []
     for table in range(plan.tables):
+        taken: list[set[str]] = [set()]
         for priority in rng.sample(range(1, 40), rng.randint(2, 8)):
             scope = Scope(plan, table)
             match = random_match(scope, rng.choice(samples))
+            taken.append(set(match))
             rules.append(_rule(table, priority * 2, match + _timeouts(plan), instructions(scope)))
         if plan.has("conjunction"):
-            rules += _conjunctions(plan, table, samples)
+            rules += _conjunctions(plan, table, samples, taken)
         if plan.chance(0.9):
             rules.append(_rule(table, 0, [], f"goto_table:{table + 1}"))
     last = Scope(plan, plan.tables)
@@ -114,14 +122,18 @@ def _timeouts(plan: Plan) -> list[str]:
     return [f"{name}={plan.rng.choice(TIMEOUTS)}" for name in names if plan.chance(0.1)]
 
 
-def _conjunctions(plan: Plan, table: int, samples: list[Packet]) -> list[str]:
-    """Clauses have odd priorities, since their ties with other rules are left open."""
+def _conjunctions(plan: Plan, table: int, samples: list[Packet], taken: list[set[str]]) -> list[str]:
+    """Clauses have odd priorities, since their ties with other rules are left open.
+
+    None has a match that is `taken` by another rule, which it would hide from Open vSwitch's second lookup.
+    """
     rng, rules = plan.rng, []
     for number, priority in enumerate(rng.sample(range(41, 90, 2), rng.randint(1, 3)), 1):
         clauses, packet = rng.choice((2, 2, 3)), rng.choice(samples)
         for clause in range(1, clauses + 1):
             for sample in (packet, *rng.sample(samples, rng.randrange(3))):
-                match = random_match(Scope(plan, table), sample)
+                while set(match := random_match(Scope(plan, table), sample)) in taken:
+                    pass
                 rules.append(_rule(table, priority, match, f"conjunction({number},{clause}/{clauses})"))
         scope = Scope(plan, table)
         match = [f"conj_id={number}", *(random_match(scope, packet) if plan.chance(0.4) else [])]

@@ -44,7 +44,8 @@ class Scope:
         rng = self.plan.rng
         if self.plan.chance(0.1):
             return rng.choice((f.IN_PORT, f.VLAN_TCI, Field("eth_type", 16, access="")))
-        return rng.choice(self.plan.registers if self.plan.chance(0.4) else [*self.headers(), *self.connection])
+        headers = [field for field in self.headers() if field.name != "nd_options_type"]  # Open vSwitch reads it as 0
+        return rng.choice(self.plan.registers if self.plan.chance(0.4) else [*headers, *self.connection])
 
     def writable(self) -> Field:
         plan = self.plan

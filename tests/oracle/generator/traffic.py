@@ -18,6 +18,7 @@ _PAUSES = (4, 4, 4, 8, 20, 400)
 _KINDS = ("tcp",) * 4 + ("udp", "udp", "icmp", "tcp6", "udp6", "icmp6", "arp", "arp")
 _RARE_KINDS = ("", "ip", "ipv6", "sctp", "sctp6", "rarp", SOLICIT, ADVERT)
 _TRACKED_KINDS = ("tcp", "tcp", "udp", "udp", "icmp", "tcp6", "udp6", "icmp6", "arp")
+_TPIDS = (0x8100, 0x8100, 0x88A8)
 _ENDS = [(f"{name}_src", f"{name}_dst") for name in ("eth", "ip", "ipv6", "tcp", "udp", "sctp")]
 _ANSWERS = {"tcp_flags": {0x02: 0x12, 0x12: 0x10}, "icmp_type": {8: 0}, "icmpv6_type": {128: 129}}
 
@@ -35,13 +36,21 @@ class Traffic:
             if "time" in self._features and arrivals and rng.random() < 0.05:
                 second += rng.choice(_PAUSES)
             if "damage" in self._features and rng.random() < 0.2:
-                arrivals.append(Arrival(second, rng.choice(self._ports), random_frame(rng, like_ovs=True)))
+                arrivals.append(Arrival(second, rng.choice(self._ports), self._damaged()))
                 continue
             earlier = rng.choice(rng.choice((self.samples, packets, packets[-4:])))
             change = rng.choices((lambda same: same, self._twin, self._reply, self._moved), (5, 9, 3, 2))[0]
             packets.append(packet := change(earlier))
             arrivals.append(Arrival(second, packet.port, packet.frame()))
         return arrivals
+
+    def _damaged(self) -> bytes:
+        frame = bytearray(random_frame(self._rng, like_ovs=True))
+        # Whether NORMAL keeps a tag's DEI bit depends on the order in which Open vSwitch happens to hold its ports.
+        for at in (12, 16) if "normal" in self._features else ():
+            if len(frame) > at + 2 and int.from_bytes(frame[at : at + 2]) in _TPIDS:
+                frame[at + 2] &= ~0x10
+        return bytes(frame)
 
     def _kind(self) -> str:
         rng = self._rng
@@ -53,8 +62,8 @@ class Traffic:
 
     def _tags(self) -> tuple[tuple[int, int], ...]:
         rng = self._rng
-        count = rng.choices(range(4), (8, 8, 5, 1) if "vlan" in self._features else (12, 4, 1, 0))[0]
-        return tuple((rng.choice((0x8100, 0x8100, 0x88A8)), rng.choice(TAGS)) for _ in range(count))
+        count = rng.choices(range(4), (8, 8, 5, 1) if self._features & {"vlan", "normal"} else (12, 4, 0, 0))[0]
+        return tuple((rng.choice(_TPIDS), rng.choice(TAGS)) for _ in range(count))
 
     def _labels(self) -> int:
         return self._rng.choices(range(5), (8, 8, 3, 2, 1))[0] if "mpls" in self._features else 0

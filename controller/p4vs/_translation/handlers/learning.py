@@ -27,6 +27,8 @@ def _new_rule(state: Traversal, learn: a.Learn) -> Rule:
             actions.append(a.Load(operand, spec.destination))
         elif isinstance(spec, a.LearnMatch):
             field, start = spec.destination.field, spec.destination.start
+            if not field.maskable and spec.destination.width < field.text_width:
+                continue  # Open vSwitch takes anything but whole bytes for a mask, and leaves the field out
             operand = ports.narrow(operand) if field is _WIDE_IN_PORT else operand << start
             bits, where = field.place(operand, spec.destination.mask)
             value, mask = value & ~where | bits, mask | where
