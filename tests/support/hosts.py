@@ -60,3 +60,27 @@ class Network(ExitStack):
         host.run("ip", "address", "add", f"fd00::{number}/64", "dev", "eth0", "nodad")
         host.run("ip", "link", "set", "eth0", "up")
         return host
+
+
+_RECEIVER = """
+import hashlib, socket
+with socket.create_server(("", 5000), family=socket.AF_INET6, dualstack_ipv6=True) as server:
+    server.settimeout(60)
+    print("listening", flush=True)
+    print(hashlib.file_digest(server.accept()[0].makefile("rb"), "sha256").hexdigest())
+"""
+_SENDER = """
+import hashlib, random, socket
+data = random.Random(1).randbytes(8 << 20)
+with socket.create_connection(({address!r}, 5000), timeout=60) as connection:
+    connection.sendall(data)
+print(hashlib.sha256(data).hexdigest())
+"""
+
+
+def copies_a_file(one, two, address):
+    with two.python(_RECEIVER) as receiver:
+        assert receiver.stdout.readline() == "listening\n"
+        with one.python(_SENDER.format(address=address)) as sender:
+            sent = sender.stdout.read()
+        return len(sent) == 65 and receiver.stdout.read() == sent

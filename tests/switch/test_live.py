@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import daemon, read_pcap, refusal, write_pcap
+from tests.support.hosts import copies_a_file
 from tests.support.ovs import ofctl
 from tests.support.switch import udp
 
@@ -56,30 +57,6 @@ def test_hosts_ping_until_a_drop_rule_is_reloaded(network, rules):
         switch.until("reloaded 3 rules")
         assert not one.pings("10.0.0.2")
         assert one.pings("fd00::2")
-
-
-_RECEIVER = """
-import hashlib, socket
-with socket.create_server(("", 5000), family=socket.AF_INET6, dualstack_ipv6=True) as server:
-    server.settimeout(60)
-    print("listening", flush=True)
-    print(hashlib.file_digest(server.accept()[0].makefile("rb"), "sha256").hexdigest())
-"""
-_SENDER = """
-import hashlib, random, socket
-data = random.Random(1).randbytes(8 << 20)
-with socket.create_connection(({address!r}, 5000), timeout=60) as connection:
-    connection.sendall(data)
-print(hashlib.sha256(data).hexdigest())
-"""
-
-
-def copies_a_file(one, two, address):
-    with two.python(_RECEIVER) as receiver:
-        assert receiver.stdout.readline() == "listening\n"
-        with one.python(_SENDER.format(address=address)) as sender:
-            sent = sender.stdout.read()
-        return len(sent) == 65 and receiver.stdout.read() == sent
 
 
 @pytest.mark.parametrize(("address", "mtu"), [("10.0.0.2", 1500), ("fd00::2", 1500), ("10.0.0.2", 9000)])

@@ -17,6 +17,7 @@ from p4vs._cache.meters import Meters
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.upcalls import Upcalls
+from p4vs._conntrack.table import ConnectionLimits
 from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._flow.frame import TOO_DEEP
 from p4vs._flow.match_text import format_flow
@@ -38,6 +39,7 @@ Answer = tuple[Translation, ActionList | None]  # with no action list, the contr
 class CacheSettings:
     flow_limit: int = FLOW_LIMIT
     idle_seconds: float = MAX_IDLE_MS / 1000
+    connection_limits: ConnectionLimits = field(default_factory=ConnectionLimits)
 
 
 @dataclass

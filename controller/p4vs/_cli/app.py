@@ -15,6 +15,7 @@ _MODULES = {
     "replay": "switching",
     "run": "switching",
     "datapath": "switching",
+    "connections": "connections",
     "export": "export",
     "doctor": "doctor",
 }

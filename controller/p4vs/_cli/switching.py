@@ -11,10 +11,11 @@ from typing import Annotated
 
 import typer
 
-from p4vs._addresses import grpc_address
+from p4vs._addresses import check_socket_path, grpc_address
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
 from p4vs._cli import options
+from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._errors import P4vsError
@@ -35,6 +36,8 @@ def replay(
     ports: options.PortsFile = None,
     flow_limit: options.FlowLimit = FLOW_LIMIT,
     max_idle: options.MaxIdle = MAX_IDLE_MS,
+    max_connections: MaxConnections = None,
+    zone_limit: ZoneLimits = None,
     without: options.Without = None,
 ) -> None:
     """Run captures through the real switch."""
@@ -46,7 +49,7 @@ def replay(
     chosen, bindings = find_target(target), Bindings("--in", "FILE", inputs)
     translator = RuleSource(rules, ports, without).translator(bindings.numbers())
     captures = [Capture(Path(file), port) for port, file in bindings.resolve(translator.pipeline)]
-    settings = CacheSettings(flow_limit, max_idle / 1000)
+    settings = CacheSettings(flow_limit, max_idle / 1000, connection_limits(max_connections, zone_limit))
     statistics = run_captures(chosen, load_program(program, target), translator, settings, captures, out, switch)
     shown = ("packets", "microflow_hits", "megaflow_hits", "upcalls", "megaflows", "masks")
     print(", ".join(f"{statistics[name]} {name.replace('_', ' ')}" for name in shown))
@@ -62,6 +65,9 @@ def run(
     listen: Annotated[
         list[str] | None, typer.Option(metavar="ADDRESS", help="Accept OpenFlow on punix:PATH or ptcp:PORT[:IP].")
     ] = None,
+    unixctl: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A control socket, for `p4vs connections` and ovs-appctl.")
+    ] = None,
     p4runtime: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Attach to a running target instead of starting one.")
     ] = None,
@@ -69,15 +75,16 @@ def run(
     flow_limit: options.FlowLimit = FLOW_LIMIT,
     max_idle: options.MaxIdle = MAX_IDLE_MS,
     buffers: options.Buffers = BUFFERS,
+    max_connections: MaxConnections = None,
+    zone_limit: ZoneLimits = None,
     without: options.Without = None,
     controller: _NotYet = None,
-    unixctl: _NotYet = None,
     state: _NotYet = None,
     metrics: _NotYet = None,
     ovsdb: _NotYet = None,
 ) -> None:
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
-    later = {"controller": controller, "unixctl": unixctl, "state": state, "metrics": metrics, "ovsdb": ovsdb}
+    later = {"controller": controller, "state": state, "metrics": metrics, "ovsdb": ovsdb}
     for name, value in later.items():
         if value is not None:
             raise P4vsError(f"the option --{name} is not supported yet; leave it out")
@@ -101,7 +108,10 @@ def run(
         return translator
 
     listeners = [Listener(address) for address in dict.fromkeys(listen or ())]
-    live = LiveSwitch(load_rules, CacheSettings(flow_limit, max_idle / 1000), listeners, source.can_be_read_again)
+    if unixctl:
+        check_socket_path(unixctl)
+    settings = CacheSettings(flow_limit, max_idle / 1000, connection_limits(max_connections, zone_limit))
+    live = LiveSwitch(load_rules, settings, listeners, source.can_be_read_again, unixctl)
     with suppress(KeyboardInterrupt):
         if p4runtime:
             live.attach(chosen, grpc_address(p4runtime))

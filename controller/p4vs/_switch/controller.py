@@ -10,6 +10,7 @@ from finsy.proto import p4r
 from p4vs._cache.cache import Cache
 from p4vs._cache.events import Event, named_drops, read_events
 from p4vs._cache.messages import Messages
+from p4vs._conntrack.table import ConnectionTable
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
@@ -67,6 +68,7 @@ class Controller:
     client: Client
     messages: Messages
     cache: Cache
+    connections: ConnectionTable
     runtime_statistics: Callable[[], RuntimeStatistics]
     before_us: RuntimeStatistics = field(default_factory=lambda: RuntimeStatistics([]))  # loading a program keeps these
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from p4vs._cache.cache import CacheSettings
+from p4vs._conntrack.commands import connection_commands
+from p4vs._control_socket import serving_commands
 from p4vs._errors import P4vsError
 from p4vs._openflow.listener import Listener
 from p4vs._openflow.messages import PortState
@@ -37,6 +39,7 @@ class LiveSwitch:
     settings: CacheSettings
     listeners: Sequence[Listener]
     can_reload: bool
+    control_socket: Path | None = None
 
     def __post_init__(self) -> None:
         self._inbox = Inbox()
@@ -100,6 +103,8 @@ class LiveSwitch:
     def _serve(self, controller: Controller) -> None:
         cache = controller.cache
         with ExitStack() as stack:
+            if self.control_socket:
+                stack.enter_context(serving_commands(self.control_socket, connection_commands(controller.connections)))
             for listener in self.listeners:
                 stack.enter_context(listener.serving(lambda: self._port_states(controller)))
             ports, rules = len(controller.messages.ports.to_datapath), len(cache.translator.pipeline.rules)

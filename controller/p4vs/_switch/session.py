@@ -49,7 +49,9 @@ def started(
     with target.start(launch) as running, Client(running.address, inbox.put) as client:
         cache = Cache(translator, client, messages, target.LIMITS, settings)
         statistics = running.statistics or partial(read_runtime_statistics, client)
-        controller = Controller(inbox, client, messages, cache, statistics)
+        connections = adapter_of(target).connection_table(client)
+        connections.set_limits(settings.connection_limits)
+        controller = Controller(inbox, client, messages, cache, connections, statistics)
         _fill_microflows(controller, program)
         yield Session(running, controller)
 
@@ -77,6 +79,8 @@ def attached(
         _delete_groups(client)
         client.load(program)  # entries that an earlier controller left may not fit these rules
         cache = Cache(translator, client, messages, target.LIMITS, settings)
-        controller = Controller(inbox, client, messages, cache, statistics, statistics())
+        connections = adapter.connection_table(client)
+        connections.set_limits(settings.connection_limits)
+        controller = Controller(inbox, client, messages, cache, connections, statistics, statistics())
         _fill_microflows(controller, program)
         yield controller

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 from finsy.proto import p4r
 
+from p4vs._conntrack.runtime_table import RuntimeTable
+from p4vs._conntrack.table import ConnectionTable
 from p4vs._errors import LostError, P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics, read_runtime_statistics
@@ -18,6 +20,9 @@ class Adapter:
     def for_controller(self, program: P4Program) -> P4Program:
         """The program as it is loaded when our controller drives it."""
         return program
+
+    def connection_table(self, client: Client) -> ConnectionTable:
+        return RuntimeTable(client)
 
     def find_ports(self, client: Client, program: P4Program) -> Callable[[], RuntimeStatistics]:
         """How to read the ports of a target that someone else started, and that has `program` loaded."""

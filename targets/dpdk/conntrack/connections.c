@@ -1,0 +1,123 @@
+#include "connections.h"
+
+#include "fatal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+enum {
+    DEFAULT_LIMIT = 3000000,
+    FIRST_END = 2,
+    SWEPT_A_TICK = 256,    // a millisecond, so a full table takes 12 s
+    SWEPT_TO_ADMIT = 4096, // at most once a millisecond
+    HUGE_PAGE_BYTES = 2 << 20,
+};
+
+static const size_t bucket_bytes = CONNECTION_BUCKETS * sizeof(u32);
+static const size_t end_bytes = 2 * CONNECTION_SLOTS * sizeof(struct end);
+
+struct connections connections;
+
+static void *reserve(size_t bytes) {
+    u8 *start =
+        mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        fatal("cannot reserve %zu MB of address space for connections: %s", bytes >> 20, strerror(errno));
+    start += -(uintptr_t)start % HUGE_PAGE_BYTES;
+    madvise(start, bytes, MADV_HUGEPAGE);
+    return start;
+}
+
+void connections_start(u64 *records) {
+    connections.records = records;
+    connections.buckets = reserve(bucket_bytes);
+    connections.ends = reserve(end_bytes);
+    connections.limit = DEFAULT_LIMIT;
+    connections.default_zone_limit = UINT32_MAX;
+    if (getrandom(connections.secrets, sizeof connections.secrets, 0) != sizeof connections.secrets)
+        fatal("cannot seed the connection table: %s", strerror(errno));
+    connections_reset();
+}
+
+void connections_reset(void) {
+    madvise(connections.buckets, bucket_bytes, MADV_DONTNEED);
+    madvise(connections.ends, end_bytes, MADV_DONTNEED);
+    for (unsigned zone = 0; connections.count && zone < ZONES; zone++)
+        connections.zones[zone].count = 0;
+    connections.count = connections.first_free = 0;
+    connections.ends_touched = connections.sweep_at = FIRST_END;
+}
+
+static void sweep(u32 slots) {
+    u32 touched = (connections.ends_touched - FIRST_END) / 2;
+    for (u32 left = slots < touched ? slots : touched; left; left--) {
+        u32 end = connections.sweep_at;
+        connections.sweep_at = end + 2 < connections.ends_touched ? end + 2 : FIRST_END;
+        if (connection_is_over(end) && connections.ends[end].used)
+            connection_remove(end);
+    }
+}
+
+void connections_sweep(void) {
+    if (connections.count)
+        sweep(SWEPT_A_TICK);
+}
+
+static enum refusal room_in(u16 zone_number) {
+    const struct zone *zone = &connections.zones[zone_number];
+    if (zone->count >= (zone->limit ? zone->limit : connections.default_zone_limit))
+        return REFUSED_ZONE_FULL;
+    return connections.count >= connections.limit ? REFUSED_TABLE_FULL : NOT_REFUSED;
+}
+
+enum refusal connections_admit(u16 zone) {
+    if (P4_LIKELY(!room_in(zone)))
+        return NOT_REFUSED;
+    u64 ms = connection_clock() / 1000;
+    if (ms != connections.last_refusal_ms)
+        sweep(SWEPT_TO_ADMIT);
+    connections.last_refusal_ms = ms;
+    return room_in(zone);
+}
+
+static void link_end(u32 end, const struct tuple *tuple, u8 nat) {
+    u32 bucket = bucket_of(tuple);
+    connections.ends[end] =
+        (struct end){.tuple = *tuple, .next = connections.buckets[bucket], .bucket = bucket, .nat = nat, .used = true};
+    connections.buckets[bucket] = end;
+}
+
+static void unlink_end(u32 end) {
+    u32 *link = &connections.buckets[connections.ends[end].bucket];
+    while (*link != end)
+        link = &connections.ends[*link].next;
+    *link = connections.ends[end].next;
+    connections.ends[end].used = false;
+}
+
+u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat) {
+    u32 end = connections.first_free;
+    if (end) {
+        connections.first_free = connections.ends[end].next;
+    } else {
+        end = connections.ends_touched;
+        connections.ends_touched += 2;
+    }
+    link_end(end + 1, reply, nat);
+    link_end(end, original, nat);
+    connections.count++;
+    connections.zones[original->zone].count++;
+    return end;
+}
+
+void connection_remove(u32 end) {
+    end &= ~1u;
+    unlink_end(end);
+    unlink_end(end + 1);
+    connections.count--;
+    connections.zones[connections.ends[end].tuple.zone].count--;
+    connections.ends[end].next = connections.first_free;
+    connections.first_free = end;
+}

@@ -1,0 +1,121 @@
+// The connection table: a chained hash table in which each connection has two ends, one for each direction.
+//
+// It holds what is fixed when a connection is made. What packets change is in the P4 program's register
+// `ct_records`, of which the table heeds only the deadline. Only the forwarding core touches either.
+// The arrays are sized for the most connections, and cost memory only as far as they are used.
+#pragma once
+
+#include "clock.h"
+#include "types.h"
+
+// As in p4src/conntrack/.
+enum { CONNECTION_SLOTS = 1 << 22, RECORD_WORDS = 8, WORD_DEADLINE = 0 };
+enum { TUPLE_IPV6 = 1, TUPLE_ASKS = 2, TUPLE_ANSWERS = 4 };
+enum { CT_SRC_NAT = 0x40, CT_DST_NAT = 0x80, CT_NAT = CT_SRC_NAT | CT_DST_NAT };
+enum refusal { NOT_REFUSED, REFUSED_TABLE_FULL, REFUSED_ZONE_FULL, REFUSED_NAT_SPENT };
+
+enum { CONNECTION_BUCKETS = 2 * CONNECTION_SLOTS, ZONES = 1 << 16, TUPLE_WORDS = 5 };
+
+struct tuple {
+    u128 src, dst;
+    union {
+        struct {
+            u16 src_port, dst_port, zone;
+            u8 protocol, kind;
+        };
+        u64 rest;
+    };
+};
+
+// Ends are numbered twice their slot, plus 1 for the reply direction. Slot 0 stands for none.
+struct end {
+    struct tuple tuple;
+    u32 next; // in its bucket; for an unused original end, the next free one
+    u32 bucket;
+    u8 nat;
+    bool used;
+} __attribute__((aligned(64)));
+
+struct zone {
+    u32 count;
+    u32 limit; // 0: the default
+};
+
+struct connections {
+    u32 *buckets;
+    struct end *ends;
+    u64 *records;
+    u64 secrets[TUPLE_WORDS + 1]; // so that no sender can aim at one bucket
+    u32 count, limit, default_zone_limit;
+    u32 ends_touched; // no end from here on was ever used
+    u32 first_free;
+    u32 sweep_at;
+    u64 last_refusal_ms;
+    struct zone zones[ZONES];
+};
+
+extern struct connections connections;
+
+void connections_start(u64 *records);
+void connections_reset(void);
+// Frees some of those that are past their deadline.
+void connections_sweep(void);
+enum refusal connections_admit(u16 zone);
+// After connections_admit(). Returns the original end. The program must then give it a deadline.
+u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat);
+void connection_remove(u32 end);
+
+P4_INLINE struct tuple tuple_reversed(const struct tuple *t) {
+    u8 query = TUPLE_ASKS | TUPLE_ANSWERS;
+    struct tuple reversed = {.src = t->dst, .dst = t->src, .rest = t->rest};
+    reversed.src_port = t->dst_port;
+    reversed.dst_port = t->src_port;
+    reversed.kind ^= t->kind & query ? query : 0;
+    return reversed;
+}
+
+P4_INLINE u64 folded_product(u64 a, u64 b) {
+    u128 product = (u128)a * b;
+    return (u64)product ^ (u64)(product >> 64);
+}
+
+P4_INLINE u64 tuple_hash(const struct tuple *t, const u64 secrets[TUPLE_WORDS + 1]) {
+    u64 addresses = folded_product((u64)t->src ^ secrets[0], (u64)t->dst ^ secrets[1]);
+    if (t->kind & TUPLE_IPV6)
+        addresses ^= folded_product((u64)(t->src >> 64) ^ secrets[2], (u64)(t->dst >> 64) ^ secrets[3]);
+    return folded_product(addresses ^ secrets[4], t->rest ^ secrets[5]);
+}
+
+P4_INLINE u32 bucket_of(const struct tuple *t) {
+    return tuple_hash(t, connections.secrets) % CONNECTION_BUCKETS;
+}
+
+P4_INLINE u64 *record_of(u32 end) {
+    return &connections.records[end / 2 * RECORD_WORDS];
+}
+
+// v1model's timestamp.
+P4_INLINE u64 connection_clock(void) {
+    return clock_now() / 1000 % (1ull << 48);
+}
+
+P4_INLINE bool connection_is_over(u32 end) {
+    return record_of(end)[WORD_DEADLINE] <= connection_clock();
+}
+
+// The newest end with this tuple, or 0. It frees a connection that it finds to be over.
+P4_INLINE u32 connection_find(const struct tuple *t) {
+    const u32 *bucket = &connections.buckets[bucket_of(t)];
+    for (u32 end = *bucket; end;) {
+        const struct end *candidate = &connections.ends[end];
+        if (candidate->tuple.rest != t->rest || candidate->tuple.src != t->src || candidate->tuple.dst != t->dst) {
+            end = candidate->next;
+        } else if (P4_UNLIKELY(connection_is_over(end))) {
+            connection_remove(end);
+            end = *bucket;
+        } else {
+            return end;
+        }
+    }
+    return 0;
+}

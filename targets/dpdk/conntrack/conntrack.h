@@ -1,0 +1,48 @@
+// The externs of p4src/conntrack/store_runtime.p4. Those on every packet's way are inline.
+#pragma once
+
+#include "connections.h"
+#include "extern_library.h"
+#include "payload_checksums.h"
+
+#define CT_TUPLE_PARAMETERS u128 src, u128 dst, u16 src_port, u16 dst_port, u16 zone, u8 protocol, u8 kind
+#define CT_TUPLE                                                                                                       \
+    ((struct tuple){.src = src,                                                                                        \
+                    .dst = dst,                                                                                        \
+                    .rest = src_port | (u64)dst_port << 16 | (u64)zone << 32 | (u64)protocol << 48 | (u64)kind << 56})
+
+P4_INLINE void ct_prefetch_bucket(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u32 *bucket) {
+    *bucket = bucket_of(&CT_TUPLE);
+    __builtin_prefetch(&connections.buckets[*bucket]);
+}
+
+P4_INLINE void ct_prefetch_connection(struct packet *packet P4_UNUSED, u32 bucket) {
+    u32 end = connections.buckets[bucket];
+    __builtin_prefetch(&connections.ends[end]);
+    __builtin_prefetch(record_of(end), 1);
+}
+
+P4_INLINE void ct_find(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u32 *end, u8 *nat) {
+    u32 found = connection_find(&CT_TUPLE);
+    *end = found;
+    *nat = found ? connections.ends[found].nat : 0;
+}
+
+P4_INLINE void ct_read_opposite(struct packet *packet P4_UNUSED, u32 end, u128 *src, u128 *dst, u16 *src_port,
+                                u16 *dst_port) {
+    const struct tuple *opposite = &connections.ends[end ^ 1].tuple;
+    *src = opposite->src;
+    *dst = opposite->dst;
+    *src_port = opposite->src_port;
+    *dst_port = opposite->dst_port;
+}
+
+void ct_insert(struct packet *packet, CT_TUPLE_PARAMETERS, u8 flags, u128 first_address, u128 last_address,
+               u16 first_port, u16 last_port, u32 *end, u8 *refusal);
+
+P4_INLINE void ct_verify_checksums(struct packet *packet P4_UNUSED, const u8 *ipv4, const u8 *ipv6, const u8 *tcp,
+                                   const u8 *udp, const u8 *icmp, u8 protocol, u16 length, u8 *right) {
+    *right = checksums_are_right(ipv4, ipv6, tcp ? tcp : udp ? udp : icmp, protocol, length);
+}
+
+void ct_set_sctp_ports(struct packet *packet, u8 *sctp, u16 length, u16 src_port, u16 dst_port);
