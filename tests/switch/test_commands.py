@@ -165,7 +165,7 @@ def test_replay_spares_its_input_and_names_what_is_left_over(folder):
 
 
 def test_output_to_a_field_asks_for_a_ports_file():
-    assert "<stdin>:1: output to a field" in p4vs("rules", "-", input="actions=load:2->reg0,output:reg0[]").stderr
+    assert "<stdin>:1:22: output to a field" in p4vs("rules", "-", input="actions=load:2->reg0,output:reg0[]").stderr
 
 
 def test_an_empty_rule_file_gets_a_warning():

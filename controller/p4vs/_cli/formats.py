@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from p4vs._answers import results
 from p4vs._errors import LoadError, P4vsError, Problem
 from p4vs._rules.pipeline import Pipeline
+from p4vs._rules.rule import Rule
 
 JSON_VERSION = 1
 
@@ -32,6 +34,15 @@ def print_json(data: Mapping[str, object]) -> None:
 
 def warnings_of(pipeline: Pipeline) -> dict[str, object]:
     return {"warnings": [warning._asdict() for warning in pipeline.warnings]}
+
+
+def rule_place(rule: results.Rule | Rule) -> dict[str, object]:
+    return {"table": rule.table, "file": rule.file, "line": rule.line}
+
+
+def megaflow_data(megaflow: results.Megaflow) -> dict[str, object]:
+    fields = {name: {"value": hex(value), "mask": hex(mask)} for name, (value, mask) in megaflow.fields.items()}
+    return {**vars(megaflow), "fields": fields, "rules": list(map(rule_place, megaflow.rules))}
 
 
 @contextmanager

@@ -1,29 +1,28 @@
 """The options that several commands share, and what their text means."""
 
-import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from p4vs._answers.ct_states import parse_ct_state
 from p4vs._classifier.refinements import Refinements
+from p4vs._cli.loading import load
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import FIRST_RESERVED, find_port, is_real
 from p4vs._flow.words import quoted
-from p4vs._rules.load import load_pipeline, parse_pipeline
+from p4vs._rules.load import parse_pipeline
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.ports import ORDINARY
 from p4vs._rules.text_files import read_text
-from p4vs._translation.translator import Translator
 
-log = logging.getLogger(__name__)
-
-_WARNINGS_SHOWN = 20
+if TYPE_CHECKING:
+    from p4vs._translation.translator import Translator
 
 
 class Refinement(StrEnum):
@@ -44,6 +43,13 @@ Without = Annotated[
 ]
 VlanLimit = Annotated[
     int, typer.Option(min=1, max=2, metavar="1|2", help="How many VLAN tags are parsed, as Open vSwitch's vlan-limit.")
+]
+CtNext = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="STATE",
+        help="The ct_state that the next ct gives, such as trk,est. May be repeated; after that it is trk,new.",
+    ),
 ]
 TargetName = Annotated[str, typer.Option("--target", metavar="T", help="What runs the P4 program.")]
 FlowLimit = Annotated[int, typer.Option(min=0, metavar="N", help="The most megaflows to keep.")]
@@ -79,19 +85,25 @@ class RuleSource:
 
     def pipeline(self, extra_ports: Iterable[int] = ()) -> Pipeline:
         if self.rules is None:
-            return parse_pipeline("", read_text(self.ports_file) if self.ports_file else None, extra_ports)
-        pipeline = load_pipeline(self.rules, self.ports_file, extra_ports)
-        if not pipeline.rules:
-            log.warning("%s holds no rule, so every packet is dropped", self.rules)
-        for warning in pipeline.warnings[:_WARNINGS_SHOWN]:
-            log.warning("%s", warning)
-        if len(pipeline.warnings) > _WARNINGS_SHOWN:
-            log.warning("and %d more warnings", len(pipeline.warnings) - _WARNINGS_SHOWN)
-        return pipeline
+            ports = read_text(self.ports_file) if self.ports_file else None
+            return parse_pipeline("", ports, extra_ports, vlan_limit=self.vlan_limit)
+        return load(self.rules, self.ports_file, extra_ports, self.vlan_limit)
 
-    def translator(self, extra_ports: Iterable[int] = ()) -> Translator:
-        refinements = Refinements(**{each.name.lower(): False for each in self.without or ()})
-        return Translator(replace(self.pipeline(extra_ports), vlan_limit=self.vlan_limit), refinements)
+    def translator(self, extra_ports: Iterable[int] = ()) -> "Translator":
+        from p4vs._translation.translator import Translator  # which lint and graph can start without
+
+        return Translator(self.pipeline(extra_ports), refinements(self.without))
+
+
+def refinements(without: Sequence[Refinement] | None) -> Refinements:
+    return Refinements(**{each.name.lower(): False for each in without or ()})
+
+
+def ct_states(texts: Sequence[str] | None) -> list[int]:
+    try:
+        return list(map(parse_ct_state, texts or ()))
+    except P4vsError as error:
+        raise error.within(label="--ct-next") from None
 
 
 class Bindings:
@@ -99,18 +111,18 @@ class Bindings:
 
     def __init__(self, option: str, value_name: str, arguments: Sequence[str] | None) -> None:
         self._option = option
-        self._pairs = [argument.partition("=")[::2] for argument in arguments or ()]
-        for argument, (port, value) in zip(arguments or (), self._pairs, strict=True):
+        self.pairs = [argument.partition("=")[::2] for argument in arguments or ()]
+        for argument, (port, value) in zip(arguments or (), self.pairs, strict=True):
             if not port or not value:
                 raise P4vsError(f"{option} {quoted(argument)} lacks a part; write {option} PORT={value_name}")
 
     def numbers(self) -> list[int]:
         """The ports that are given by number."""
-        return [number for port, _ in self._pairs if (number := find_port(port, {})) is not None]
+        return [number for port, _ in self.pairs if (number := find_port(port, {})) is not None]
 
     def resolve(self, pipeline: Pipeline) -> list[tuple[int, str]]:
         try:
-            return [(ordinary_port(pipeline, pipeline.port_number(port)), value) for port, value in self._pairs]
+            return [(ordinary_port(pipeline, pipeline.port_number(port)), value) for port, value in self.pairs]
         except P4vsError as error:
             raise P4vsError(f"{self._option}: {error}") from None
 

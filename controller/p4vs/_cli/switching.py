@@ -6,6 +6,7 @@ Each imports what it needs when it runs, since gRPC would slow the start of ever
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from p4vs._captures.reading import Capture
 from p4vs._cli import options
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
+from p4vs._cli.progress import with_progress
 from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._errors import P4vsError
 from p4vs._translation.translator import Translator
@@ -39,6 +41,7 @@ def replay(
     max_connections: MaxConnections = None,
     zone_limit: ZoneLimits = None,
     without: options.Without = None,
+    vlan_limit: options.VlanLimit = 1,
 ) -> None:
     """Run captures through the real switch."""
     from p4vs._cache.cache import CacheSettings
@@ -47,10 +50,13 @@ def replay(
     from p4vs._targets.launch import find_target
 
     chosen, bindings = find_target(target), Bindings("--in", "FILE", inputs)
-    translator = RuleSource(rules, ports, without).translator(bindings.numbers())
+    translator = RuleSource(rules, ports, without, vlan_limit).translator(bindings.numbers())
     captures = [Capture(Path(file), port) for port, file in bindings.resolve(translator.pipeline)]
     settings = CacheSettings(flow_limit, max_idle / 1000, connection_limits(max_connections, zone_limit))
-    statistics = run_captures(chosen, load_program(program, target), translator, settings, captures, out, switch)
+    watched = partial(with_progress, total=sum(capture.count for capture in captures), description="Replaying")
+    statistics = run_captures(
+        chosen, load_program(program, target), translator, settings, captures, out, switch, watched
+    )
     shown = ("packets", "microflow_hits", "megaflow_hits", "upcalls", "megaflows", "masks")
     print(", ".join(f"{statistics[name]} {name.replace('_', ' ')}" for name in shown))
 
@@ -78,6 +84,7 @@ def run(
     max_connections: MaxConnections = None,
     zone_limit: ZoneLimits = None,
     without: options.Without = None,
+    vlan_limit: options.VlanLimit = 1,
     controller: _NotYet = None,
     state: _NotYet = None,
     metrics: _NotYet = None,
@@ -99,7 +106,11 @@ def run(
     from p4vs._switch.live import LiveSwitch
     from p4vs._targets.launch import Launch, find_target
 
-    chosen, source, core = find_target(target), RuleSource(rules, ports, without), options.forwarding_core(cores)
+    chosen, source, core = (
+        find_target(target),
+        RuleSource(rules, ports, without, vlan_limit),
+        options.forwarding_core(cores),
+    )
 
     def load_rules(bound: Sequence[int]) -> Translator:
         translator = source.translator(bound)

@@ -3,7 +3,7 @@
 import json
 import logging
 import socket
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -107,6 +107,7 @@ def replay(
     captures: Sequence[Capture],
     out: Path,
     switch: Path | None = None,
+    watched: Callable[[Iterator[Arrival]], Iterator[Arrival]] = iter,
 ) -> dict[str, object]:
     """Writes N.pcap for each port, and stats.json, whose content it returns."""
     numbers = ordinary_ports(translator).to_datapath
@@ -120,7 +121,7 @@ def replay(
             files[port].write(pcap_record(time, frame))
 
         player = stack.enter_context(playing(target, program, translator, settings, record, switch))
-        player.play(in_time_order(captures))
+        player.play(watched(in_time_order(captures)))
         statistics = {"format": STATS_FORMAT, **player.controller.statistics()}
         (scratch / "stats.json").write_text(json.dumps(statistics, indent=2) + "\n")
     return statistics

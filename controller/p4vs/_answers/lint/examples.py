@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from p4vs._answers.bits import members
+from p4vs._answers.ct_states import EXCLUSIVE
 from p4vs._answers.lint.cubes import Cube, Obstacles, among, search
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
@@ -27,9 +28,7 @@ def _each_bit(bits: int) -> list[int]:
 # What ovs-fields(7) rules out. No action can write these fields.
 IMPOSSIBLE = (
     *(ct_state(flag, p.CT_TRK) for flag in _each_bit(0xFF ^ p.CT_TRK)),
-    *(ct_state(flag | p.CT_INV) for flag in (p.CT_NEW, p.CT_EST, p.CT_RPL)),
-    ct_state(p.CT_NEW | p.CT_EST),
-    ct_state(p.CT_NEW | p.CT_RPL),
+    *map(ct_state, EXCLUSIVE),
     Cube(s.FRAG_LATER, s.FRAG_LATER | s.FRAG_ANY),
 )
 # No frame arrives like this, though a rule could make it so.
