@@ -24,10 +24,15 @@ def _append(expressions: Expressions, item: Json) -> tuple[str, int]:
     return (f"if (header_valid(p, {in_header[0].id})) {statement}" if in_header else statement), bits
 
 
-def calculation_function(storage: Storage, calculation: Json) -> list[str]:
-    algorithm = calculation["algo"]
+def algorithm_of(calculation: Json) -> str:
+    algorithm: str = calculation["algo"]
     if algorithm not in _ALGORITHMS:
         raise UnsupportedError(f"hash algorithm {algorithm}")
+    return algorithm
+
+
+def calculation_function(storage: Storage, calculation: Json) -> list[str]:
+    algorithm = algorithm_of(calculation)
     inputs = [item for item in calculation["input"] if item["type"] != "payload"]
     appends = [_append(Expressions(storage), item) for item in inputs]
     body = [

@@ -35,10 +35,7 @@ def _assign_union(code: Expressions, target: Json, source: Json) -> str:
 
 def _cell(code: Expressions, kind: str, array: Json, index: Json) -> tuple[str, str]:
     """C for an array's cell, and for whether the index is inside the array."""
-    program = code.program
-    declared = {"counter": program.counters, "register": program.registers, "meter": program.meters}[kind][
-        array["value"]
-    ]
+    declared = code.program.arrays[kind][array["value"]]
     at = code.value(index).low_bits(64)
     return f"{code.storage.global_name(kind, array['value'])}[{at}]", f"{at} < {declared['size']}"
 
@@ -119,7 +116,7 @@ _PRIMITIVES: dict[str, Callable[..., str]] = {
     "execute_meter": _execute_meter,
     "recirculate": _pass_again,
     "resubmit": _pass_again,
-    "truncate": lambda code, length: f"truncate_to(p, {code.value(length).low_bits(32)});",
+    "truncate": lambda code, length: f"packet_truncate(&p->common, {code.value(length).low_bits(32)});",
     "add_header": lambda code, header: f"header_add(p, {code.header(header).id});",
     "remove_header": lambda code, header: f"header_remove(p, {code.header(header).id});",
     "assign_header": lambda code, to, source: f"header_copy(p, {code.header(to).id}, {code.header(source).id});",

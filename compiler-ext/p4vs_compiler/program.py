@@ -166,6 +166,7 @@ class Program:
         self.counters: dict[str, Json] = {item["name"]: item for item in document["counter_arrays"]}
         self.registers: dict[str, Json] = {item["name"]: item for item in document["register_arrays"]}
         self.meters: dict[str, Json] = {item["name"]: item for item in document.get("meter_arrays", [])}
+        self.arrays = {"counter": self.counters, "meter": self.meters, "register": self.registers}
         self.field_lists: list[Json] = document.get("field_lists", [])
         self.externs: dict[str, Json] = {item["name"]: item for item in document.get(EXTERN_SECTION, [])}
         self.parser: Json = document["parsers"][0]

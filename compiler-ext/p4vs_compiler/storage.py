@@ -37,6 +37,10 @@ class Storage:
         self.names = c_text.Namespace()
         for name in sorted(_USED_BY_THE_RUNTIME | TIMESTAMPS):
             self.member_name(name)
+        # Named first, so that they are the same in the C of both back ends.
+        for kind, arrays in program.arrays.items():
+            for array in arrays:
+                self.global_name(kind, array)
         self.resident_key = self._widest_metadata_key()
 
         lifetimes = lifetimes_of(program, stops)

@@ -42,7 +42,7 @@ def random_expression(rng, members, depth):
             members[f"v{len(members)}"] = value >> at
         return integers.from_words(words), value
     (left, a), (right, b) = (random_expression(rng, members, rng.randrange(depth)) for _ in range(2))
-    op, count = rng.choice([*ARITHMETIC, *ARITHMETIC, *COMPARISONS, "<<", ">>", "~", "?"]), rng.randrange(130)
+    op, count = rng.choice([*ARITHMETIC, *ARITHMETIC, *COMPARISONS, "<<", ">>", "~", "?", "*"]), rng.randrange(130)
     if op in ARITHMETIC:
         result, value = integers.BINARY[op](left, right), ARITHMETIC[op](a, b)
     elif op in COMPARISONS:
@@ -52,8 +52,12 @@ def random_expression(rng, members, depth):
         result, value = integers.complement(left), ~a
     elif op == "?":
         result, value = integers.either(integers.comparison(left, "<", right), left, right), min(a, b)
+    elif op == "*":
+        result, value, bits = integers.multiply(left, right), a * b, min(bits, 64)
     else:
-        result, value = integers.BINARY[op](left, integers.constant(count)), a << count if op == "<<" else a >> count
+        members[name := f"v{len(members)}"] = count
+        by = rng.choice([integers.constant(count), integers.from_words([Word(f"meta.{name}", 255)])])
+        result, value = integers.BINARY[op](left, by), a << count if op == "<<" else a >> count
     return integers.field_of(result, 0, bits), value % 2**bits
 
 
@@ -136,13 +140,8 @@ def assign(op, right):
     ("primitive", "construct"),
     [
         ({"op": "clone_ingress_pkt_to_egress", "parameters": []}, "clone"),
-        ({"op": "recirculate", "parameters": []}, "recirculate"),
-        ({"op": "modify_field_with_hash_based_offset", "parameters": []}, "hash"),
-        ({"op": "push", "parameters": []}, "push_front"),
-        (assign("<<", field("egress_port")), "a shift by a variable"),
         (assign("/", field("egress_port")), "'/' in an expression"),
         (assign("two_comp_mod", {"type": "hexstr", "value": "0x8"}), "signed arithmetic"),
-        (assign("+", field("ingress_global_timestamp")), "ingress_global_timestamp"),
     ],
 )
 def test_a_statement_that_cannot_be_lowered_is_refused_by_name(primitive, construct):

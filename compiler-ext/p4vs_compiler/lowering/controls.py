@@ -1,41 +1,75 @@
 """Ingress or egress as blocks. A table becomes a call to the glue and a branch to each action, inlined."""
 
+from p4vs_compiler.graph import ControlGraph
 from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.blocks import Block, Writer
+from p4vs_compiler.lowering.calls import Call
 from p4vs_compiler.lowering.expressions import Expressions
 from p4vs_compiler.lowering.integers import Integer
 from p4vs_compiler.lowering.keys import key_words
 from p4vs_compiler.lowering.statements import Statements
 from p4vs_compiler.lowering.variables import Variables, assignment
-from p4vs_compiler.lowering.words import ONE, compare, literal
+from p4vs_compiler.lowering.words import ONE, ZERO, compare, literal
 from p4vs_compiler.primitives import parameter_layout
 from p4vs_compiler.program import Json
+from p4vs_compiler.storage import STANDARD
 from p4vs_compiler.tables import Table
 
 
 class ControlLowering:
     def __init__(self, variables: Variables, name: str, tables: dict[str, Table]) -> None:
         self._variables, self._tables, self._out = variables, tables, Writer()
-        self._pipeline = variables.program.pipelines[name]
-        self._nodes = [*self._pipeline["tables"], *self._pipeline["conditionals"]]
-        self._blocks = {node["name"]: self._out.block(node["name"]) for node in self._nodes}
+        self._name, self._graph = name, ControlGraph(variables.program, name)
+        self._blocks: dict[str | None, Block | None] = {node: self._out.block(node) for node in self._graph.order}
+        self._blocks[None] = self._out.end = self._out.block("update_checksums") if name == "egress" else None
 
     def graph(self) -> Block:
-        self._out.jump(self._blocks.get(self._pipeline["init_table"]))
-        for node in self._nodes:
-            self._out.current = self._blocks[node["name"]]
+        out = self._out
+        if self._name == "ingress":
+            self._resume_if_held()
+            self._checksums("verify")
+        out.jump(self._blocks[self._graph.start])
+        self._nodes()
+        if out.end:
+            out.current = out.end
+            self._checksums("update")
+        return out.start
+
+    def _resume_if_held(self) -> None:
+        for number, table in enumerate(self._tables.values(), 1):
+            if table.hold_mask is not None:
+                held_here = compare(self._variables.member("held_at"), "==", literal(number))
+                self._out.leave_if(held_here, self._blocks.get(table.name))
+
+    def _checksums(self, work: str) -> None:
+        out, variables, code = self._out, self._variables, Expressions(self._variables, self._out)
+        for checksum in (each for each in variables.program.document["checksums"] if each.get(work, True)):
+            variables.release_temporaries()
+            target = (checksum["target"][0], checksum["target"][1])
+            with out.only_if(code.condition(checksum.get("if_cond") or {"type": "bool", "value": True}), work):
+                result = Call(out, variables).calculate(variables.program.calculations[checksum["calculation"]])
+                if work == "update":
+                    out.emit(*variables.write(target, result))
+                    continue
+                result = integers.field_of(result, 0, variables.bits(target))
+                with out.only_if(integers.comparison(code.field(target), "!=", result), "wrong_checksum"):
+                    out.emit(*variables.write((STANDARD, "checksum_error"), integers.constant(1)))
+
+    def _nodes(self) -> None:
+        for name in self._graph.order:
+            node, self._out.current = self._graph.nodes[name], self._blocks[name] or self._out.current
+            self._variables.release_temporaries()
             if "expression" in node:
-                condition = Expressions(self._variables).condition(node["expression"])
-                self._out.leave_if(condition, self._blocks.get(node["true_next"]))
-                self._out.jump(self._blocks.get(node["false_next"]))
+                condition = Expressions(self._variables, self._out).condition(node["expression"])
+                self._out.leave_if(condition, self._blocks[node["true_next"]])
+                self._out.jump(self._blocks[node["false_next"]])
             elif node["name"] in self._tables:
                 self._table(self._tables[node["name"]])
             else:
                 self._plain_call(node)
-        return self._out.start
 
     def _following(self, node: Json, outcome: str) -> Block | None:
-        return self._blocks.get(node["next_tables"].get(outcome, node["base_default_next"]))
+        return self._blocks[node["next_tables"].get(outcome, node["base_default_next"])]
 
     def _plain_call(self, node: Json) -> None:
         default = node["default_entry"]
@@ -49,7 +83,11 @@ class ControlLowering:
             out.emit(*(assignment(place, word) for place, word in part if place != word))
         out.emit(assignment(member("object"), literal(list(self._tables).index(table.name))), "p4vs_apply(meta);")
         if table.hold_mask is not None:
-            out.leave_if(compare(member("held"), "==", ONE), None)
+            out.leave_if(compare(member("held_at"), "!=", ZERO), None)
+        if table.meter:
+            with out.only_if(compare(member("table_hit"), "==", ONE), "metered"):
+                colour = integers.from_words([member("table_colour")])
+                out.emit(*self._variables.write(tuple(table.meter["result_target"]), colour))
         by_hit = out.block(f"after_{table.name}")
         by_hit.arms = [(compare(member("table_hit"), "==", ONE), self._following(table.json, "__HIT__"))]
         by_hit.otherwise = self._following(table.json, "__MISS__")
@@ -72,7 +110,7 @@ class ControlLowering:
         return [integers.field_of(data, 8 * member.offset, member.bits) for member in layout.members]
 
     def _action(self, action: Json, parameters: list[Integer]) -> None:
-        out, code, primitives = self._out, Expressions(self._variables, parameters), action["primitives"]
+        out, code, primitives = self._out, Expressions(self._variables, self._out, parameters), action["primitives"]
         steps = {int(item["parameters"][-1]["value"], 16) for item in primitives if item["op"].startswith("_jump")}
         labels = {step: out.block(f"{action['name']}_step{step}") for step in sorted(steps)}
         for step, primitive in enumerate(primitives):
@@ -84,6 +122,6 @@ class ControlLowering:
                 test, to = primitive["parameters"]
                 out.leave_if(f"(!{code.condition(test)})", labels[int(to["value"], 16)])
             else:
-                Statements(out, code).write(primitive, action["name"])
+                Statements(code).write(primitive, action["name"])
         if len(primitives) in labels:
             out.continue_in(labels[len(primitives)])

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.lowering import integers
+from p4vs_compiler.lowering.blocks import Writer
 from p4vs_compiler.lowering.integers import Integer
-from p4vs_compiler.lowering.variables import Variables
-from p4vs_compiler.lowering.words import WORD_BITS, compare, literal
+from p4vs_compiler.lowering.variables import Variables, assignment
+from p4vs_compiler.lowering.words import WORD_BITS, compare, literal, words_for
 from p4vs_compiler.program import COMPARISONS, FieldName, Json, unwrap
 
 _CONDITIONS = COMPARISONS | {"and", "or", "not", "d2b", "valid"}
+_LONGEST_REPEATED = 40  # characters
 _P4_NAMES = {
     "two_comp_mod": "signed arithmetic",
     "sat_cast": "saturating arithmetic",
@@ -42,6 +44,7 @@ def header_named_by(node: Json) -> str:
 @dataclass(frozen=True)
 class Expressions:
     variables: Variables
+    out: Writer  # for what must be computed first
     parameters: Sequence[Integer] = ()  # of the action
     peeked_words: int = 0  # how much of the unparsed frame the data words hold
     extracted: frozenset[str] = frozenset()  # headers that are surely valid
@@ -79,6 +82,18 @@ class Expressions:
             return self._last_element(*content)
         raise _refusal(node)
 
+    def _simple(self, node: Json) -> Integer:
+        """For a value that will be written out several times, which would make nested ones grow exponentially."""
+        value = self.value(node)
+        if value.bits is None:
+            return value
+        words = value.words(words_for(value.bits))
+        for index, word in enumerate(words):
+            if len(word.text) > _LONGEST_REPEATED:
+                words[index] = self.variables.temporary(word.ones)
+                self.out.emit(assignment(words[index], word))
+        return integers.from_words(words)
+
     def _last_element(self, stack: str, field: str) -> Integer:
         value = integers.constant(0)
         for depth, element in enumerate(self.variables.program.stacks[stack], 1):
@@ -93,11 +108,13 @@ class Expressions:
         if op == "~":
             return integers.complement(self.value(node["right"]))
         if op == "?":
-            return integers.either(self.condition(node["cond"]), self.value(node["left"]), self.value(node["right"]))
+            test = integers.comparison(self._simple(node["cond"]), "!=", integers.constant(0))
+            return integers.either(test, self.value(node["left"]), self.value(node["right"]))
         if op not in integers.BINARY:
             raise _refusal(node)
-        left = integers.constant(0) if node["left"] is None else self.value(node["left"])
-        return integers.BINARY[op](left, self.value(node["right"]))
+        operand = self.value if op in ("&", "|", "^") else self._simple
+        left = integers.constant(0) if node["left"] is None else operand(node["left"])
+        return integers.BINARY[op](left, operand(node["right"]))
 
     def condition(self, node: Json) -> str:
         node = unwrap(node)
@@ -111,5 +128,5 @@ class Expressions:
         if op == "valid":
             return self.variables.is_valid(header_named_by(node["right"]))
         if op in COMPARISONS:
-            return integers.comparison(self.value(node["left"]), op, self.value(node["right"]))
+            return integers.comparison(self._simple(node["left"]), op, self._simple(node["right"]))
         return integers.comparison(self.value(node), "!=", integers.constant(0))

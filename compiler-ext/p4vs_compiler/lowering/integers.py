@@ -3,11 +3,24 @@
 Only the words that an assignment or a comparison asks for are ever written out.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from p4vs_compiler.errors import UnsupportedError
-from p4vs_compiler.lowering.words import ONE, WORD_BITS, ZERO, Word, all_of, choose, compare, literal, words_for
+from p4vs_compiler.lowering.words import (
+    ONE,
+    WORD_BITS,
+    ZERO,
+    Word,
+    all_of,
+    choose,
+    compare,
+    literal,
+    low_bits,
+    words_for,
+)
 
 
 @dataclass(frozen=True)
@@ -102,11 +115,21 @@ def subtract(left: Integer, right: Integer) -> Integer:
     return Integer(None, word)
 
 
+def _high_half(left: Word, right: Word) -> Word:
+    """The upper word of the product, from the products of 16-bit halves."""
+    half = low_bits(16)
+    low = (left >> 16) * (right & half) + ((left & half) * (right & half) >> 16)
+    middle = (left & half) * (right >> 16) + (low & half)
+    return (left >> 16) * (right >> 16) + (low >> 16) + (middle >> 16)
+
+
 def multiply(left: Integer, right: Integer) -> Integer:
     def word(index: int) -> Word:
-        if index:
-            raise UnsupportedError("a product wider than 32 bits")
-        return left.word(0) * right.word(0)
+        if index > 1:
+            raise UnsupportedError("a product wider than 64 bits")
+        if index == 0:
+            return left.word(0) * right.word(0)
+        return _high_half(left.word(0), right.word(0)) + left.word(0) * right.word(1) + left.word(1) * right.word(0)
 
     return Integer(None if left.bits is None or right.bits is None else left.bits + right.bits, word)
 
@@ -129,10 +152,26 @@ def field_of(value: Integer, lowest: int, bits: int) -> Integer:
     return bitwise_and(shifted(value, -lowest), constant((1 << bits) - 1))
 
 
-def _constant_count(count: Integer) -> int:
-    if (number := count.as_constant()) is None:
-        raise UnsupportedError("a shift by a variable")
-    return number
+def _shift(value: Integer, op: str, count: Integer) -> Integer:
+    """A variable count picks one of the shifts by whole words, each of which is then shifted by the rest."""
+    way = 1 if op == "<<" else -1
+    if (number := count.as_constant()) is not None:
+        return shifted(value, way * number)
+    if count.unsigned_bits() > WORD_BITS:
+        raise UnsupportedError(f"a shift by a variable of more than {WORD_BITS} bits")
+    rest, whole = count.word(0) & literal(WORD_BITS - 1), count.word(0) >> 5
+
+    def moved(index: int) -> Word:
+        near, far = value.word(index), value.word(index - way)
+        spilt = far.shifted_by(">>" if op == "<<" else "<<", rest ^ literal(WORD_BITS - 1))
+        return near.shifted_by(op, rest) | (spilt >> 1 if op == "<<" else spilt << 1)
+
+    def word(index: int) -> Word:
+        reach = index + 1 if op == "<<" else words_for(value.unsigned_bits()) - index
+        choices = (choose(compare(whole, "==", literal(n)), moved(index - way * n), ZERO) for n in range(reach))
+        return reduce(operator.or_, choices, ZERO)
+
+    return Integer(None if op == "<<" else value.bits, word)
 
 
 BINARY: dict[str, Callable[[Integer, Integer], Integer]] = {
@@ -142,6 +181,6 @@ BINARY: dict[str, Callable[[Integer, Integer], Integer]] = {
     "+": add,
     "-": subtract,
     "*": multiply,
-    "<<": lambda value, count: shifted(value, _constant_count(count)),
-    ">>": lambda value, count: shifted(value, -_constant_count(count)),
+    "<<": lambda value, count: _shift(value, "<<", count),
+    ">>": lambda value, count: _shift(value, ">>", count),
 }

@@ -4,6 +4,7 @@ import re
 
 from p4vs_compiler import c_text
 from p4vs_compiler.lowering import integers
+from p4vs_compiler.lowering.blocks import Writer
 from p4vs_compiler.lowering.expressions import Expressions
 from p4vs_compiler.lowering.variables import Variables
 from p4vs_compiler.lowering.words import Word, words_for
@@ -14,7 +15,7 @@ def key_words(variables: Variables, table: Table) -> list[list[tuple[Word, Word]
     """For each word of each field, the member that the glue reads and the value that it must hold."""
     fields = []
     for number, (part, member) in enumerate(zip(table.json["key"], table.key.members, strict=True)):
-        value = Expressions(variables).field((part["target"][0], part["target"][1]))
+        value = Expressions(variables, Writer()).field((part["target"][0], part["target"][1]))
         if part.get("mask") is not None:
             value = integers.bitwise_and(value, integers.constant(int(part["mask"], 16)))
         fields.append(

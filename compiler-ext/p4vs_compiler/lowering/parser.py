@@ -8,9 +8,10 @@ from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.blocks import Block, Writer
 from p4vs_compiler.lowering.expressions import Expressions, header_named_by
 from p4vs_compiler.lowering.statements import Statements
-from p4vs_compiler.lowering.variables import STANDARD, Variables, assignment
+from p4vs_compiler.lowering.variables import Variables, assignment
 from p4vs_compiler.lowering.words import ONE, ZERO, Word, all_of, compare, literal, words_for
 from p4vs_compiler.program import Json, walk
+from p4vs_compiler.storage import STANDARD
 
 _EXTRACTS = ("extract", "extract_VL")
 _INVALIDATING = ("remove_header", "assign_header")
@@ -23,7 +24,7 @@ def _extracts(operations: list[Json]) -> list[Json]:
 class ParserLowering:
     def __init__(self, variables: Variables) -> None:
         self._variables, self._program, self._out = variables, variables.program, Writer()
-        self._code = Expressions(variables)
+        self._code = Expressions(variables, self._out)
         self._unparsed = variables.member("unparsed_bytes")
         self._states = {state["name"]: state for state in self._program.parser["parse_states"]}
         self._blocks = {name: self._out.block(f"in_{name}") for name in self._states}
@@ -52,7 +53,7 @@ class ParserLowering:
         self._out.jump(self._blocks[self._program.parser["init_state"]])
         for name, state in self._states.items():
             self._out.current = self._blocks[name]
-            self._code = Expressions(self._variables, extracted=self._surely_extracted(name))
+            self._code = Expressions(self._variables, self._out, extracted=self._surely_extracted(name))
             for index, operation in enumerate(state["parser_ops"]):
                 self._peek(operation)
                 self._operation(state, index)
@@ -105,7 +106,7 @@ class ParserLowering:
             self._out.leave_if(f"(!{self._code.condition(parameters[0])})", failed)
         else:
             primitive = parameters[0] if op == "primitive" else operation
-            Statements(self._out, self._code).write(primitive, f"parser state {state['name']}")
+            Statements(self._code).write(primitive, f"parser state {state['name']}")
 
     def _candidates(self, target: Json) -> list[str]:
         """The header that an extract fills, or the elements of which it fills one."""

@@ -12,21 +12,25 @@ from p4vs_compiler.lowering.headers import LoweredHeader
 from p4vs_compiler.lowering.integers import Integer
 from p4vs_compiler.lowering.words import ONE, WORD_BITS, ZERO, Word, compare, low_bits, words_for
 from p4vs_compiler.program import FieldName, Program
+from p4vs_compiler.storage import STANDARD, Storage
 
-STANDARD = "standard_metadata"
-CELL_WORDS = words_for(c_text.MAX_BITS)
 _GLUE_MEMBERS = (
     *("std_ingress_port", "std_packet_length", "std_egress_spec", "std_egress_port", "std_mcast_grp"),
-    *("std_egress_rid", "std_instance_type", "headers_moved", "object", "index", "table_hit", "table_action", "held"),
+    *("std_egress_rid", "std_instance_type", "headers_moved", "object", "index", "table_hit", "table_action"),
+    *("table_colour", "held_at"),
+    *(f"std_{control}_global_timestamp_from{at}" for control in ("ingress", "egress") for at in (0, WORD_BITS)),
 )
 
 
 class Variables:
     def __init__(self, program: Program) -> None:
-        self.program = program
+        self.program, self.storage = program, Storage(program)
         self._names = c_text.Namespace()
         self.members = dict.fromkeys(_GLUE_MEMBERS)
         self.data_words = 1
+        self.calls: dict[tuple[str, ...], int] = {}  # the number of each C function, by its body
+        self.headers_in_c: list[str] = []
+        self._temporaries = 0
         self.headers = {
             header.name: LoweredHeader(header, self._names.name(("header", header.name), header.name))
             for header in program.packet_headers
@@ -41,9 +45,22 @@ class Variables:
         self.data_words = max(self.data_words, count)
         return [Word(f"meta.data{index}") for index in range(count)]
 
-    def cell(self) -> list[Word]:
-        """Words in which a register's cell goes to and from the glue."""
-        return [Word(f"meta.cell{index}") for index in range(CELL_WORDS)]
+    def cells(self, count: int) -> list[Word]:
+        """Words in which values go to and from C."""
+        return [self.member(f"cell{index}") for index in range(count)]
+
+    def temporary(self, ones: int) -> Word:
+        """It lasts until release_temporaries()."""
+        self._temporaries += 1
+        return Word(self.member(f"temporary{self._temporaries}").text, ones)
+
+    def release_temporaries(self) -> None:
+        self._temporaries = 0
+
+    def header_number(self, header: str) -> int:
+        if (name := self.headers[header].name) not in self.headers_in_c:
+            self.headers_in_c.append(name)
+        return self.headers_in_c.index(name)
 
     def validity(self, header: str) -> Word:
         """A copy of isValid(): p4c would move a method's result into a local variable."""
@@ -63,9 +80,7 @@ class Variables:
             raise UnsupportedError("a varbit used as a value" if field.varbit else "a signed field", ".".join(name))
         return field.bits
 
-    def _metadata_words(self, name: FieldName) -> list[Word]:
-        if name[0] == STANDARD and name[1].endswith("_global_timestamp"):
-            raise UnsupportedError(name[1])
+    def metadata_words(self, name: FieldName) -> list[Word]:
         # p4c turns `meta.key.port` into `metadata_t._key_port7`.
         flattened = re.fullmatch(r"\w+\._(\w+?)\d+", name[1])
         wish = flattened[1] if flattened else name[1] if name[0] == "scalars" else "_".join(name)
@@ -77,7 +92,7 @@ class Variables:
 
     def read(self, name: FieldName) -> Integer:
         if name[0] not in self.headers:
-            return integers.from_words(self._metadata_words(name))
+            return integers.from_words(self.metadata_words(name))
         if name[1] == "$valid$":
             return integers.from_words([self.validity(name[0])])
         header, words = self.headers[name[0]], [ZERO] * words_for(self.bits(name))
@@ -91,7 +106,7 @@ class Variables:
         """The text, lowest bit, width and cast of each part of a field."""
         bits = self.bits(name)
         if name[0] not in self.headers:
-            words = enumerate(self._metadata_words(name))
+            words = enumerate(self.metadata_words(name))
             return [(word.text, WORD_BITS * i, min(WORD_BITS, bits - WORD_BITS * i), "") for i, word in words]
         header = self.headers[name[0]]
         return [

@@ -49,6 +49,10 @@ class Word:
     def __rshift__(self, count: int) -> "Word":
         return self._shifted(">>", count, self.ones >> count)
 
+    def shifted_by(self, op: str, count: "Word") -> "Word":
+        """`count` must be below 32."""
+        return _combined(self, op, count, ALL_ONES if self.ones else 0)
+
     def _merged(self, op: str, other: "Word", folded: int, ones: int) -> "Word":
         """For an operator that zero does not change."""
         if self.is_constant and other.is_constant:

@@ -70,15 +70,6 @@ P4_INLINE void metadata_keep_only(struct p4_packet *p, const struct p4_metadata 
         ((piece *)&p->meta)[i] &= ((const piece *)kept)[i];
 }
 
-P4_INLINE void truncate_to(struct p4_packet *p, u32 bytes) {
-    p->common.most_bytes = at_most(p->common.most_bytes, bytes);
-}
-
-P4_INLINE void hash_input_append(struct hash_input *input, u128 value, unsigned bits) {
-    store_bits(input->bytes, input->bits, bits, value);
-    input->bits += bits;
-}
-
 static inline void hash_input_append_varbit(struct hash_input *input, const struct p4_packet *p, struct varbit field) {
     for (u32 i = 0; header_valid(p, field.header) && i < varbit_bytes(p, field.header); i++)
         hash_input_append(input, varbit_data(p, field)[i], 8);

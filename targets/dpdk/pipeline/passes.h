@@ -62,6 +62,10 @@ P4_INLINE void packet_end(struct packet *packet) {
     *free_packets++ = packet;
 }
 
+P4_INLINE void packet_truncate(struct packet *packet, u32 bytes) {
+    packet->most_bytes = bytes < packet->most_bytes ? bytes : packet->most_bytes;
+}
+
 // Ends it and frees its frame; packet_drop() also counts it.
 void packet_free(struct packet *packet);
 void packet_drop(struct packet *packet, enum drop_reason reason);

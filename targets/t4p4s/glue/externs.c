@@ -6,30 +6,24 @@
 #include "outputs.h"
 #include "table_lookup.h"
 
-struct in_flight in_flight;
-
 static struct p4_table *tables[RTE_DIM(lowered_tables)];
-static const struct p4_counter_info *counters[RTE_DIM(lowered_counters)];
-static const struct p4_register_info *registers[RTE_DIM(lowered_registers)];
 
-// Each kind of description starts with its name.
-static unsigned position_of(const char *name, const void *described, unsigned count, size_t size) {
-    for (unsigned i = 0; i < count; i++)
-        if (strcmp(*(const char *const *)((const u8 *)described + i * size), name) == 0)
-            return i;
+static struct p4_table *table_named(const char *name) {
+    for (unsigned i = 0; i < p4_compiled.table_count; i++)
+        if (strcmp(p4_compiled.tables[i].name, name) == 0)
+            return &p4_tables[i];
     fatal("the switch has no '%s'; build it again, from the files of one `p4vs export`", name);
 }
 
-#define POSITION_OF(name, kind)                                                                                        \
-    position_of(name, p4_compiled.kind##s, p4_compiled.kind##_count, sizeof *p4_compiled.kind##s)
-
 void externs_init(void) {
     for (unsigned i = 0; lowered_tables[i].name; i++)
-        tables[i] = &p4_tables[POSITION_OF(lowered_tables[i].name, table)];
-    for (unsigned i = 0; lowered_counters[i]; i++)
-        counters[i] = &p4_compiled.counters[POSITION_OF(lowered_counters[i], counter)];
-    for (unsigned i = 0; lowered_registers[i]; i++)
-        registers[i] = &p4_compiled.registers[POSITION_OF(lowered_registers[i], register)];
+        tables[i] = table_named(lowered_tables[i].name);
+}
+
+void externs_clear_metadata(struct lowered_metadata *meta, unsigned field_list) {
+    const u8 *kept = (const u8 *)&lowered_field_lists[RTE_MIN(field_list, RTE_DIM(lowered_field_lists) - 1)];
+    for (size_t i = 0; i < sizeof *meta; i++)
+        ((u8 *)meta)[i] &= kept[i];
 }
 
 static const struct p4_entry *find(struct p4_table *table, const p4_word *key) {
@@ -43,12 +37,13 @@ static const struct p4_entry *find(struct p4_table *table, const p4_word *key) {
     return p4_table_lookup_burst(table, keys, 1, found) ? NULL : found[0];
 }
 
-void runtime_table_apply(struct lowered_metadata *meta) {
+void runtime_table_apply(struct packet *packet, struct lowered_metadata *meta) {
     const struct lowered_table *lowered = &lowered_tables[meta->object];
     struct p4_table *table = tables[meta->object];
     const struct p4_table_info *info = table->info;
     const struct p4_entry *entry = NULL;
     static p4_word key[LOWERED_KEY_WORDS];
+    meta->held_at = 0;
     if (lowered->hold_mask || !p4_table_is_empty(table)) {
         lowered->pack_key(meta, key);
         entry = find(table, key);
@@ -56,15 +51,19 @@ void runtime_table_apply(struct lowered_metadata *meta) {
     // A packet that hits must wait too if an earlier one of its flow is with the controller.
     if (lowered->hold_mask && (!entry || !miss_queue_is_empty())) {
         u32 flow = hold_hash(key, lowered->hold_mask, info->key_words);
-        meta->held = miss_queue_take(flow, in_flight.frame, !entry, &in_flight.ticket);
-        if (meta->held) {
+        if (miss_queue_take(flow, packet, !entry)) {
+            meta->held_at = 1 + meta->object;
             p4_table_uncount(table, 1);
             return;
         }
     }
     meta->table_hit = entry != NULL;
-    if (info->has_counter)
-        p4_count(entry ? p4_entry_counter(entry, info->data_words) : &table->misses, meta->std_packet_length);
+    struct p4_direct *direct = entry && info->has_direct ? p4_entry_direct(entry, info->data_words) : NULL;
+    if (info->has_direct)
+        p4_count(direct ? &direct->counter : &table->misses, meta->std_packet_length);
+    if (direct && (lowered->meters_packets || lowered->meters_bytes))
+        meta->table_colour =
+            p4_meter_execute(&direct->meter, lowered->meters_bytes ? meta->std_packet_length : 1, clock_now());
     if (!entry)
         entry = p4_table_default(table);
     meta->table_action = entry->action;
@@ -72,22 +71,6 @@ void runtime_table_apply(struct lowered_metadata *meta) {
         memcpy((u8 *)meta + offsetof(struct lowered_metadata, data) + 8 * i, &entry->words[i], 8);
 }
 
-void runtime_counter_count(const struct lowered_metadata *meta) {
-    const struct p4_counter_info *counter = counters[meta->object];
-    if (meta->index < counter->size)
-        p4_count(&counter->cells[meta->index], meta->std_packet_length);
-}
-
-void runtime_register_read(struct lowered_metadata *meta) {
-    const struct p4_register_info *array = registers[meta->object];
-    if (meta->index >= array->size)
-        return;
-    memset(meta->cell, 0, sizeof meta->cell);
-    memcpy(meta->cell, (u8 *)array->cells + (size_t)meta->index * array->cell_bytes, array->cell_bytes);
-}
-
-void runtime_register_write(const struct lowered_metadata *meta) {
-    const struct p4_register_info *array = registers[meta->object];
-    if (meta->index < array->size)
-        memcpy((u8 *)array->cells + (size_t)meta->index * array->cell_bytes, meta->cell, array->cell_bytes);
+void runtime_call(struct packet *packet, struct lowered_metadata *meta) {
+    lowered_calls[meta->object](packet, meta);
 }

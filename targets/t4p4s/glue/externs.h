@@ -1,20 +1,19 @@
-// The lowered program's tables, counters and registers, which are those of the built-in target's runtime.
+// The lowered program's tables and other externs, which are those of the built-in target's runtime.
 #pragma once
 
+#include "passes.h"
 #include "program.h"
 #include "stages.h"
 
-// The rows of lowered_objects.h.
-struct lowered_table {
-    const char *name;
-    void (*pack_key)(const struct lowered_metadata *meta, p4_word *key);
-    const u64 *hold_mask; // NULL without @p4vs_hold_by
+struct t4p4s_packet {
+    struct packet common;
+    struct staged_packet *staged;
 };
 
-// The packet that is in the pipeline.
-extern struct in_flight {
-    struct rte_mbuf *frame;
-    u32 ticket; // for its upcall to carry, or 0
-} in_flight;
+P4_INLINE struct staged_packet *stage_of(const struct packet *packet) {
+    return ((const struct t4p4s_packet *)packet)->staged;
+}
 
 void externs_init(void);
+// Zeroes all but what a field list preserves. They are numbered as in `struct packet`.
+void externs_clear_metadata(struct lowered_metadata *meta, unsigned field_list);

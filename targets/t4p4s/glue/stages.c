@@ -12,15 +12,14 @@ extern struct lcore_conf lcore_conf[RTE_MAX_LCORE];
 void init_tables(void);
 void init_table_default_actions(void);
 void init_dataplane(SHORT_STDPARAMS);
-void reset_headers(SHORT_STDPARAMS);
 void parser_state_LoweredParser_start(STDPARAMS);
 void deparse_packet(SHORT_STDPARAMS);
 
 struct staged_packet {
-    packet_descriptor_t pd;
+    packet_descriptor_t pd; // first, since an extern is given only this
+    struct packet *owner;
 };
 
-static struct staged_packet received, replica;
 static lookup_table_t **calls; // p4c wraps each run of statements in a table with no key
 static parser_state_t parser_state;
 
@@ -37,8 +36,6 @@ bool stages_init(void) {
     init_tables();
     init_table_default_actions();
     calls = lcore_conf[rte_lcore_id()].state.tables;
-    init_dataplane(&received.pd, calls);
-    init_dataplane(&replica.pd, calls);
 
     const int words = sizeof(struct lowered_metadata) / 4;
     bool in_order = LOWERED_LAST_FIELD - LOWERED_FIRST_FIELD + 1 == words;
@@ -47,17 +44,39 @@ bool stages_init(void) {
     return in_order;
 }
 
-struct staged_packet *stages_receive(struct rte_mbuf *frame) {
-    packet_descriptor_t *pd = &received.pd;
-    reset_headers(pd, calls);
+struct staged_packet *stages_create(struct packet *owner) {
+    struct staged_packet *staged = calloc(1, sizeof *staged);
+    if (staged) {
+        init_dataplane(&staged->pd, calls);
+        staged->owner = owner;
+    }
+    return staged;
+}
+
+uint8_t *stages_header(const struct staged_packet *staged, unsigned header) {
+    static const header_instance_e instances[] = {LOWERED_HEADERS};
+    return staged->pd.headers[instances[header]].pointer;
+}
+
+const uint8_t *stages_payload(const struct staged_packet *staged) {
+    return staged->pd.extract_ptr;
+}
+
+// t4p4s's own reset would clear the metadata too.
+void stages_parse(struct staged_packet *staged, struct rte_mbuf *frame) {
+    packet_descriptor_t *pd = &staged->pd;
+    for (int header = 0; header < HEADER_COUNT; header++)
+        if (header != HDR(all_metadatas))
+            pd->headers[header].pointer = NULL;
+    pd->is_deparse_reordering = false;
     pd->wrapper = frame;
     pd->extract_ptr = pd->data = rte_pktmbuf_mtod(frame, uint8_t *);
     pd->parsed_size = 0;
-    metadata_of(pd)->std_ingress_port = frame->port;
-    metadata_of(pd)->std_packet_length = frame->data_len;
     parser_state_LoweredParser_start(pd, calls, &parser_state);
-    control_LoweredIngress(pd, calls, &parser_state);
-    return &received;
+}
+
+void stages_ingress(struct staged_packet *staged) {
+    control_LoweredIngress(&staged->pd, calls, &parser_state);
 }
 
 // Where a header that is not in the frame lives.
@@ -65,11 +84,12 @@ static uint8_t *storage_for(const packet_descriptor_t *pd, int header) {
     return (uint8_t *)pd->header_tmp_storage + hdr_infos[header].byte_offset;
 }
 
-struct staged_packet *stages_replica(const struct staged_packet *original, struct rte_mbuf *frame) {
+void stages_copy(struct staged_packet *copy, const struct staged_packet *original, struct rte_mbuf *frame) {
     const packet_descriptor_t *from = &original->pd;
-    packet_descriptor_t *to = &replica.pd;
+    packet_descriptor_t *to = &copy->pd;
     to->wrapper = frame;
     to->data = rte_pktmbuf_mtod(frame, uint8_t *);
+    to->extract_ptr = to->data + ((const uint8_t *)from->extract_ptr - from->data);
     to->payload_size = from->payload_size;
     to->is_deparse_reordering = from->is_deparse_reordering;
     *metadata_of(to) = *metadata_of(from);
@@ -82,7 +102,6 @@ struct staged_packet *stages_replica(const struct staged_packet *original, struc
         else
             to->headers[header].pointer = at ? to->data + (at - from->data) : NULL;
     }
-    return &replica;
 }
 
 void stages_egress(struct staged_packet *staged) {
@@ -123,19 +142,11 @@ bool stages_deparse(struct staged_packet *staged) {
 #define EXTERN_FUNCTION(name) void EXTERNIMPL0(name)(packet_descriptor_t * pd, lookup_table_t * *tables __rte_unused)
 
 EXTERN_FUNCTION(p4vs_apply) {
-    runtime_table_apply(metadata_of(pd));
+    runtime_table_apply(((struct staged_packet *)pd)->owner, metadata_of(pd));
 }
 
-EXTERN_FUNCTION(p4vs_count) {
-    runtime_counter_count(metadata_of(pd));
-}
-
-EXTERN_FUNCTION(p4vs_register_read) {
-    runtime_register_read(metadata_of(pd));
-}
-
-EXTERN_FUNCTION(p4vs_register_write) {
-    runtime_register_write(metadata_of(pd));
+EXTERN_FUNCTION(p4vs_call) {
+    runtime_call(((struct staged_packet *)pd)->owner, metadata_of(pd));
 }
 
 // Gives the next `index` words of the frame, with zeros past its end.

@@ -9,7 +9,7 @@ from p4vs_compiler.backend import compile_program
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.lowering.lower import P4_FILE, lower
 from p4vs_compiler.p4c import P4Program
-from p4vs_dpdk.build import PROTO_ROOT, PROTOS, RUNTIME
+from p4vs_dpdk.build import PROTO_ROOT, PROTOS, library_folders, runtime_files
 from p4vs_dpdk.steps import digest
 
 _GLUE = source_folder("targets") / "t4p4s" / "glue"
@@ -41,7 +41,7 @@ def _generated(program: P4Program) -> dict[str, bytes]:
 
 def sources_for(program: P4Program) -> Sources:
     # The glue comes last, so that its pipeline.c replaces the runtime's.
-    paths = [path for root in (RUNTIME, _GLUE) for path in root.rglob("*") if path.suffix in (".c", ".cc", ".h")]
+    paths = [*runtime_files(library_folders(program)), *_GLUE.glob("*.[ch]")]
     ours = {path.name: path.read_bytes() for path in paths} | _generated(program)
     build_id = digest(*(digest(name, ours[name]) for name in sorted(ours)))
     ours["build_id.h"] = f'#pragma once\n\n#define P4VS_BUILD_ID "{build_id}"\n'.encode()
