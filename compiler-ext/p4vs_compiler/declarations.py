@@ -11,6 +11,7 @@ from p4vs_compiler.storage import Home, Storage
 from p4vs_compiler.tables import Table
 
 _COUNTER_BYTES, _METER_BYTES = 16, 8
+_CACHE_LINE, _HUGE_PAGE = 64, 2 << 20
 _MOST_ARRAY_BYTES = 1 << 30  # they are static data, and the linker reaches only 2 GiB of that
 _PARSER_ERRORS = (
     *("PacketTooShort", "NoMatch", "StackOutOfBounds"),
@@ -104,8 +105,9 @@ def arrays(storage: Storage) -> list[str]:
     if sum(item["size"] * cell_bytes for _, item, _, cell_bytes in rows) > _MOST_ARRAY_BYTES:
         raise UnsupportedError(f"more than {_MOST_ARRAY_BYTES >> 30} GiB of counters, meters and registers")
     return [
-        f"{c_type}{storage.global_name(kind, item['name'])}[{item['size']}] __attribute__((aligned(64)));"
-        for kind, item, c_type, _ in rows
+        f"{c_type}{storage.global_name(kind, item['name'])}[{item['size']}] "
+        f"__attribute__((aligned({_HUGE_PAGE if item['size'] * cell_bytes > 8 * _HUGE_PAGE else _CACHE_LINE})));"
+        for kind, item, c_type, cell_bytes in rows
     ]
 
 

@@ -21,6 +21,7 @@
 #include <rte_errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 
 struct options {
@@ -124,6 +125,18 @@ static int block_signals(void) {
     return signalfd(-1, &stop, SFD_CLOEXEC);
 }
 
+// Cells are touched at random, and on small pages each touch would miss the TLB.
+static void put_registers_on_huge_pages(void) {
+    for (unsigned i = 0; i < p4_compiled.register_count; i++) {
+        const struct p4_register_info *array = &p4_compiled.registers[i];
+        uintptr_t start = RTE_ALIGN_CEIL((uintptr_t)array->cells, RTE_PGSIZE_2M);
+        uintptr_t end =
+            RTE_ALIGN_FLOOR((uintptr_t)array->cells + (size_t)array->size * array->cell_bytes, RTE_PGSIZE_2M);
+        if (start < end)
+            madvise((void *)start, end - start, MADV_HUGEPAGE);
+    }
+}
+
 static void run_on(const cpu_set_t *cpus) {
     pthread_setaffinity_np(pthread_self(), sizeof *cpus, cpus);
 }
@@ -160,6 +173,7 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
         allocated = allocated && p4_table_init(&p4_tables[i], &p4_compiled.tables[i]);
     if (!allocated)
         fatal("out of memory for the tables");
+    put_registers_on_huge_pages();
     if (prepare)
         prepare();
     libraries_start();

@@ -2,18 +2,13 @@
 
 import os
 import signal
-import socket
 import struct
-from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
 import pytest
 
-from p4vs._cache.port_map import PortMap
-from p4vs._p4runtime.client import Client
-from p4vs._targets.launch import Launch, find_target
-from tests.compiler.harness import Datapath
+from tests.compiler.harness import running
 from tests.support.command import daemon, replay
 from tests.support.random_pipelines import PORTS_TEXT, random_rules, random_traffic
 from tests.t4p4s.switches import awkward_program, needs_switch
@@ -87,22 +82,17 @@ def test_frames_cut_at_every_length(tmp_path):
     assert len(sent[3]) > len(traffic) / 2
 
 
-@contextmanager
-def running(target, program, switch=None):
-    ours, theirs = socket.socketpair()
-    ours.settimeout(60)
-    launch = Launch(program, PortMap.of([1]), stream=theirs, buffers=2047, switch=switch)
-    with ours, theirs, find_target(target).start(launch) as started, Client(started.address, lambda _: None) as client:
-        yield Datapath(program, client, ours)
-
-
 @needs_switch("P4VS_T4P4S_AWKWARD_SWITCH")
 def test_constructs_that_stock_t4p4s_gets_wrong():
     rng = Random(9)
     frames = [rng.randbytes(rng.randrange(1, 100)) for _ in range(5000)]
-    with running("dpdk", awkward_program()) as built_in:
+    frames += [
+        bytes([0xA0]).ljust(32, b"\0") + bytes.fromhex(f"0001{checksum}")
+        for checksum in ("0000fffe0000", "0000fffd0000")
+    ]
+    with running(awkward_program(), [1]) as built_in:
         expected = built_in.answers(1, frames)
-    with running("t4p4s", awkward_program(), Path(os.environ["P4VS_T4P4S_AWKWARD_SWITCH"])) as lowered:
+    with running(awkward_program(), [1], Path(os.environ["P4VS_T4P4S_AWKWARD_SWITCH"])) as lowered:
         assert lowered.answers(1, frames) == expected
     assert {frame[0] for frame in expected} == set(range(6))  # each parser error, and none
 

@@ -20,20 +20,23 @@ class ControlLowering:
     def __init__(self, variables: Variables, name: str, tables: dict[str, Table]) -> None:
         self._variables, self._tables, self._out = variables, tables, Writer()
         self._name, self._graph = name, ControlGraph(variables.program, name)
-        self._blocks: dict[str | None, Block | None] = {node: self._out.block(node) for node in self._graph.order}
-        self._blocks[None] = self._out.end = self._out.block("update_checksums") if name == "egress" else None
+        self._blocks = {node: self._out.block(node) for node in self._graph.order}
+        self._out.end = self._out.block("update_checksums") if name == "egress" else None
 
     def graph(self) -> Block:
         out = self._out
         if self._name == "ingress":
             self._resume_if_held()
             self._checksums("verify")
-        out.jump(self._blocks[self._graph.start])
+        out.jump(self._block(self._graph.start))
         self._nodes()
         if out.end:
             out.current = out.end
             self._checksums("update")
         return out.start
+
+    def _block(self, node: str | None) -> Block | None:
+        return self._out.end if node is None else self._blocks[node]
 
     def _resume_if_held(self) -> None:
         for number, table in enumerate(self._tables.values(), 1):
@@ -57,19 +60,19 @@ class ControlLowering:
 
     def _nodes(self) -> None:
         for name in self._graph.order:
-            node, self._out.current = self._graph.nodes[name], self._blocks[name] or self._out.current
+            node, self._out.current = self._graph.nodes[name], self._blocks[name]
             self._variables.release_temporaries()
             if "expression" in node:
                 condition = Expressions(self._variables, self._out).condition(node["expression"])
-                self._out.leave_if(condition, self._blocks[node["true_next"]])
-                self._out.jump(self._blocks[node["false_next"]])
+                self._out.leave_if(condition, self._block(node["true_next"]))
+                self._out.jump(self._block(node["false_next"]))
             elif node["name"] in self._tables:
                 self._table(self._tables[node["name"]])
             else:
                 self._plain_call(node)
 
     def _following(self, node: Json, outcome: str) -> Block | None:
-        return self._blocks[node["next_tables"].get(outcome, node["base_default_next"])]
+        return self._block(node["next_tables"].get(outcome, node["base_default_next"]))
 
     def _plain_call(self, node: Json) -> None:
         default = node["default_entry"]

@@ -3,6 +3,7 @@
 #include "rcu.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // A new order spoils the hints, so it must save at least this share of the probes.
 static const double WORTHWHILE_SAVING = 0.05;
@@ -11,14 +12,29 @@ static struct search_order *copy_without(const struct search_order *old, const s
     struct search_order *order = malloc(sizeof *order + (old->count + 1) * sizeof order->steps[0]);
     if (!order)
         return NULL;
-    order->count = 0;
+    order->count = order->hinted_count = 0;
     for (u32 i = 0; i < old->count; i++)
         if (old->steps[i].subtable != unwanted)
             order->steps[order->count++] = old->steps[i];
     return order;
 }
 
+static void unite_masks(struct search_order *order, unsigned key_words) {
+    u64 united[key_words + 1];
+    memset(united, 0, sizeof united);
+    for (u32 step = 0; step < order->count; step++) {
+        const struct subtable *subtable = order->steps[step].subtable;
+        for (u32 i = 0; i < subtable->word_count; i++)
+            united[subtable->words[i].index] |= subtable->words[i].mask;
+    }
+    for (unsigned i = 0; i < key_words && order->hinted_count < MOST_HINTED_WORDS; i++)
+        if (united[i])
+            order->hinted[order->hinted_count++] = (struct mask_word){united[i], i};
+}
+
 static void publish(struct p4_table *table, struct search_order *order) {
+    if (table->info->memoized)
+        unite_masks(order, table->info->key_words);
     struct search_order *old = table->order;
     P4_PUBLISH(table->order, order);
     rcu_retire(old);

@@ -10,7 +10,7 @@ static const u64 ONE_OVERFLOW = 1ull << 8 * BUCKET_SLOTS;
 
 struct p4_entry *subtable_find(const struct subtable *subtable, const p4_word *key) {
     const struct bucket_array *array = P4_ACQUIRE(subtable->array);
-    u32 hash = subtable_hash(subtable, key, subtable->word_count);
+    u32 hash = hash_masked(subtable->words, subtable->word_count, key);
     for (u32 step = 0; step <= array->index_mask; step++) {
         const struct bucket *bucket = &array->buckets[(hash + step) & array->index_mask];
         u64 tags = P4_ACQUIRE(bucket->tags);

@@ -68,11 +68,10 @@ P4_INLINE u32 hash_words(const p4_word *words, unsigned count) {
     return hash;
 }
 
-// `words` is the subtable's word count, passed in so that a constant unrolls the loop.
-P4_INLINE u32 subtable_hash(const struct subtable *subtable, const p4_word *key, unsigned words) {
+P4_INLINE u32 hash_masked(const struct mask_word *mask, unsigned words, const p4_word *key) {
     u32 hash = 0;
     for (unsigned i = 0; i < words; i++)
-        hash = hash_word(hash, key[subtable->words[i].index] & subtable->words[i].mask);
+        hash = hash_word(hash, key[mask[i].index] & mask[i].mask);
     return hash;
 }
 

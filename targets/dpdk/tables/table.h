@@ -6,16 +6,20 @@
 
 #include "subtable.h"
 
+enum { MOST_HINTED_WORDS = 32 };
+
 // The order in which subtables are searched: by priority, then by hits. Replaced whole, never changed.
 struct search_order {
     u32 count;
+    u32 hinted_count;
+    struct mask_word hinted[MOST_HINTED_WORDS]; // the bits that any mask has, which are all that a hint depends on
     struct search_step {
         struct subtable *subtable;
         int32_t max_priority;
     } steps[];
 };
 
-// The runtime's own microflow cache: for a hash of the whole key, the subtable that matched last time.
+// The runtime's own microflow cache: for a hash of the key, the subtable that matched last time.
 // A hint is only where to look first, so a stale one costs time and nothing else.
 struct hints {
     u16 *steps; // 1 + an index into the search order

@@ -23,11 +23,11 @@ struct burst {
     u16 *hints[P4_BURST]; // where to note each packet's subtable
 };
 
-enum { MOST_UNROLLED_WORDS = 8 };
+enum { MOST_BURST_WORDS = 32 };
 
 // A subtable's mask, copied to where no store can change it, so that it stays in registers.
 struct unrolled_mask {
-    struct mask_word words[MOST_UNROLLED_WORDS];
+    struct mask_word words[MOST_BURST_WORDS];
 };
 
 P4_INLINE u64 masked_word(const struct unrolled_mask *mask, const p4_word *key, unsigned i) {
@@ -119,6 +119,8 @@ static u32 probe_unrolled(const struct subtable *subtable, const p4_word *const 
     case 8:
         return probe(subtable, keys, packets, entries, 8);
     default:
+        if (subtable->word_count <= MOST_BURST_WORDS)
+            return probe(subtable, keys, packets, entries, subtable->word_count);
         return probe_one_by_one(subtable, keys, packets, entries);
     }
 }
@@ -157,7 +159,8 @@ static void follow_hints(struct p4_table *table, struct burst *burst, const stru
     const struct bucket *buckets[P4_BURST];
     const struct p4_entry *entries[P4_BURST];
     P4_FOR_EACH_BIT(i, burst->pending) {
-        burst->hints[i] = &table->hints.steps[hash_words(burst->keys[i], table->info->key_words) % HINT_COUNT];
+        burst->hints[i] =
+            &table->hints.steps[hash_masked(order->hinted, order->hinted_count, burst->keys[i]) % HINT_COUNT];
         __builtin_prefetch(burst->hints[i]);
     }
     P4_FOR_EACH_BIT(i, burst->pending) {
@@ -166,7 +169,7 @@ static void follow_hints(struct p4_table *table, struct burst *burst, const stru
             continue;
         const struct subtable *subtable = order->steps[steps[i]].subtable;
         const struct bucket_array *array = P4_ACQUIRE(subtable->array);
-        hashes[i] = subtable_hash(subtable, burst->keys[i], subtable->word_count);
+        hashes[i] = hash_masked(subtable->words, subtable->word_count, burst->keys[i]);
         buckets[i] = &array->buckets[hashes[i] & array->index_mask];
         __builtin_prefetch(buckets[i]);
         hinted |= 1u << i;

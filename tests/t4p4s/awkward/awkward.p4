@@ -1,4 +1,4 @@
-// What stock t4p4s gets wrong, and p4src/ does not yet use. Every frame goes back where it came from.
+// What stock t4p4s gets wrong or lacks. Every frame goes back where it came from.
 
 #include <core.p4>
 #include <v1model.p4>
@@ -11,6 +11,7 @@ header option_t { varbit<168> bytes; }
 header label_t { bit<15> value; bit<1> more; }
 header pair_t { bit<16> left; bit<16> right; }
 header report_t { bit<8> error_code; bit<16> narrow; bit<16> neighbour; bit<72> total; bit<16> last; }
+header sums_t { bit<64> product; bit<100> shifted; bit<12> hashed; bit<8> wrong; bit<16> checksum; }
 
 header filler_t { bit<128> a; bit<128> b; bit<128> c; bit<128> d; }
 
@@ -23,6 +24,7 @@ struct headers_t {
     pair_t second;
     pair_t third;
     report_t report;
+    sums_t sums;
     filler_t[2] fillers;
 }
 
@@ -96,6 +98,19 @@ control AwkwardIngress(inout headers_t hdr, inout metadata_t meta, inout standar
                 hdr.option.setInvalid();
             }
         }
+        hdr.sums.setValid();
+        hdr.sums.wrong = (bit<8>)standard.checksum_error;
+        if (hdr.second.isValid()) {
+            bit<8> count = hdr.first.left[7:0];
+            hdr.sums.product = (bit<64>)hdr.wide.a[31:0] * hdr.wide.b[63:0] + (bit<64>)(hdr.wide.c >> count[4:0]);
+            hdr.sums.shifted = hdr.wide.a << count ^ hdr.wide.a >> count;
+            hash(hdr.sums.hashed, HashAlgorithm.crc32, 12w5, { hdr.wide.a, 4w3, meta.narrow, hdr.third.left }, 13w999);
+            if (count[0:0] == 1) {
+                hdr.labels.pop_front(1);
+            } else {
+                hdr.labels.push_front(2);
+            }
+        }
         if (standard.packet_length[1:0] == 0) {  // more than the room before a frame
             hdr.fillers[0] = { 1, 2, 3, 0x0102030405060708090a0b0c0d0e0f10 };
             hdr.fillers[1] = hdr.fillers[0];
@@ -107,12 +122,25 @@ control AwkwardIngress(inout headers_t hdr, inout metadata_t meta, inout standar
 }
 
 control NoEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) { apply {} }
-control NoChecksum(inout headers_t hdr, inout metadata_t meta) { apply {} }
+
+control Verify(inout headers_t hdr, inout metadata_t meta) {
+    apply {
+        verify_checksum(hdr.second.isValid(), { hdr.first.left }, hdr.second.left, HashAlgorithm.csum16);
+    }
+}
+
+control Update(inout headers_t hdr, inout metadata_t meta) {
+    apply {
+        update_checksum_with_payload(hdr.second.isValid(), { hdr.wide.b, meta.last, hdr.third.right },
+                                     hdr.sums.checksum, HashAlgorithm.csum16);
+    }
+}
 
 // Not the order of the parser.
 control AwkwardDeparser(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr.report);
+        packet.emit(hdr.sums);
         packet.emit(hdr.fillers);
         packet.emit(hdr.second);
         packet.emit(hdr.wide);
@@ -124,4 +152,4 @@ control AwkwardDeparser(packet_out packet, in headers_t hdr) {
     }
 }
 
-V1Switch(AwkwardParser(), NoChecksum(), AwkwardIngress(), NoEgress(), NoChecksum(), AwkwardDeparser()) main;
+V1Switch(AwkwardParser(), Verify(), AwkwardIngress(), NoEgress(), Update(), AwkwardDeparser()) main;
