@@ -28,7 +28,7 @@ def _headers(storage: Storage) -> list[str]:
 
     def siblings(header: Header) -> str:
         others = [other for union in program.unions.values() if header in union for other in union if other != header]
-        return hex(sum(1 << headers.index(other) for other in others))
+        return c_text.literal(sum(1 << headers.index(other) for other in others), 128)
 
     offsets = [0, *accumulate(header.max_bytes for header in headers)]
     rows = [
@@ -45,6 +45,7 @@ def _headers(storage: Storage) -> list[str]:
         *_enum(map(storage.header_id, headers), "P4_HEADER_COUNT"),
         *_enum(map(storage.stack_id, program.stacks), "P4_STACK_COUNT"),
         *c_text.block("static const struct p4_header_info p4_headers[P4_HEADER_COUNT + 1] =", rows or ["{0}"], "};"),
+        f"typedef {c_text.unsigned_type(max(64, len(headers)))} header_set;",
         f"#define P4_KEEPS_INVALID_HEADERS {int(may_read_invalid_headers(program))}",
         f"#define P4_SCRATCH_BYTES {offsets[-1] + 1}",
         f"#define P4_EMITTED_BYTES {sum(header.max_bytes for header in emitted) + 1}",
@@ -114,7 +115,7 @@ def arrays(storage: Storage) -> list[str]:
 def declarations(storage: Storage, tables: list[Table], stops: list[Table | None]) -> list[str]:
     errors = dict(storage.program.document["errors"])
     sections = [
-        ["#pragma once", "", '#include "program.h"'],
+        ["#pragma once", "", '#include "bits.h"', '#include "program.h"'],
         _headers(storage),
         _metadata(storage),
         [f"#define ERROR_{name} {errors.get(name, 0):d}" for name in _PARSER_ERRORS],

@@ -18,7 +18,7 @@ PRIMITIVE_NAMES = {
     "clone_egress_pkt_to_egress": "clone",
     "modify_field_rng_uniform": "random",
 }
-MAX_HEADERS = 64
+MAX_HEADERS = 128
 EXTERN_SECTION = "p4vs_extern_functions"
 PAUSE = "p4vs_pause"
 _NUMBER_KEYS = ("bitwidth", "max_length", "max_size", "size")

@@ -5,9 +5,10 @@
 #include "passes.h"
 
 enum engine_start {
-    START_NEW,   // at the parser
-    START_AGAIN, // at the parser, with the metadata that `field_list` preserves
-    START_HELD,  // at the table that `held_at` names
+    START_NEW,     // at the parser
+    START_AGAIN,   // at the parser, with the metadata that `field_list` preserves
+    START_HELD,    // at the table that `held_at` names
+    START_REPLICA, // at `next_replica`; only for engine_replicate()
 };
 
 // The size of a context, which starts with a `struct packet` and is zero when first used.
@@ -15,5 +16,7 @@ extern const size_t engine_packet_bytes;
 
 // Takes up to P4_BURST packets.
 void engine_run(struct packet *const packets[], unsigned count, enum engine_start start);
+// Takes the packet, and makes its replicas from `next_replica` on. outputs.h defines it.
+void engine_replicate(struct packet *packet, u32 *ticket);
 // Fills the rest of a context, whose frame already holds the same bytes.
 void engine_copy(struct packet *to, const struct packet *from);

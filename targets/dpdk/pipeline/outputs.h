@@ -75,18 +75,21 @@ static inline struct packet *replica_of(const struct packet *packet) {
 }
 
 // The last replica is the packet itself.
-static __attribute__((noinline)) void replicate(struct packet *packet, u16 group_id, u32 *ticket) {
-    const struct multicast_group *group = multicast_find(group_id);
+__attribute__((noinline)) void engine_replicate(struct packet *packet, u32 *ticket) {
+    const struct multicast_group *group = multicast_find(packet->group);
     if (!group)
         return packet_drop(packet, DROP_NO_MULTICAST_GROUP);
-    if (!group->count)
+    if (packet->next_replica >= group->count)
         return packet_free(packet);
-    for (u32 i = 0; i < group->count; i++) {
-        struct packet *own = i + 1 < group->count ? replica_of(packet) : packet;
+    for (bool more = true; more;) {
+        const struct replica *replica = &group->replicas[packet->next_replica++];
+        more = packet->next_replica < group->count;
+        struct packet *own = more ? replica_of(packet) : packet;
+        more = more && (*ticket || !packet_defer_replicas(packet));
         if (!own)
             continue;
         own->most_bytes = UINT32_MAX; // as on bmv2, a replica does not inherit it
-        leave(own, group->replicas[i].port, &group->replicas[i], ticket);
+        leave(own, replica->port, replica, ticket);
     }
 }
 
@@ -113,12 +116,15 @@ P4_INLINE void after_ingress(struct packet *packet, u16 mcast_grp, u16 egress_sp
     u32 ticket = packet->ticket;
     packet->ticket = 0;
     if (!P4_RESUBMITS || !resubmit_if_asked(packet)) {
-        if (mcast_grp)
-            replicate(packet, mcast_grp, &ticket);
-        else if (egress_spec != P4_DROP_PORT)
+        if (mcast_grp) {
+            packet->group = mcast_grp;
+            packet->next_replica = 0;
+            engine_replicate(packet, &ticket);
+        } else if (egress_spec != P4_DROP_PORT) {
             leave(packet, egress_spec, NULL, &ticket);
-        else
+        } else {
             packet_free(packet);
+        }
     }
     if (P4_UNLIKELY(ticket))
         miss_queue_abandon(ticket);

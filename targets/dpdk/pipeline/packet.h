@@ -12,24 +12,25 @@
 struct p4_packet {
     struct packet common;
     struct p4_metadata meta;
-    u64 valid;          // a bit for each header
+    header_set valid; // a bit for each header
+#if P4_KEEPS_INVALID_HEADERS
+    header_set placed; // headers that have bytes, valid or not
+#endif
     bool headers_moved; // the frame no longer reads as the deparser would write it
     u32 length;
     u8 *frame;
     u8 *payload;
     const p4_word *key; // to look up, while the packet waits at a stop
+    // Of the rest, a copy takes only what is in use.
     u8 *headers[P4_HEADER_COUNT + 1];
     u32 varbit_header_bytes[P4_HEADER_COUNT + 1];
     p4_word built_key[P4_BUILT_KEY_WORDS];
-#if P4_KEEPS_INVALID_HEADERS
-    u64 placed; // headers that have bytes, valid or not
-#endif
-    u8 scratch[P4_SCRATCH_BYTES]; // last, since only what is in use is copied
+    u8 scratch[P4_SCRATCH_BYTES];
 } __attribute__((aligned(64)));
 
 // P4_HEADER_COUNT stands for a header that does not exist, such as one past the end of a stack.
-P4_INLINE u64 header_bit(unsigned header) {
-    return header < P4_HEADER_COUNT ? 1ull << header : 0;
+P4_INLINE header_set header_bit(unsigned header) {
+    return header < P4_HEADER_COUNT ? (header_set)1 << header : 0;
 }
 
 P4_INLINE bool header_valid(const struct p4_packet *p, unsigned header) {
@@ -145,11 +146,14 @@ static inline void stack_copy(struct p4_packet *p, struct stack to, struct stack
 
 // Makes `copy` the same packet, over `frame`, which already holds the same bytes.
 static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p, u8 *frame) {
-    memcpy(&copy->meta, &p->meta, offsetof(struct p4_packet, scratch) - offsetof(struct p4_packet, meta));
+    memcpy(&copy->meta, &p->meta, offsetof(struct p4_packet, headers) - offsetof(struct p4_packet, meta));
     copy->frame = frame;
     copy->payload = frame + (p->payload - p->frame);
-    for (u64 rest = HEADERS_PLACED(p); rest; rest &= rest - 1) {
-        unsigned header = __builtin_ctzll(rest), offset = p4_headers[header].scratch_offset;
+    for (header_set rest = HEADERS_PLACED(p); rest; rest &= rest - 1) {
+        unsigned header = (u64)rest ? __builtin_ctzll(rest) : 64 + __builtin_ctzll((u128)rest >> 64);
+        unsigned offset = p4_headers[header].scratch_offset;
+        if (header_has_varbit(header))
+            copy->varbit_header_bytes[header] = p->varbit_header_bytes[header];
         if (p->headers[header] == p->scratch + offset)
             copy->headers[header] = memcpy(copy->scratch + offset, p->headers[header], header_bytes(p, header));
         else
@@ -161,7 +165,7 @@ static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p
 static inline u32 packet_emit(const struct p4_packet *p, u8 out[P4_EMITTED_BYTES]) {
     static const u8 order[] = {P4_EMITTED_HEADERS};
     u32 length = 0;
-#pragma GCC unroll 64
+#pragma GCC unroll 128
     for (unsigned i = 0; i < sizeof order; i++)
         if (header_valid(p, order[i])) {
             memcpy(out + length, p->headers[order[i]], header_bytes(p, order[i]));

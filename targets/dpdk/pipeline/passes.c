@@ -3,6 +3,7 @@
 #include "buffer.h"
 #include "engine.h"
 #include "fatal.h"
+#include "miss_queue.h"
 #include "program.h"
 
 #include <sys/mman.h>
@@ -18,7 +19,11 @@ static struct packet *pool[CONTEXTS];
 static struct packet_queue waiting;
 static unsigned waiting_count, kept_count;
 static u16 passes_made[P4_BURST + 1]; // by origin
+
+// For frames that run alone: what is left of the present one, next step first, and packet-outs that came meanwhile.
 static bool alone;
+static struct packet *unfinished;
+static struct packet_queue arrived;
 
 void passes_init(bool lockstep) {
     alone = lockstep && p4_compiled.shows_order;
@@ -36,24 +41,60 @@ unsigned passes_burst_size(void) {
 }
 
 static unsigned take_burst(struct packet_queue *queue, struct packet *burst[P4_BURST]) {
-    unsigned count = 0, size = passes_burst_size();
-    while (count < size && queue->first)
+    unsigned count = 0;
+    while (count < P4_BURST && queue->first)
         burst[count++] = packet_queue_take(queue);
     return count;
 }
 
-bool passes_run_waiting(void) {
-    bool any = waiting_count;
+static void do_next(struct packet *packet, enum engine_start start) {
+    packet->start = start;
+    packet->next = unfinished;
+    unfinished = packet;
+}
+
+// Returns whether all is finished. Packet-outs answer the miss that stopped the rest, so they go first.
+static bool run_alone(void) {
+    while (miss_queue_is_empty()) {
+        if (arrived.first) {
+            arrived.last->next = unfinished;
+            unfinished = arrived.first;
+            arrived.first = NULL;
+        } else if (!unfinished && waiting_count) {
+            waiting_count--;
+            do_next(packet_queue_take(&waiting), START_AGAIN);
+        }
+        struct packet *packet = unfinished;
+        if (!packet)
+            return true;
+        unfinished = packet->next;
+        if (packet->start == START_REPLICA)
+            engine_replicate(packet, &(u32){0});
+        else
+            engine_run(&packet, 1, packet->start);
+    }
+    return false;
+}
+
+static bool run_in_bursts(void) {
     for (struct packet *burst[P4_BURST]; waiting_count;) {
         unsigned count = take_burst(&waiting, burst);
         waiting_count -= count;
         engine_run(burst, count, START_AGAIN);
     }
-    memset(passes_made, 0, sizeof passes_made);
+    return true;
+}
+
+bool passes_run_waiting(void) {
+    bool any = waiting_count;
+    if (alone ? run_alone() : run_in_bursts())
+        memset(passes_made, 0, sizeof passes_made);
     return any;
 }
 
-static void receive_burst(struct rte_mbuf *const frames[], unsigned count) {
+void passes_receive(struct rte_mbuf *const frames[], unsigned count) {
+    while (P4_UNLIKELY(free_packets - pool < count))
+        drop(frames[--count], DROP_NO_BUFFER);
     struct packet *burst[P4_BURST], **taken = free_packets -= count;
     for (unsigned i = 0; i < count; i++) {
         struct packet *packet = burst[i] = taken[i];
@@ -62,14 +103,13 @@ static void receive_burst(struct rte_mbuf *const frames[], unsigned count) {
         packet->depth = 0;
         packet->origin = i;
     }
-    engine_run(burst, count, START_NEW);
+    for (unsigned i = 0; alone && i < count; i++) {
+        burst[i]->start = START_NEW;
+        packet_queue_add(&arrived, burst[i]);
+    }
+    if (!alone)
+        engine_run(burst, count, START_NEW);
     passes_run_waiting();
-}
-
-void passes_receive(struct rte_mbuf *const frames[], unsigned count) {
-    unsigned step = alone ? 1 : count;
-    for (unsigned done = 0; done < count; done += step)
-        receive_burst(frames + done, step);
 }
 
 void passes_resume(struct packet_queue held) {
@@ -80,6 +120,12 @@ void passes_resume(struct packet_queue held) {
         engine_run(burst, count, START_HELD);
         passes_run_waiting();
     }
+}
+
+bool packet_defer_replicas(struct packet *packet) {
+    if (alone)
+        do_next(packet, START_REPLICA);
+    return alone;
 }
 
 void packet_free(struct packet *packet) {
@@ -112,7 +158,7 @@ static void go_again(struct packet *packet, bool at_once) {
     packet->depth++;
     passes_made[packet->origin]++;
     if (at_once)
-        return engine_run(&packet, 1, START_AGAIN);
+        return do_next(packet, START_AGAIN);
     packet_queue_add(&waiting, packet);
     waiting_count++;
 }

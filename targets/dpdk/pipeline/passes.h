@@ -1,6 +1,7 @@
 // A packet from its arrival to its end, through as many passes of the P4 program as that takes.
 //
-// A burst goes pass by pass. In lockstep, if order could show, each frame runs alone instead, depth first.
+// A burst goes pass by pass. In lockstep, if order could show, each frame runs alone instead, depth first,
+// and a miss stops everything until the controller has answered.
 // Everything here is for the forwarding core.
 #pragma once
 
@@ -15,8 +16,11 @@ struct packet {
     struct rte_mbuf *as_received; // a copy, while ingress could resubmit it; else NULL
     struct packet *next;          // in whichever queue has it
     u32 ticket;                   // for its upcall to carry; else 0
+    u32 next_replica;             // of `group`
     u32 most_bytes;               // what truncate() left
     u16 field_list;               // 1 + the list to preserve, once the program has asked for another pass
+    u16 group;                    // while it is being replicated
+    u8 start;                     // an `enum engine_start`, while it waits for its turn
     u8 instance_type;             // of the next pass
     u8 held_at;                   // the stop at which the miss queue took it
     u8 depth;                     // passes so far
@@ -69,6 +73,8 @@ P4_INLINE void packet_truncate(struct packet *packet, u32 bytes) {
 // Ends it and frees its frame; packet_drop() also counts it.
 void packet_free(struct packet *packet);
 void packet_drop(struct packet *packet, enum drop_reason reason);
+// Takes a packet with replicas still to make, if each must finish before the next starts. Returns whether it did.
+bool packet_defer_replicas(struct packet *packet);
 // With a frame of its own. NULL if there is no buffer or context left.
 struct packet *packet_clone(const struct packet *packet);
 // Takes a packet whose `field_list` is set to the parser again.

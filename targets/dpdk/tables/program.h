@@ -111,7 +111,7 @@ struct p4_header_info {
     u32 fixed_bytes;
     u32 max_bytes;
     u32 scratch_offset;
-    u64 union_siblings;
+    u128 union_siblings;
 };
 
 struct p4_program {
