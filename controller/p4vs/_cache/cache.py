@@ -23,6 +23,7 @@ from p4vs._flow.frame import TOO_DEEP
 from p4vs._flow.match_text import format_flow
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import recirculation
+from p4vs._megaflows.dormant import Dormant
 from p4vs._megaflows.reloading import take_over
 from p4vs._translation.translator import Translation, Translator
 
@@ -67,6 +68,7 @@ class Cache:
         self._upcalls = Upcalls(messages, self._action_lists)
         self.meters = Meters(datapath, messages.schema)
         self.meters.set(translator.pipeline.meters)
+        self._dormant = Dormant(settings.idle_seconds)
         self._to_check: deque[Megaflow] = deque()
         self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
         self._now = self._next_collection = 0.0
@@ -129,7 +131,8 @@ class Cache:
                 change = Change()
                 translator.note_packet(translation.steps, translation.lessons, now, change)
                 self._revalidate(change)
-                batch, answered = [(flow, translator.translate(flow))], 1
+                batch = [(flow, translator.translate(flow)), *self._dormant.wake(change.subjects, translator, now)]
+                answered = len(batch)
         return answers + self._install(batch, now)[answered:]
 
     def _install(self, translated: Sequence[tuple[int, Translation]], now: float) -> list[Answer]:
@@ -243,6 +246,7 @@ class Cache:
             translation = self.translator.translate_again(megaflow.flow, megaflow.mask)
             if not translation or not (plan := self._plan(megaflow.flow, translation)):
                 too_wide.append(megaflow)
+                self._dormant.add(megaflow, self._now)
                 continue
             self.megaflows.move(megaflow, translation)
             if plan != megaflow.actions.key:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from p4vs._classifier.classifier import Classifier, Witness, rule_out
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.subtable import Subtable
-from p4vs._flow.slots import SLOTS
+from p4vs._flow.slots import SLOTS, TYPED_BITS
 from p4vs._rules.actions import Conjunction
 from p4vs._rules.rule import Rule
 
@@ -35,6 +35,7 @@ class FlowTable:
     def __init__(self, refinements: Refinements) -> None:
         self._ordinary, self._clauses = Classifier(refinements), Classifier(refinements)
         self.is_conjunctive = False
+        self.reads_type = False  # some rule that it has held matches the Ethernet type
 
     def find(self, like: Rule) -> Rule | None:
         """The rule of the same match and priority."""
@@ -45,6 +46,7 @@ class FlowTable:
         """Replaces any rule of the same match and priority."""
         is_clause = _is_clause(rule)
         self.is_conjunctive |= is_clause
+        self.reads_type = self.reads_type or bool(rule.mask & TYPED_BITS)
         home, other = (self._clauses, self._ordinary) if is_clause else (self._ordinary, self._clauses)
         if self.is_conjunctive and other.find(rule.value, rule.mask, rule.priority):
             other.remove(rule)

@@ -166,6 +166,7 @@ L4_BITS = TP_BITS | bits_of("tcp_flags")
 # The packet slots that a frame can fill, by its Ethernet type. The others are always zero, but for ND_BITS.
 L2_BITS = bits_of("in_port", "recirc_id", "dp_hash", "pkt_len", "eth_dst", "eth_src", "eth_type")
 L2_BITS |= VLAN_BITS | INNER_VLAN_BITS
+TYPED_BITS = PACKET_BITS & ~L2_BITS | ETH_TYPE.mask  # the Ethernet type, and all that depends on it
 _IP_BITS = L2_BITS | bits_of("nw_proto", "nw_tos", "nw_ttl", "nw_frag") | L4_BITS
 _ARP_BITS = L2_BITS | bits_of("nw_src", "nw_dst", "nw_proto", "arp_sha", "arp_tha")
 BITS_BY_ETH_TYPE = {

@@ -22,7 +22,7 @@ def _bytes_of(packet: Packet, *names: str) -> bytes:
 
 
 def _addresses(packet: Packet, *ends: str) -> bytes:
-    family = _ADDRESS_SLOTS.get(s.ETH_TYPE.get(packet.flow))
+    family = _ADDRESS_SLOTS.get(s.ETH_TYPE.get(packet.read(s.ETH_TYPE.mask)))
     return _bytes_of(packet, *(f"{family}_{end}" for end in ends)) if family else b""
 
 

@@ -110,7 +110,7 @@ def _joined(*parts: str) -> str:
 def _from_the_tags(value: int, mask: int) -> str:
     eth_type = s.network_type(value)
     text = _joined(
-        f"eth_type({eth_type:#06x})",
+        f"eth_type({eth_type:#06x})" if mask & s.ETH_TYPE.mask else "eth_type(0/0)",
         *(f"mpls({format_label(slot.get(value), slot.get(mask))})" for slot in s.MPLS_SLOTS if slot.mask & mask),
         *(format_key(key, value, mask) for key in header_keys(eth_type, s.NW_PROTO.get(value))),
         *_plain(value, mask, "tcp_flags", *(added.name for added in s.ADDED_FIELDS)),

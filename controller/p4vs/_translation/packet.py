@@ -38,9 +38,10 @@ class Snapshot(NamedTuple):
 class Packet:
     def __init__(self, flow: int, vlan_limit: int, own_metadata: int) -> None:
         self.inner_tag = NO_TAG
+        self.rests_on_type = vlan_limit > 1
         if (eth_type := flow & _ETH_TYPE) in masks.TAG_TYPES:
             flow, kind, inner = masks.behind_two_tags(flow, vlan_limit)
-            self.inner_tag = Tag(inner)
+            self.inner_tag, self.rests_on_type = Tag(inner), True
         else:
             kind = masks.KINDS.get(eth_type, masks.OTHER_KIND)
         self._kind, self.view = kind, flow
@@ -61,6 +62,8 @@ class Packet:
 
     def read(self, bits: int) -> int:
         self.unread ^= self.unread & self.own & bits
+        if bits & s.TYPED_BITS:
+            self.rests_on_type = True
         return self.flow & bits
 
     def pin(self, bits: int) -> None:

@@ -8,7 +8,7 @@ no table: the caller decides whether the lessons are learned.
 from typing import NamedTuple
 
 from p4vs._classifier.refinements import Refinements
-from p4vs._flow.slots import PACKET_SLOTS, SLOTS
+from p4vs._flow.slots import PACKET_SLOTS, SLOTS, TYPED_BITS
 from p4vs._learning import lessons
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import Lesson, Subject
@@ -74,6 +74,8 @@ class Translator(Bridge):
 
 def conclude(state: Traversal) -> Translation:
     mask = state.megaflow_mask()
+    if state.lessons and not state.rests_on_type:
+        mask &= ~TYPED_BITS  # each megaflow that learns is made anew whenever an address moves, so keep them few
     replicas = () if state.error else state.root.finish()
     if any(replica.rewrite.mask & mask for replica in replicas):
         replicas = tuple(_without_idle_writes(replica, state.view, mask) for replica in replicas)

@@ -158,12 +158,15 @@ class Traversal(Packet):
         rule = None
         if flow_table := self.bridge.memory.tables.get(table):
             unread = self.unread & own
+            self.rests_on_type |= flow_table.reads_type
             if exchange:
                 rule, left = flow_table.lookup(exchanged(flow, exchange), exchanged(unread, exchange), self.witness)
                 left = exchanged(left, exchange)
             else:
                 rule, left = flow_table.lookup(flow, unread, self.witness)
             self.unread ^= unread ^ left
+        if not self.rests_on_type:
+            own |= s.TYPED_BITS  # the megaflow may come to take packets of any type
         self.steps.append(Step(table, rule, own, flow ^ flow & own, exchange))
         if rule is not None:
             self.frames.append((iter(rule.actions), table, rule, depth))

@@ -117,7 +117,7 @@ def switch_normally(state: Traversal) -> None:
     tags = state.tags()
     for tag in tags:
         state.pin(tag.own & _VID)
-    if not tags and s.ETH_TYPE.get(state.flow) in p.VLAN_TPIDS:
+    if not tags and s.ETH_TYPE.get(state.read(s.ETH_TYPE.mask)) in p.VLAN_TPIDS:
         return state.note("the frame ends inside its VLAN tag; dropping")
     vid = tags[0].vid if tags else 0
     if source and not _admits(source, vid):
