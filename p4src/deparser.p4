@@ -2,6 +2,20 @@ control FrameDeparser(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr.packet_in);
         packet.emit(hdr.context_to_controller);
+        packet.emit(hdr.outer_ethernet);
+        packet.emit(hdr.outer_ipv4);
+        packet.emit(hdr.outer_ipv6);
+        packet.emit(hdr.outer_udp);
+        packet.emit(hdr.tunnel);
+        packet.emit(hdr.gre_checksum);
+        packet.emit(hdr.tunnel_key);
+        packet.emit(hdr.gre_sequence);
+        packet.emit(hdr.options128);
+        packet.emit(hdr.options64);
+        packet.emit(hdr.options32);
+        packet.emit(hdr.options16);
+        packet.emit(hdr.options8);
+        packet.emit(hdr.options4);
         packet.emit(hdr.ethernet);
         packet.emit(hdr.pushed_outer_vlan);
         packet.emit(hdr.pushed_inner_vlan);

@@ -23,6 +23,13 @@ control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_met
         meta.another_pass = 1;
     }
 
+    @id(55) @name(".encapsulate")
+    action encapsulate() {
+        meta.tunnel.end_id = meta.end_id;
+        meta.tunnel.variant = variant;
+        meta.another_pass = 1;
+    }
+
     @id(15) @name(".discard")
     action discard(bit<32> event) {
         events.count(event);
@@ -35,13 +42,17 @@ control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_met
             meta.end_id : exact @name("end_id");
             variant : exact @name("variant");
         }
-        actions = { cut; look_up; continue_with; discard; @defaultonly NoAction; }
+        actions = { cut; look_up; continue_with; encapsulate; discard; @defaultonly NoAction; }
         const default_action = NoAction();
         size = FLOW_SLOTS;
     }
 
     apply {
-        replica_end.apply();
+        switch (replica_end.apply().action_run) {
+            encapsulate: {
+                ChooseSourcePort.apply(meta);
+            }
+        }
         if (meta.recirculations > MAX_RECIRCULATIONS) {
             DISCARD(EVENT_TOO_MANY_PASSES);
         }

@@ -9,6 +9,17 @@ const bit<32> EVENT_TOO_MANY_PASSES = 5;
 const bit<32> EVENT_METER = 6;
 const bit<32> EVENT_PUNT = 7;
 const bit<32> EVENT_NO_UNDERLAY = 8;
+const bit<32> EVENT_UNDERLAY_NOT_FOR_US = 40;
+const bit<32> EVENT_TUNNEL_TRUNCATED = 41;
+const bit<32> EVENT_TUNNEL_BAD_HEADER = 42;
+const bit<32> EVENT_TUNNEL_BAD_CHECKSUM = 43;
+const bit<32> EVENT_TUNNEL_FRAGMENT = 44;
+const bit<32> EVENT_TUNNEL_NESTED = 45;
+const bit<32> EVENT_TUNNEL_NO_PORT = 46;
+const bit<32> EVENT_TUNNEL_NO_ROUTE = 47;
+const bit<32> EVENT_TUNNEL_TOO_LONG = 48;
+const bit<32> EVENT_GENEVE_BAD_OPTION_LENGTH = 49;
+const bit<32> EVENT_GENEVE_UNKNOWN_CRITICAL_OPTION = 50;
 
 @id(2) counter(64, CounterType.packets) events;
 

@@ -9,6 +9,8 @@ const bit<9> CPU_PORT = 510;
 const bit<8> WITH_CONTEXT = 0x80;
 
 const bit<8> REASON_MISS = 0;
+const bit<8> REASON_UNDERLAY = 8;      // ARP, ICMP or a new outer header
+const bit<8> REASON_NO_NEIGHBOUR = 9;  // it has outer headers, but for their MAC addresses
 
 // A packet for the controller. A target that holds the flow's later packets after a
 // miss fills in the ticket, and releases them when a packet-out returns it.
@@ -164,6 +166,20 @@ struct headers_t {
     context_t context_from_controller;
     packet_in_t packet_in;
     context_t context_to_controller;
+    ethernet_t outer_ethernet;
+    ipv4_t outer_ipv4;
+    ipv6_t outer_ipv6;
+    udp_t outer_udp;
+    tunnel_t tunnel;
+    gre_checksum_t gre_checksum;
+    tunnel_word_t tunnel_key;
+    tunnel_word_t gre_sequence;
+    options128_t options128;
+    options64_t options64;
+    options32_t options32;
+    options16_t options16;
+    options8_t options8;
+    options4_t options4;
     ethernet_t ethernet;
     vlan_t pushed_outer_vlan;
     vlan_t pushed_inner_vlan;

@@ -11,6 +11,8 @@
 #include "conntrack/track.p4"
 #include "meters.p4"
 #include "hash.p4"
+#include "tunnels/decapsulate.p4"
+#include "tunnels/encapsulate.p4"
 
 control CacheIngress(inout headers_t hdr, inout metadata_t meta,
                      inout standard_metadata_t standard_metadata) {
@@ -105,7 +107,15 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
     }
 
     apply {
+        if (meta.tunnel.from_underlay != 0) {
+            Decapsulate.apply(hdr, meta, standard_metadata);
+            exit;
+        }
         if (!hdr.ethernet.isValid()) {
+            if (meta.tunnel.end_id != 0) {
+                Encapsulate.apply(hdr, meta, standard_metadata);
+                exit;
+            }
             DISCARD(EVENT_RUNT);
         }
 

@@ -99,6 +99,7 @@ const bit<8> STAGE_SYMMETRIC_HASH = 4;
 
 struct metadata_t {
     flow_key_t key;
+    tunnel_metadata_t tunnel;
 
     // The ARP or transport header is whole and well formed, so it may be rewritten.
     bit<8> last_header_sound;

@@ -15,6 +15,7 @@ const bit<8> CARRIED = 1;  // the field list that a packet takes into its next p
 #include "protocols.p4"
 #include "conntrack/key.p4"
 #include "tunnels/key.p4"
+#include "tunnels/headers.p4"
 #include "headers.p4"
 #include "metadata.p4"
 #include "events.p4"
@@ -23,10 +24,9 @@ const bit<8> CARRIED = 1;  // the field list that a packet takes into its next p
 #include "ingress.p4"
 #include "egress.p4"
 #include "deparser.p4"
+#include "tunnels/checksums.p4"
 
-// A switch passes a wrong checksum on. Rewrites adjust it by their own change alone.
-control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
-    apply {}
-}
-
-V1Switch(FlowKeyParser(), NoChecksum(), CacheIngress(), RewriteEgress(), NoChecksum(), FrameDeparser()) main;
+// Only a tunnel's checksums are checked or computed. Any other is passed on, even
+// if it is wrong, and rewrites adjust it by their own change alone.
+V1Switch(FlowKeyParser(), VerifyOuterChecksums(), CacheIngress(), RewriteEgress(), UpdateOuterChecksums(),
+         FrameDeparser()) main;

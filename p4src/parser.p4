@@ -1,6 +1,8 @@
 // Fills the flow key as Open vSwitch does, for short and malformed frames too:
 // where a header is unsound the key stops, and the frame is still forwarded.
 
+#include "tunnels/parser.p4"
+
 parser FlowKeyParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
                      inout standard_metadata_t standard_metadata) {
     // Bytes not yet parsed; after an IP header, those of its payload, without padding.
@@ -18,7 +20,15 @@ parser FlowKeyParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
         remaining = standard_metadata.packet_length;
         transition select(meta.later_pass) {
             0: key_in_port;
-            default: check_ethernet;
+            default: resume;
+        }
+    }
+
+    // A frame that is about to get outer headers is all payload.
+    state resume {
+        transition select(meta.tunnel.end_id) {
+            0: check_ethernet;
+            default: accept;
         }
     }
 
@@ -26,6 +36,7 @@ parser FlowKeyParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
         meta.key.in_port = (bit<16>)standard_metadata.ingress_port;
         transition select(standard_metadata.ingress_port) {
             CPU_PORT: parse_packet_out;
+            UNDERLAY_PORT: parse_underlay;
             default: check_ethernet;
         }
     }
@@ -34,10 +45,17 @@ parser FlowKeyParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
         packet.extract(hdr.packet_out);
         remaining = remaining - hdr.packet_out.minSizeInBytes();
         meta.key.in_port = hdr.packet_out.port;
-        transition select(hdr.packet_out.mode & WITH_CONTEXT) {
-            0: check_ethernet;
-            default: parse_context;
+        transition select(hdr.packet_out.mode, hdr.packet_out.port) {
+            (WITH_CONTEXT &&& WITH_CONTEXT, _): parse_context;
+            (PACKET_OUT_RECEIVE, (bit<16>)UNDERLAY_PORT): parse_underlay;
+            default: check_ethernet;
         }
+    }
+
+    state parse_underlay {
+        meta.tunnel.from_underlay = 1;
+        UnderlayParser.apply(packet, hdr, meta, remaining);
+        transition accept;
     }
 
     state parse_context {

@@ -8,7 +8,7 @@ import ptf
 from ptf import testutils
 from ptf.base_tests import BaseTest
 
-from launch import running
+from launch import PORTS, running
 from runtime import PATIENCE, Runtime
 
 EVENTS = ("microflow_hits", "megaflow_hits", "misses", "runts", "recirculations", "too_many_passes", "meter", "punt")
@@ -16,6 +16,8 @@ SEND, RESUME, RECEIVE, AFTER_STAGE = range(4)  # a packet-out's modes
 WITH_CONTEXT = 0x80  # in a mode or a reason
 NO_STAGE, TRACK, POLICE, HASH, SYMMETRIC_HASH = range(5)
 BURST = 24  # bmv2's capture buffer holds about 32 frames
+OUR_MAC, OUR_ADDRESS = "02:00:00:00:0a:01", "192.0.2.1"  # on the underlay
+UNDERLAY_OPTIONS = (f"--underlay-mac={OUR_MAC}", f"--underlay-ip={OUR_ADDRESS}/24")
 _QUIET_SECONDS = 0.05
 
 
@@ -92,10 +94,13 @@ class ProgramTest(_Test):
 class SwitchTest(_Test):
     """`p4vs run`, which the test watches over P4Runtime."""
 
-    def start(self, rules, max_idle_ms=600_000):
+    def start(self, rules, max_idle_ms=600_000, ports=""):
         self.rules = Path(self.enterContext(tempfile.TemporaryDirectory()), "flows.txt")
         self.rules.write_text(rules)
-        arguments = ["run", str(self.rules), f"--max-idle={max_idle_ms}"]
+        arguments = ["run", str(self.rules), f"--max-idle={max_idle_ms}", *UNDERLAY_OPTIONS]
+        if ports:
+            self.rules.with_name("ports.txt").write_text("".join(f"{n} p{n} dummy\n" for n in PORTS[:-1]) + ports)
+            arguments.append(f"--ports={self.rules.with_name('ports.txt')}")
         self.switch = self.enterContext(running(testutils.test_param_get("target"), arguments))
         self.connect(self.switch.address)
 

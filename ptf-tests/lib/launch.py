@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-PORTS = (1, 2, 3, 4)
+UNDERLAY = 509
+PORTS = (1, 2, 3, 4, UNDERLAY)
 _START_SECONDS = 500  # the first start builds the datapath
 
 
@@ -34,7 +35,8 @@ class Switch:
 
 @contextmanager
 def running(target: str, arguments: Sequence[str], prefix: Sequence[str] = ()) -> Iterator[Switch]:
-    command = [*prefix, "p4vs", *arguments, f"--target={target}", *(f"--port={port}=port{port}" for port in PORTS)]
+    command = [*prefix, "p4vs", *arguments, f"--target={target}"]
+    command += [f"--port={'underlay' if port == UNDERLAY else port}=port{port}" for port in PORTS]
     with tempfile.NamedTemporaryFile(prefix="p4vs-ptf-") as log:
         switch = Switch(subprocess.Popen(command, stdout=log, stderr=log), Path(log.name))
         try:

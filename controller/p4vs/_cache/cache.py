@@ -16,6 +16,7 @@ from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.meters import Meters
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
+from p4vs._cache.tunnels import UNDERLAY_REASONS, Tunnels
 from p4vs._cache.upcalls import Upcalls
 from p4vs._conntrack.table import ConnectionLimits
 from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
@@ -26,6 +27,7 @@ from p4vs._learning.lessons import recirculation
 from p4vs._megaflows.dormant import Dormant
 from p4vs._megaflows.reloading import take_over
 from p4vs._translation.translator import Translation, Translator
+from p4vs._tunnels.underlay import Underlay
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class CacheSettings:
     flow_limit: int = FLOW_LIMIT
     idle_seconds: float = MAX_IDLE_MS / 1000
     connection_limits: ConnectionLimits = field(default_factory=ConnectionLimits)
+    underlay: Underlay | None = None
 
 
 @dataclass
@@ -57,15 +60,22 @@ class CacheCounts:
 
 class Cache:
     def __init__(
-        self, translator: Translator, datapath: Datapath, messages: Messages, limits: Limits, settings: CacheSettings
+        self,
+        translator: Translator,
+        datapath: Datapath,
+        messages: Messages,
+        limits: Limits,
+        settings: CacheSettings,
+        tunnels: Tunnels | None = None,
     ) -> None:
+        self.tunnels = tunnels or Tunnels()
         self.translator, self.counts = translator, CacheCounts()
         self.megaflows = Megaflows(messages.flows.size)
         self.microflows = Microflows(datapath, messages, self.megaflows)
         self._datapath, self._messages, self._limits, self._settings = datapath, messages, limits, settings
         self._flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
         self._action_lists = ActionLists(datapath, messages, limits)
-        self._upcalls = Upcalls(messages, self._action_lists)
+        self._upcalls = Upcalls(messages, self._action_lists, self.tunnels)
         self.meters = Meters(datapath, messages.schema)
         self.meters.set(translator.pipeline.meters)
         self._dormant = Dormant(settings.idle_seconds)
@@ -83,7 +93,9 @@ class Cache:
         """As `handle`, for a caller that sends the packet-outs at its own pace."""
         known = []
         for upcall in upcalls:
-            if (flow := self._upcalls.flow_of(upcall)) is None:
+            if upcall.reason in UNDERLAY_REASONS:
+                yield from self.tunnels.answer(upcall, now)
+            elif (flow := self._upcalls.flow_of(upcall)) is None:
                 yield from self._upcalls.finish(upcall)
             else:
                 known.append((upcall, flow))
@@ -100,7 +112,7 @@ class Cache:
     def _plan(self, flow: int, translation: Translation) -> Plan | None:
         if flow & TOO_DEEP:
             return None
-        plan = make_plan(flow, translation.replicas, self._messages.ports, self._limits.replicas)
+        plan = make_plan(flow, translation.replicas, self._messages.ports, self.tunnels, self._limits.replicas)
         return plan if plan and plan.fits(self._limits) else None
 
     def _translate(self, flow: int) -> Translation:
@@ -230,6 +242,7 @@ class Cache:
 
     def change_rules(self, translator: Translator) -> None:
         """When it returns, no megaflow is stale."""
+        self.tunnels.change_rules(translator.pipeline)
         self.meters.set(translator.pipeline.meters)
         change = take_over(self.translator, translator, self._now)
         self.translator = translator

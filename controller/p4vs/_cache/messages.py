@@ -8,8 +8,8 @@ from finsy.proto import p4r
 
 from p4vs._cache.context import CONTEXT_BYTES
 from p4vs._cache.datapath import counter_request
-from p4vs._cache.port_map import PortMap
-from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS
+from p4vs._cache.port_map import UNDERLAY_PORT, PortMap
+from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS, TUNNEL_SOURCE
 from p4vs._p4runtime.schema import Schema, canonical, misfit
 
 MEGAFLOW_PRIORITY = 1  # learned megaflows agree wherever they overlap
@@ -21,6 +21,8 @@ class Reason(IntEnum):
     """Why a packet came to the controller."""
 
     MISS = 0
+    UNDERLAY = 8
+    NO_NEIGHBOUR = 9
 
 
 class Mode(IntEnum):
@@ -50,7 +52,7 @@ class Messages:
         self._hit = schema.action("set_flow_and_actions")
         self._flow_id, self._action_id = self._hit.member("flow_id"), self._hit.member("action_id")
         self._in_port = self.megaflows.member("in_port")
-        key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS) if slot is not IN_PORT)
+        key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS, TUNNEL_SOURCE) if slot is not IN_PORT)
         self._key = [(self.megaflows.member(slot.name), slot) for slot in key_slots]
         self._templates: dict[int, list[tuple[int, int, int, bytes]]] = {}
         packet_in, packet_out = schema.packet_header("packet_in"), schema.packet_header("packet_out")
@@ -78,7 +80,8 @@ class Messages:
         entry.table_id, entry.priority = self.megaflows.id, MEGAFLOW_PRIORITY
         add = entry.match.add
         ternary = add(field_id=self._in_port).ternary
-        ternary.value, ternary.mask = canonical(self.ports.to_datapath[IN_PORT.get(flow)]), _ALL_PORT_BITS
+        port = self.ports.to_datapath.get(IN_PORT.get(flow), UNDERLAY_PORT)  # which all tunnel ports share
+        ternary.value, ternary.mask = canonical(port), _ALL_PORT_BITS
         for field_id, bits, offset, field_mask in self._template(mask):
             ternary = add(field_id=field_id).ternary
             ternary.value, ternary.mask = canonical((flow & bits) >> offset), field_mask

@@ -8,10 +8,13 @@ from finsy.proto import p4r
 from p4vs._cache.events import Event
 from p4vs._cache.plans import Ends, Group, Plan, PlannedEnd, Relabels, Rewrites
 from p4vs._cache.port_map import DROP_PORT
+from p4vs._cache.tunnels import encapsulation_entries
 from p4vs._flow import protocols
 from p4vs._flow.slots import ND_BITS, SLOTS
 from p4vs._p4runtime.schema import Item, Schema
 from p4vs._translation.replicas import NO_REWRITE, Hash, Police, Punt, Recirculate, Rewrite, Track, Truncate
+from p4vs._tunnels.encapsulation import Encapsulation
+from p4vs._tunnels.wire import Drop
 
 _REWRITE_ACTIONS = {
     protocols.ETH_ARP: "rewrite_arp",
@@ -21,7 +24,7 @@ _REWRITE_ACTIONS = {
 _TABLES = ("action_list", "rewrite", "nd_rewrite", "relabel", "replica_end")
 _ACTIONS = (
     *("drop", "output", "replicate", "compound", "rewrite_link", *_REWRITE_ACTIONS.values(), "rewrite_nd"),
-    *("change_labels", "cut", "look_up", "continue_with", "discard"),
+    *("change_labels", "cut", "look_up", "continue_with", "encapsulate", "discard"),
 )
 _NO_STAGE, _TRACK, _POLICE, _HASH, _SYMMETRIC_HASH = range(5)
 
@@ -38,6 +41,7 @@ class PartIds(NamedTuple):
 
 class PlanEntries:
     def __init__(self, schema: Schema) -> None:
+        self._schema = schema
         self._tables = {name: schema.table(name) for name in _TABLES}
         self._actions = {name: schema.action(name) for name in _ACTIONS}
 
@@ -88,11 +92,14 @@ class PlanEntries:
         return entities
 
     def ends(self, ends: Ends, end_id: int, action_ids: Mapping[Plan, int]) -> list[p4r.Entity]:
-        return [
-            self._entry("replica_end", {"end_id": end_id, "variant": variant}, *_end(end, action_ids))
-            for variant, end in enumerate(ends)
-            if end
-        ]
+        entities = []
+        for variant, end in enumerate(ends):
+            key = {"end_id": end_id, "variant": variant}
+            if end:
+                entities.append(self._entry("replica_end", key, *_end(end, action_ids)))
+            if isinstance(end, Encapsulation):
+                entities += encapsulation_entries(self._schema, key, end)
+        return entities
 
     def track(self, track: Track, track_id: int) -> list[p4r.Entity]:
         return []
@@ -128,4 +135,7 @@ def _end(end: PlannedEnd, action_ids: Mapping[Plan, int]) -> tuple[str, dict[str
             return "continue_with", {"action_id": action_ids[end]}
         case Punt():
             return "discard", {"event": Event.PUNT}
-    return "discard", {"event": Event.NO_UNDERLAY}
+        case Encapsulation():
+            return "encapsulate", {}
+        case Drop():
+            return "discard", {"event": Event[end.upper()]}

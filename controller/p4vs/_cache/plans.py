@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from p4vs._cache.datapath import Limits
 from p4vs._cache.port_map import NO_PORT, PortMap
+from p4vs._cache.tunnels import Tunnels
 from p4vs._flow import protocols
 from p4vs._flow.slots import L2_BITS, MPLS_SLOTS, NW_PROTO, TP_BITS, network_type
 from p4vs._translation.replicas import (
@@ -24,6 +25,8 @@ from p4vs._translation.replicas import (
     Track,
     Truncate,
 )
+from p4vs._tunnels.encapsulation import Encapsulation
+from p4vs._tunnels.wire import Drop
 
 LINK_ONLY = 0  # in place of an Ethernet type, for rewrites that need none
 _PER_BYTE = 256  # a replica's instance is a repeat count above a variant
@@ -58,7 +61,7 @@ class Plan(NamedTuple):
     @property
     def is_one_step(self) -> bool:
         """Whether a packet is finished when its replicas have left."""
-        return self.stage is None and all(isinstance(end, Truncate | Punt | None) for end in self.ends or ())
+        return self.stage is None and all(isinstance(end, Truncate | Drop | Punt | None) for end in self.ends or ())
 
     def fits(self, limits: Limits) -> bool:
         if self.ends and not all(plan.fits(limits) for plan in nested_plans(self.ends)):
@@ -71,7 +74,7 @@ class Plan(NamedTuple):
         return limits.keeps_replica_order or len(kinds) == len({port for port, _ in kinds})
 
 
-PlannedEnd = Truncate | Encapsulate | Punt | Recirculate | Plan
+PlannedEnd = Truncate | Encapsulation | Drop | Punt | Recirculate | Plan
 
 
 def nested_plans(ends: Ends) -> list[Plan]:
@@ -82,18 +85,21 @@ class _DoesNotFitError(Exception):
     pass
 
 
-def make_plan(flow: int, replicas: tuple[Replica, ...], ports: PortMap, max_replicas: int) -> Plan | None:
+def make_plan(
+    flow: int, replicas: tuple[Replica, ...], ports: PortMap, tunnels: Tunnels, max_replicas: int
+) -> Plan | None:
     """None if only the controller can do it."""
     if len(replicas) == 1 and replicas[0].rewrite is NO_REWRITE and not replicas[0].end:
         return Plan(((ports.output(replicas[0].port), 0),))
     try:
-        return _Planner(ports, max_replicas, NW_PROTO.get(flow)).plan(replicas, network_type(flow), depth=0)
+        return _Planner(ports, tunnels, max_replicas, NW_PROTO.get(flow)).plan(replicas, network_type(flow), depth=0)
     except _DoesNotFitError:
         return None
 
 
 class _Planner(NamedTuple):
     ports: PortMap
+    tunnels: Tunnels
     max_replicas: int
     protocol: int
 
@@ -120,6 +126,8 @@ class _Planner(NamedTuple):
         return Plan(tuple(outputs), rewrites, relabels if any(relabels) else None, ends if any(ends) else None, stage)
 
     def _end(self, replica: Replica, eth_type: int, depth: int) -> PlannedEnd | None:
+        if isinstance(replica.end, Encapsulate):
+            return self.tunnels.encapsulation(replica.port, replica.end.tunnel)
         if not isinstance(replica.end, Through):
             return replica.end
         labels = replica.rewrite.labels

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Self
 
 from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import UNDERLAY
 
 NO_PORT = 0  # nothing is ever bound to it, so what is sent there is dropped and counted
-LAST_PORT, CPU_PORT, DROP_PORT = 509, 510, 511
+LAST_PORT, UNDERLAY_PORT, CPU_PORT, DROP_PORT = 508, 509, 510, 511
 
 
 class PortMap:
@@ -18,10 +19,17 @@ class PortMap:
     def of(cls, numbers: Iterable[int]) -> Self:
         """A number that fits stays as it is. The others take the free ones, from the top down."""
         wanted = set(numbers)
+        underlay = {UNDERLAY: UNDERLAY_PORT} if UNDERLAY in wanted else {}
+        wanted.discard(UNDERLAY)
         if len(wanted) > LAST_PORT:
             raise P4vsError(f"there are {len(wanted)} ports, and a switch can have {LAST_PORT}; list fewer in --ports")
         free = (number for number in range(LAST_PORT, NO_PORT, -1) if number not in wanted)
-        return cls({number: number if number <= LAST_PORT else next(free) for number in sorted(wanted)})
+        return cls({number: number if number <= LAST_PORT else next(free) for number in sorted(wanted)} | underlay)
+
+    @property
+    def numbers(self) -> list[int]:
+        """The ports that rules can name."""
+        return [number for number in self.to_datapath if number != UNDERLAY]
 
     def output(self, number: int) -> int:
         return self.to_datapath.get(number, NO_PORT)

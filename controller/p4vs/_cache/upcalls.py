@@ -13,8 +13,9 @@ from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.context import changed_context, context_field, context_flow
 from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.plans import make_plan
+from p4vs._cache.tunnels import Tunnels
 from p4vs._flow.frame import extract
-from p4vs._flow.port_numbers import NONE
+from p4vs._flow.port_numbers import NONE, UNDERLAY
 from p4vs._translation.execute import sent_frame
 from p4vs._translation.replicas import NO_REWRITE, Recirculate, Replica, Through, Truncate
 
@@ -44,8 +45,8 @@ class _Remainders:
 
 
 class Upcalls:
-    def __init__(self, messages: Messages, action_lists: ActionLists) -> None:
-        self._messages, self._action_lists = messages, action_lists
+    def __init__(self, messages: Messages, action_lists: ActionLists, tunnels: Tunnels) -> None:
+        self._messages, self._action_lists, self._tunnels = messages, action_lists, tunnels
         self._remainders = _Remainders()
 
     def flow_of(self, upcall: Upcall) -> int | None:
@@ -57,7 +58,10 @@ class Upcalls:
             return extract(upcall.frame, port)
         if context_field(upcall.context, "recirc_id") >= FIRST_PRIVATE_RECIRC_ID:
             return None
-        return extract(upcall.frame, port) | context_flow(upcall.context)
+        if port != UNDERLAY:
+            return extract(upcall.frame, port) | context_flow(upcall.context)
+        arrival = self._tunnels.arrival(context_field(upcall.context, "tunnel_source"))
+        return arrival and extract(upcall.frame, 0) | context_flow(upcall.context) | arrival
 
     def finish(self, upcall: Upcall) -> Iterator[p4r.StreamMessageRequest]:
         """Goes on with a packet that is back from a stage. Any other came from no port of ours, and is dropped."""
@@ -85,7 +89,9 @@ class Upcalls:
         end = replica.end
         if isinstance(end, Through) and end.then:
             end = Through(end.stage, (Replica(NONE, NO_REWRITE, Recirculate(self._remainders.id_of(end.then))),))
-        plan = make_plan(0, (Replica(replica.port, NO_REWRITE, end),), self._messages.ports, max_replicas=1)
+        plan = make_plan(
+            0, (Replica(replica.port, NO_REWRITE, end),), self._messages.ports, self._tunnels, max_replicas=1
+        )
         actions = self._action_lists.provide([plan]).get(plan) if plan else None
         if actions is None:
             log.warning("a packet was dropped, since the target has no room for another action list")

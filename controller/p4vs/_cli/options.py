@@ -14,7 +14,7 @@ from p4vs._answers.ct_states import parse_ct_state
 from p4vs._classifier.refinements import Refinements
 from p4vs._cli.loading import load
 from p4vs._errors import P4vsError
-from p4vs._flow.port_numbers import FIRST_RESERVED, find_port, is_real
+from p4vs._flow.port_numbers import FIRST_RESERVED, UNDERLAY, UNDERLAY_NAME, find_port, is_real
 from p4vs._flow.words import quoted
 from p4vs._rules.load import parse_pipeline
 from p4vs._rules.pipeline import Pipeline
@@ -122,9 +122,15 @@ class Bindings:
 
     def resolve(self, pipeline: Pipeline) -> list[tuple[int, str]]:
         try:
-            return [(ordinary_port(pipeline, pipeline.port_number(port)), value) for port, value in self.pairs]
+            return [(_bound_port(pipeline, port), value) for port, value in self.pairs]
         except P4vsError as error:
             raise P4vsError(f"{self._option}: {error}") from None
+
+
+def _bound_port(pipeline: Pipeline, text: str) -> int:
+    if text == UNDERLAY_NAME and text not in pipeline.port_names:
+        return UNDERLAY
+    return ordinary_port(pipeline, pipeline.port_number(text))
 
 
 def ordinary_port(pipeline: Pipeline, number: int) -> int:
@@ -133,7 +139,7 @@ def ordinary_port(pipeline: Pipeline, number: int) -> int:
     if number not in pipeline.ports:
         raise P4vsError(f"port {number} is not in the ports file; add a line like '{number} p{number} {ORDINARY}'")
     if (kind := pipeline.ports[number].kind) != ORDINARY:
-        raise P4vsError(f"port {number} is a {kind} tunnel, which cannot receive yet; use a port of type {ORDINARY}")
+        raise P4vsError(f"port {number} is a {kind} tunnel, whose packets come by the underlay; write {UNDERLAY_NAME}")
     return number
 
 

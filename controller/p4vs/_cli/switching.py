@@ -15,12 +15,13 @@ import typer
 from p4vs._addresses import check_socket_path, grpc_address
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
-from p4vs._cli import options
+from p4vs._cli import options, underlay
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
 from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS
 from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,10 @@ def replay(
     zone_limit: ZoneLimits = None,
     without: options.Without = None,
     vlan_limit: options.VlanLimit = 1,
+    addresses: underlay.Addresses = None,
+    routes: underlay.Routes = None,
+    neighbours: underlay.FixedNeighbours = None,
+    mac: underlay.Mac = None,
 ) -> None:
     """Run captures through the real switch."""
     from p4vs._cache.cache import CacheSettings
@@ -52,7 +57,10 @@ def replay(
     chosen, bindings = find_target(target), Bindings("--in", "FILE", inputs)
     translator = RuleSource(rules, ports, without, vlan_limit).translator(bindings.numbers())
     captures = [Capture(Path(file), port) for port, file in bindings.resolve(translator.pipeline)]
-    settings = CacheSettings(flow_limit, max_idle / 1000, connection_limits(max_connections, zone_limit))
+    network = underlay.UnderlayOptions(addresses, routes, neighbours, mac)
+    network.check(translator.pipeline, has_port=any(capture.port == UNDERLAY for capture in captures))
+    limits = connection_limits(max_connections, zone_limit)
+    settings = CacheSettings(flow_limit, max_idle / 1000, limits, network.underlay())
     watched = partial(with_progress, total=sum(capture.count for capture in captures), description="Replaying")
     statistics = run_captures(
         chosen, load_program(program, target), translator, settings, captures, out, switch, watched
@@ -85,6 +93,10 @@ def run(
     zone_limit: ZoneLimits = None,
     without: options.Without = None,
     vlan_limit: options.VlanLimit = 1,
+    addresses: underlay.Addresses = None,
+    routes: underlay.Routes = None,
+    neighbours: underlay.FixedNeighbours = None,
+    mac: underlay.Mac = None,
     controller: _NotYet = None,
     state: _NotYet = None,
     metrics: _NotYet = None,
@@ -112,24 +124,29 @@ def run(
         options.forwarding_core(cores),
     )
 
+    network = underlay.UnderlayOptions(addresses, routes, neighbours, mac)
+
     def load_rules(bound: Sequence[int]) -> Translator:
         translator = source.translator(bound)
         for number in bound:
             options.ordinary_port(translator.pipeline, number)
+        network.check(translator.pipeline)
         return translator
 
     listeners = [Listener(address) for address in dict.fromkeys(listen or ())]
     if unixctl:
         check_socket_path(unixctl)
-    settings = CacheSettings(flow_limit, max_idle / 1000, connection_limits(max_connections, zone_limit))
+    bindings = Bindings("--port", "DEVICE", port)
+    limits = connection_limits(max_connections, zone_limit)
+    settings = CacheSettings(flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)))
     live = LiveSwitch(load_rules, settings, listeners, source.can_be_read_again, unixctl)
     with suppress(KeyboardInterrupt):
         if p4runtime:
             live.attach(chosen, grpc_address(p4runtime))
         else:
-            bindings = Bindings("--port", "DEVICE", port)
             translator = source.translator(bindings.numbers())
             devices = options.devices_by_port(bindings, translator.pipeline)
+            network.check(translator.pipeline, has_port=UNDERLAY in devices)
             live.start(
                 chosen,
                 Launch(
@@ -172,7 +189,7 @@ def datapath(
     )
     with suppress(KeyboardInterrupt), chosen.start(launch) as running:
         for number, in_datapath in launch.ports.to_datapath.items():
-            if number != in_datapath:
+            if number not in (in_datapath, UNDERLAY):
                 log.info("port %d is port %d in the P4 program", number, in_datapath)
         log.info("serving P4Runtime at %s", running.address)
         raise running.process.death()  # which waits for it

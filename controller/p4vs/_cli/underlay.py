@@ -12,11 +12,14 @@ import typer
 
 from p4vs._errors import P4vsError
 from p4vs._flow.words import quoted
+from p4vs._rules.pipeline import Pipeline
+from p4vs._tunnels.arrivals import Receiver
 from p4vs._tunnels.settings import parse_address
 from p4vs._tunnels.slots import Address
 from p4vs._tunnels.underlay import Interface, Network, Underlay
 
 MOST_OF_EACH = 1024
+_NO_ADDRESS = "the underlay has no address; give one like --underlay-ip 192.0.2.1/24"
 _EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
 
 _Key = TypeVar("_Key")
@@ -118,11 +121,17 @@ class UnderlayOptions:
     neighbours: Sequence[str] | None
     mac: str | None
 
+    def check(self, pipeline: Pipeline, has_port: bool = False) -> None:
+        if self.addresses:
+            Receiver(pipeline.tunnels, pipeline.tlv_map)
+        elif has_port:
+            raise P4vsError(_NO_ADDRESS)
+
     def underlay(self, device: str | None = None) -> Underlay | None:
         interfaces = _each("ip", self.addresses, _interface)
         if not interfaces:
-            if self.routes or self.neighbours or self.mac or device:
-                raise P4vsError("the underlay has no address; give one like --underlay-ip 192.0.2.1/24")
+            if self.routes or self.neighbours or self.mac:
+                raise P4vsError(_NO_ADDRESS)
             return None
         mac = _each("mac", [self.mac], _mac)[0] if self.mac else _own_mac(device, interfaces[0])
         link = Underlay(mac, tuple(interfaces))

@@ -8,6 +8,8 @@ from p4vs._flow.words import quoted, unknown
 
 FIRST_RESERVED = 0xFF00
 UNSET, IN_PORT, TABLE, NORMAL, FLOOD, ALL, CONTROLLER, LOCAL, NONE = range(0xFFF7, 0x10000)
+UNDERLAY = FIRST_RESERVED  # not OpenFlow's: the port that tunnels cross, which rules cannot name
+UNDERLAY_NAME = "underlay"
 WIDE_OFFSET = 0xFFFF0000  # OpenFlow 1.1 moved the reserved ports up by this much
 
 _RESERVED_NAMES = {

@@ -126,6 +126,7 @@ _TUNNEL = _lay_out(
     tun_ipv6_dst=128,
     tun_ipv6_src=128,
     tun_options=64,  # bit N: the packet has tun_metadataN
+    tunnel_source=32,  # the datapath's name for all of these, and for the options
 )
 # Each has room for the longest Geneve option, and is a number whatever its length. Only a flow that has one is long.
 _OPTIONS = _lay_out(_after(_TUNNEL), **{f"tun_metadata{n}": 124 * 8 for n in range(64)})
@@ -133,7 +134,8 @@ SLOTS = _HEADERS | _PIPELINE | _CONNECTION | _TUNNEL | _OPTIONS
 
 PACKET_SLOTS = tuple(_HEADERS.values())
 CT_SLOTS = tuple(_CONNECTION.values())
-TUNNEL_SLOTS = (*_TUNNEL.values(), *_OPTIONS.values())
+TUNNEL_SOURCE = SLOTS["tunnel_source"]
+TUNNEL_SLOTS = tuple(slot for slot in (_TUNNEL | _OPTIONS).values() if slot is not TUNNEL_SOURCE)
 MATCHED_SLOTS = (*PACKET_SLOTS, *CT_SLOTS, *TUNNEL_SLOTS)  # all that a megaflow's mask can touch
 
 

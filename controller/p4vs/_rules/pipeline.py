@@ -10,6 +10,7 @@ from p4vs._rules.meters import Meter
 from p4vs._rules.ports import Port
 from p4vs._rules.rule import Rule
 from p4vs._rules.tunnel_options import TunnelOption
+from p4vs._tunnels.ports import TunnelPort
 
 
 @dataclass
@@ -27,6 +28,10 @@ class Pipeline:
     @cached_property
     def port_names(self) -> dict[str, int]:
         return {port.name: number for number, port in self.ports.items()}
+
+    @cached_property
+    def tunnels(self) -> dict[int, TunnelPort]:
+        return {number: port.tunnel for number, port in self.ports.items() if port.tunnel}
 
     def port_number(self, text: str) -> int:
         """The port that a number or a name stands for. A number need not be one of `ports`."""

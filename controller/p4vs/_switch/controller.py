@@ -86,12 +86,15 @@ class Controller:
         hint_hits = runtime.hint_hits - self.before_us.hint_hits
         drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
         drops |= named_drops(events) | {"controller_busy": self.inbox.overflows}
+        for reason, count in self.cache.tunnels.drops.items():
+            drops[reason] = drops.get(reason, 0) + count
         return {
             "packets": runtime.received - self.before_us.received,
             # The program counts a hit as the megaflow table's even when the runtime's hint led to it.
             "microflow_hits": events[Event.MICROFLOW_HIT] + hint_hits,
             "megaflow_hits": events[Event.MEGAFLOW_HIT] - hint_hits,
             "upcalls": counts.upcalls,
+            "underlay_upcalls": self.cache.tunnels.upcalls,
             "megaflows": len(self.cache.megaflows),
             "masks": len(self.cache.megaflows.by_mask),
             "installed": counts.installed,

@@ -15,6 +15,7 @@ from p4vs._cache.cache import CacheSettings
 from p4vs._conntrack.commands import connection_commands
 from p4vs._control_socket import serving_commands
 from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._openflow.listener import Listener
 from p4vs._openflow.messages import PortState
 from p4vs._switch.controller import Controller, Inbox
@@ -75,7 +76,7 @@ class LiveSwitch:
             names = {number: port.name for number, port in pipeline.ports.items()}
         else:
             names = {number: device.removeprefix("dpdk:").partition(",")[0] for number, device in self._devices.items()}
-        ports = controller.runtime_statistics().ports
+        ports = [port for port in controller.runtime_statistics().ports if port.label != UNDERLAY]
         return [PortState(names.get(port.label, str(port.label)), age, port) for port in ports]
 
     def _start_reading(self, controller: Controller) -> None:
@@ -84,7 +85,7 @@ class LiveSwitch:
         if not self.can_reload:
             log.warning("the rules did not come from a file, so they cannot be read again")
             return
-        self._new_rules = self._reading.submit(self.load_rules, list(controller.messages.ports.to_datapath))
+        self._new_rules = self._reading.submit(self.load_rules, controller.messages.ports.numbers)
         self._new_rules.add_done_callback(self._wake)
 
     def _change_rules(self, controller: Controller, new_rules: Future[Translator]) -> None:
@@ -119,3 +120,5 @@ class LiveSwitch:
                     self._report_wanted = False
                     log.info("%s", json.dumps(controller.statistics()))
                 cache.sweep(time.monotonic())
+                for packet_out in cache.tunnels.tend(time.monotonic()):
+                    controller.client.send(packet_out)

@@ -13,6 +13,7 @@ from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Arrival, Capture, in_time_order
 from p4vs._captures.writing import FILE_HEADER, pcap_record
 from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._folders import all_or_nothing
 from p4vs._rules.ports import ORDINARY
 from p4vs._switch.controller import Controller, Inbox
@@ -60,8 +61,9 @@ class Player(Playback):
             self.controller.serve(None, lambda: self._now)
 
 
-def ordinary_ports(translator: Translator) -> PortMap:
-    return PortMap.of(port.number for port in translator.pipeline.ports.values() if port.kind == ORDINARY)
+def ordinary_ports(translator: Translator, with_underlay: bool = False) -> PortMap:
+    numbers = [port.number for port in translator.pipeline.ports.values() if port.kind == ORDINARY]
+    return PortMap.of([*numbers, UNDERLAY] if with_underlay else numbers)
 
 
 @contextmanager
@@ -74,7 +76,8 @@ def playing(
     switch: Path | None = None,
 ) -> Iterator[Playback]:
     ours, theirs = socket.socketpair()
-    launch = Launch(program, ordinary_ports(translator), stream=theirs, buffers=_BUFFERS, switch=switch)
+    ports = ordinary_ports(translator, bool(settings.underlay))
+    launch = Launch(program, ports, stream=theirs, buffers=_BUFFERS, switch=switch)
     with (
         ours,
         theirs,
@@ -88,14 +91,14 @@ def playing(
             ours.shutdown(socket.SHUT_RDWR)
 
 
-def _check_earlier_output(out: Path, ports: Collection[int], captures: Sequence[Capture]) -> None:
+def _check_earlier_output(out: Path, ports: Collection[str], captures: Sequence[Capture]) -> None:
     for path in out.glob("*.pcap"):
-        if not path.stem.isdecimal() or not path.is_file():
+        if not (path.stem.isdecimal() or path.stem in ports) or not path.is_file():
             continue
         is_input = any(path.samefile(capture.path) for capture in captures)
-        if is_input and int(path.stem) in ports:
+        if is_input and path.stem in ports:
             raise P4vsError(f"{path} is an input, and port {path.stem}'s output would replace it; give another --out")
-        if not is_input and int(path.stem) not in ports:
+        if not is_input and path.stem not in ports:
             log.warning("%s is not from this run, which has no port %s", path, path.stem)
 
 
@@ -110,10 +113,11 @@ def replay(
     watched: Callable[[Iterator[Arrival]], Iterator[Arrival]] = iter,
 ) -> dict[str, object]:
     """Writes N.pcap for each port, and stats.json, whose content it returns."""
-    numbers = ordinary_ports(translator).to_datapath
-    _check_earlier_output(out, numbers, captures)
+    numbers = ordinary_ports(translator, bool(settings.underlay)).to_datapath
+    names = {number: UNDERLAY_NAME if number == UNDERLAY else str(number) for number in numbers}
+    _check_earlier_output(out, names.values(), captures)
     with all_or_nothing(out) as scratch, ExitStack() as stack:
-        files = {number: stack.enter_context((scratch / f"{number}.pcap").open("wb")) for number in numbers}
+        files = {number: stack.enter_context((scratch / f"{names[number]}.pcap").open("wb")) for number in numbers}
         for file in files.values():
             file.write(FILE_HEADER)
 

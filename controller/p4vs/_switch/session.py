@@ -13,12 +13,14 @@ from p4vs._cache.messages import Messages
 from p4vs._cache.microflows import SAMPLE_DIGEST
 from p4vs._cache.port_map import PortMap
 from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
 from p4vs._switch.controller import Controller, Inbox
 from p4vs._targets.launch import Launch, Running, Target, adapter_of
 from p4vs._translation.translator import Translator
+from p4vs._underlay.service import UnderlayService
 from p4vs_compiler.p4c import P4Program
 
 LoadRules = Callable[[Sequence[int]], Translator]  # given the ports that have a device
@@ -28,6 +30,15 @@ LoadRules = Callable[[Sequence[int]], Translator]  # given the ports that have a
 class Session:
     running: Running
     controller: Controller
+
+
+def _cache(
+    translator: Translator, client: Client, messages: Messages, target: Target, settings: CacheSettings
+) -> Cache:
+    if (UNDERLAY in messages.ports.to_datapath) != bool(settings.underlay):
+        raise P4vsError("tunnels need both --port underlay=DEVICE and --underlay-ip IP/LENGTH; give the other too")
+    tunnels = UnderlayService(settings.underlay, translator.pipeline, client, messages) if settings.underlay else None
+    return Cache(translator, client, messages, target.LIMITS, settings, tunnels)
 
 
 def _fill_microflows(controller: Controller, program: P4Program) -> None:
@@ -47,7 +58,7 @@ def started(
     program = adapter_of(target).for_controller(launch.program)
     launch = replace(launch, program=program, await_controller=True)
     with target.start(launch) as running, Client(running.address, inbox.put) as client:
-        cache = Cache(translator, client, messages, target.LIMITS, settings)
+        cache = _cache(translator, client, messages, target, settings)
         statistics = running.statistics or partial(read_runtime_statistics, client)
         connections = adapter_of(target).connection_table(client)
         connections.set_limits(settings.connection_limits)
@@ -74,11 +85,11 @@ def attached(
         statistics = adapter.find_ports(client, program)
         ports = PortMap({port.label: port.number for port in statistics().ports})
         messages = Messages(Schema(program.p4info), ports)
-        translator = load_rules(list(ports.to_datapath))
+        translator = load_rules(ports.numbers)
         program = adapter.for_controller(program)
         _delete_groups(client)
         client.load(program)  # entries that an earlier controller left may not fit these rules
-        cache = Cache(translator, client, messages, target.LIMITS, settings)
+        cache = _cache(translator, client, messages, target, settings)
         connections = adapter.connection_table(client)
         connections.set_limits(settings.connection_limits)
         controller = Controller(inbox, client, messages, cache, connections, statistics, statistics())

@@ -15,7 +15,7 @@ class Bridge:
         self.memory = Memory(pipeline.rules, refinements)
         self.recirculation = RecirculationIds()
         self.ports = dict(sorted(pipeline.ports.items()))
-        self.tunnels = {number: port.tunnel for number, port in self.ports.items() if port.tunnel}
+        self.tunnels = pipeline.tunnels
         # For each port that needs no thought, the replica that changes nothing.
         self.plain = {
             number: Replica(number, NO_REWRITE)

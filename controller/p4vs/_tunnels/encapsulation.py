@@ -28,10 +28,8 @@ class Encapsulation(NamedTuple):
     options: bytes
 
 
-def encapsulation(port: TunnelPort, tunnel: int, tlv_map: TlvMap, underlay: Underlay | None) -> Encapsulation | Drop:
+def encapsulation(port: TunnelPort, tunnel: int, tlv_map: TlvMap, underlay: Underlay) -> Encapsulation | Drop:
     """`tunnel` is what `port.send` gave."""
-    if underlay is None:
-        return Drop.NO_UNDERLAY
     source, destination = slots.SOURCE.get(tunnel), slots.DESTINATION.get(tunnel)
     if not destination or not (path := underlay.path_to(destination)) or (source and not underlay.owns(source)):
         return Drop.NO_ROUTE

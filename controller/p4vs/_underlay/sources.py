@@ -1,0 +1,63 @@
+"""The outer headers that the datapath knows, each by an id or by the reason to drop it.
+
+An id is not used again until four billion others have been, so a megaflow whose source has gone just falls idle.
+"""
+
+from collections import Counter, OrderedDict
+
+from p4vs._flow.slots import TUNNEL_SOURCE
+from p4vs._tunnels.arrivals import OuterHeader, Receiver
+from p4vs._tunnels.slots import put
+from p4vs._tunnels.wire import Drop
+from p4vs._underlay.tables import SourceMatch, UnderlayTables
+
+MOST_SOURCES, MOST_REFUSED = 65536, 1024  # apart, so that bad packets cannot crowd out good ones
+MOST_MASKS = 16  # each slows the lookup. Past this, options are matched whole.
+_LAST_ID = (1 << 32) - 1
+
+
+class Sources:
+    def __init__(self, tables: UnderlayTables, receiver: Receiver) -> None:
+        self._tables, self.receiver = tables, receiver
+        self.flows: dict[int, int] = {}  # by id
+        self._named: OrderedDict[SourceMatch, int | Drop] = OrderedDict()  # the oldest first
+        self._refused: OrderedDict[SourceMatch, int | Drop] = OrderedDict()
+        self._masks: Counter[bytes] = Counter()
+        self._last_id = 0
+
+    def _match(self, header: OuterHeader, mask: bytes) -> SourceMatch:
+        size = len(header.options)
+        mask = mask.ljust(size, b"\0")
+        if mask not in self._masks and len(self._masks) >= MOST_MASKS:
+            mask = b"\xff" * size
+        options = (int.from_bytes(header.options) & int.from_bytes(mask)).to_bytes(size)
+        return SourceMatch(header._replace(options=options), mask)
+
+    def learn(self, header: OuterHeader) -> int | Drop:
+        flow, mask = self.receiver.receive(header)
+        match = self._match(header, mask)
+        known, room = (self._refused, MOST_REFUSED) if isinstance(flow, Drop) else (self._named, MOST_SOURCES)
+        if match not in known:
+            if len(known) >= room:
+                self._forget(*known.popitem(last=False))
+            known[match] = flow if isinstance(flow, Drop) else self._name(flow)
+            self._masks[match.options_mask] += 1
+            self._tables.add_source(match, known[match])
+        return known[match]
+
+    def _name(self, flow: int) -> int:
+        self._last_id = self._last_id % _LAST_ID + 1
+        self.flows[self._last_id] = flow | put(TUNNEL_SOURCE, self._last_id)
+        return self._last_id
+
+    def _forget(self, match: SourceMatch, verdict: int | Drop) -> None:
+        self._tables.delete_sources([match])
+        self._masks -= Counter([match.options_mask])
+        if isinstance(verdict, int):
+            del self.flows[verdict]
+
+    def start_afresh(self, receiver: Receiver) -> None:
+        self._tables.delete_sources([*self._named, *self._refused])
+        self.receiver = receiver
+        for each in (self.flows, self._named, self._refused, self._masks):
+            each.clear()
