@@ -72,7 +72,7 @@ def _description(storage: Storage, tables: list[Table]) -> list[str]:
     libraries = libraries_in(program.document)
     library_rows = [*(f'{{"{name}", &{name}_library}},' for name in libraries), "{0},"]
     passes = program.calls("recirculate") or program.calls("resubmit")
-    shows_order = bool(registers or program.meters or libraries or passes or storage.uses_timestamps)
+    shows_order = bool(registers or program.meters or libraries or passes or storage.timestamps)
     rows = [line for _, initialiser in described for line in initialiser]
     return [
         '#include "program_types.h"',

@@ -66,7 +66,7 @@ def _metadata(storage: Storage) -> list[str]:
     return [
         *c_text.block("struct p4_metadata", fields, "} __attribute__((aligned(32)));"),
         *c_text.block("struct p4_locals", members(Home.LOCAL) or ["u8 none;"], "};"),
-        f"#define P4_USES_TIMESTAMPS {int(storage.uses_timestamps)}",
+        *(f"#define P4_USES_{name}" for _, name in sorted(storage.timestamps)),
         *(
             f"#define P4_{op.upper()}S {int(storage.program.calls(op))}"
             for op in ("recirculate", "resubmit", "truncate")

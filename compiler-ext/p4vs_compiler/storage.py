@@ -44,8 +44,8 @@ class Storage:
         self.resident_key = self._widest_metadata_key()
 
         lifetimes = lifetimes_of(program, stops)
-        self.uses_timestamps = bool(lifetimes.named & TIMESTAMPS)
-        always = _USED_BY_THE_RUNTIME | set(self.resident_key) | (TIMESTAMPS if self.uses_timestamps else set())
+        self.timestamps = lifetimes.named & TIMESTAMPS
+        always = _USED_BY_THE_RUNTIME | set(self.resident_key) | self.timestamps
         self._home: dict[FieldName, Home] = {}
         for name in self._metadata_fields():
             if name in always or name in lifetimes.lasting & lifetimes.read_unwritten:

@@ -2,7 +2,7 @@
 
 #include <rte_cycles.h>
 
-u64 clock_reading;
+struct clock_reading clock_reading;
 
 static bool by_captures, started;
 static u64 origin;     // in cycles, or in a capture's nanoseconds
@@ -15,7 +15,8 @@ void clock_init(bool follows_captures) {
 }
 
 static void advance(u64 reading) {
-    clock_reading = RTE_MAX(clock_reading, reading);
+    if (reading > clock_now())
+        clock_reading = (struct clock_reading){reading, reading / 1000 & ((1ull << 48) - 1)};
 }
 
 void clock_tick(void) {

@@ -6,15 +6,15 @@
 
 enum { NANOSECONDS_A_SECOND = 1000000000 };
 
-extern u64 clock_reading;
+extern struct clock_reading { u64 nanoseconds, microseconds; } clock_reading;
 
 P4_INLINE u64 clock_now(void) {
-    return clock_reading;
+    return clock_reading.nanoseconds;
 }
 
 // As v1model's timestamps have it.
 P4_INLINE u64 clock_microseconds(void) {
-    return clock_now() / 1000 & ((1ull << 48) - 1);
+    return clock_reading.microseconds;
 }
 
 // A clock that follows captures starts at their first frame, and moves only with them.

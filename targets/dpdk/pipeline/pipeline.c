@@ -45,7 +45,7 @@ P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
     before_parser(&p->common);
     buffer_fence(frame);
     p->meta.packet_length = p->length = frame->data_len;
-#if P4_USES_TIMESTAMPS
+#ifdef P4_USES_ingress_global_timestamp
     p->meta.ingress_global_timestamp = clock_microseconds();
 #endif
     p->valid = 0;
@@ -94,7 +94,7 @@ P4_INLINE bool engine_egress(struct packet *packet, u16 port, const struct repli
     p->meta.egress_spec = 0;
     p->meta.egress_rid = replica ? replica->instance : p->meta.egress_rid;
     p->meta.instance_type = replica ? INSTANCE_REPLICATED : 0;
-#if P4_USES_TIMESTAMPS
+#ifdef P4_USES_egress_global_timestamp
     p->meta.egress_global_timestamp = clock_microseconds();
 #endif
     p4_egress(p);
