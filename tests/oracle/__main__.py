@@ -34,7 +34,12 @@ def main() -> int:
         comparison = Comparison(peer, ours)
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             case = random_case(seed, without)
-            if difference := comparison.check(case):
+            try:
+                difference = comparison.check(case)
+            except ValueError as error:
+                print(f"--- seed {seed} is not counted: {error}", flush=True)
+                continue
+            if difference:
                 differing.append(seed)
                 print(f"--- seed {seed}: {difference.kind}", flush=True)
                 if len(differing) <= arguments.shrink:

@@ -30,7 +30,7 @@ class Peer(ExitStack):
         except ConnectionError as error:
             self.close()
             self._start()
-            raise ValueError("Open vSwitch crashed") from error
+            raise ValueError("ovs-vswitchd crashed") from error
 
     def _run(self, case: Case) -> list[Sent]:
         bridge = self._bridge

@@ -11,7 +11,7 @@ from p4vs._learning.change import Change
 from p4vs._learning.lessons import LearnedRule, Lesson, SeenStation
 from p4vs._learning.mac_table import MacTable
 from p4vs._learning.timeouts import Timeouts
-from p4vs._rules.actions import Learn, walk
+from p4vs._rules.actions import FinTimeout, Learn, walk
 from p4vs._rules.rule import Identity, Rule
 
 MAX_LEARNED_RULES = 200_000
@@ -116,7 +116,7 @@ class Memory:
             # As any modified rule does, it keeps the timeouts that it had.
             if timeouts := self.timeouts.get(rule.identity):
                 timeouts.rule, timeouts.modified = rule, now
-        elif rule.idle_timeout or rule.hard_timeout:
+        elif rule.idle_timeout or rule.hard_timeout or FinTimeout in map(type, rule.actions):
             self.timeouts[rule.identity] = Timeouts.starting(rule, now)
         with self._changing(rule, change) as table:
             table.insert(rule)

@@ -77,6 +77,7 @@ _IN_A_LIST: list[tuple[str, Maker, float]] = [
     *_IN_A_SET,
     ("", outputs.showing, 1),
     ("", outputs.odd_output, 1),
+    ("controller", outputs.to_controller, 0.5),
     ("metadata", edits.metadata, 2),
     ("stack", edits.stack, 4),
     ("clone", _clone, 3),

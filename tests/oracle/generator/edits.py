@@ -29,13 +29,13 @@ def modify(scope: Scope) -> str:
     if f.is_ip(kind):
         options += [f"mod_nw_ttl:{rng.choice(TTLS)}", f"mod_nw_ecn:{rng.randrange(4)}"]
     if f.is_ip(kind) or loose:
-        options += ["dec_ttl", "dec_ttl", f"mod_nw_tos:{rng.choice((0, 32))}"]
+        options += [f"mod_nw_tos:{rng.choice((0, 32))}", *["dec_ttl"] * 2 * scope.plan.has("controller")]
     if ((f.is_ip(kind) and not f.is_ipv6(kind)) or loose) and scope.may_write("ip_src"):
         options.append(f"mod_nw_{end}:{f.HEADER_FIELDS['ip_src'].text(rng.choice(IPV4S))}")
     if (f.has_ports(kind) or loose) and scope.may_write("tcp_src"):
         options.append(f"mod_tp_{end}:{rng.choice(L4_PORTS)}")
     if kind in (f.SOLICIT, f.ADVERT):
-        options.append(f"set_field:{rng.choice((1, 2))}->nd_options_type")
+        options += (f"set_field:{rng.choice(field.pool)}->{field.name}" for field in f.ND_EXTENSIONS)
     if kind in ("arp", "rarp") and not scope.plan.has("damage"):
         # Never to or from 0: Open vSwitch writes nothing then, and so cannot undo what a clone wrote.
         options.append(f"set_field:{rng.choice((1, 2, 3))}->arp_op")
@@ -62,7 +62,9 @@ def vlan(scope: Scope) -> str:
     changes = (f"mod_vlan_vid:{vid}", f"mod_vlan_pcp:{rng.choice((0, 3))}")
     if plan.has("openflow10"):
         return rng.choice((*changes, "strip_vlan", f"load:{rng.choice((0, *f.TAGS))}->vlan_tci[]"))
-    if scope.tags < 2 and (not scope.tags or plan.chance(0.3)):
+    if not scope.tags and not plan.has("push_vlan"):
+        return ""
+    if plan.has("push_vlan") and scope.tags < 2 and (not scope.tags or plan.chance(0.3)):
         scope.tags += 1
         push = f"push_vlan:{rng.choice(('0x8100', '0x88a8'))}"
         return rng.choice((push, f"{push},set_field:{vid | 0x1000}->vlan_vid"))
@@ -95,7 +97,7 @@ def metadata(scope: Scope) -> str:
             "load:0->in_port[]",
             f"set_tunnel:{rng.randrange(4)}",
             f"set_tunnel64:{rng.randrange(4)}",
-            "delete_field:tun_metadata0",
+            "set_field:0->tun_metadata0,delete_field:tun_metadata0",  # Open vSwitch can still read a deleted value
             f"set_queue:{rng.randrange(3)}",
             "pop_queue",
             "note:01.02",

@@ -132,7 +132,8 @@ KINDS = {
     "mpls": Kind(0x8847, _MPLS),
     "mplsm": Kind(0x8848, _MPLS),
 }
-ND_EXTENSIONS = (Field("nd_reserved", 32, (0, 0xE0000000), "w"), Field("nd_options_type", 8, (1, 2), ""))
+# These are only written whole, since Open vSwitch clears the rest of one that is written in part.
+ND_EXTENSIONS = (Field("nd_reserved", 32, (0, 0xE0000000), ""), Field("nd_options_type", 8, (1, 2), ""))
 HEADER_FIELDS = {field.name: field for kind in KINDS.values() for field in (*ETHERNET, *kind.fields, *ND_EXTENSIONS)}
 
 

@@ -13,32 +13,42 @@ def plain_output(scope: Scope) -> str:
     plan, rng = scope.plan, scope.plan.rng
     if plan.has("normal") and plan.chance(0.55):
         return "normal"
+    if plan.has("controller") and plan.chance(0.03):
+        return "controller"
     if plan.chance(0.2):
-        return rng.choice(("in_port", "in_port", "flood", "all", "local", "controller", f"output:{_NO_SUCH_PORT}"))
+        return rng.choice(("in_port", "in_port", "flood", "all", "local", f"output:{_NO_SUCH_PORT}"))
     return f"output:{rng.choice(PORTS)}"
 
 
 def odd_output(scope: Scope) -> str:
     rng, port = scope.plan.rng, scope.plan.rng.choice(PORTS)
     source = scope.readable()
-    reserved = rng.choice((0xFFF8, 0xFFFB, 0xFFFC, 0xFFFD, 0xFFFE, 0xFFFF, 0x10001))
+    reserved = rng.choice((0xFFF8, 0xFFFB, 0xFFFC, 0xFFFE, 0xFFFF, 0x10001))
     return rng.choice(
         (
             f"output:{scope.bits_of(source, min(source.width, rng.choice((2, 3))))}",
             f"output:{scope.register(3)}",
             f"load:{reserved}->reg0[],output:reg0[]",
             f"enqueue:{port}:1",
-            f"controller(reason={rng.choice(('action', 'no_match'))},max_len=64,userdata=01.02)",
+        )
+    )
+
+
+def to_controller(scope: Scope) -> str:
+    return scope.plan.rng.choice(
+        (
+            f"controller(reason={scope.plan.rng.choice(('action', 'no_match'))},max_len=64,userdata=01.02)",
+            "load:0xfffd->reg0[],output:reg0[]",
             "sample(probability=65535,collector_set_id=1)",
         )
     )
 
 
 def truncated(scope: Scope) -> str:
-    """Open vSwitch measures the frame without the tags and labels that changed since the last copy, so one goes first."""
+    """Open vSwitch measures the frame with the tags and labels of the last copy, so a copy goes first."""
     rng = scope.plan.rng
     cut = f"output(port={rng.choice((*PORTS, _NO_SUCH_PORT))},max_len={rng.choice((14, 20, 40, 60, 100))})"
-    return f"controller,{cut}" if scope.plan.features & {"vlan", "mpls", "normal"} else cut
+    return f"output:3,output:4,{cut}" if scope.plan.features & {"vlan", "mpls", "normal"} else cut
 
 
 def showing(scope: Scope, field: Field | None = None) -> str:

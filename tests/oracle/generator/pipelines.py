@@ -23,7 +23,8 @@ FEATURES = {
     "check_pkt_larger": 0.12,
     "clone": 0.35,
     "conjunction": 0.25,
-    "ct": 0.15,
+    "controller": 0.9,
+    "ct": 0.2,
     "damage": 0.25,
     "dp_hash": 0.3,
     "exit": 0.25,
@@ -38,17 +39,23 @@ FEATURES = {
     "nd": 0.12,
     "normal": 0.3,
     "openflow10": 0.15,
+    "push_vlan": 0.7,
     "recirculation": 0.7,
     "stack": 0.25,
     "time": 0.3,
     "truncation": 0.15,
     "vlan": 0.4,
 }
-_NEEDS = {"nat": "ct", "recirculation": "mpls", "dp_hash": "groups"}
+_NEEDS = {"nat": "ct", "recirculation": "mpls", "dp_hash": "groups", "push_vlan": "vlan"}
 _RULES_OUT = {
     "openflow10": {"action_set", "meter", "groups"},
     # Open vSwitch translates both outcomes, and what one learns, pops, runs or fails on shows in the other.
     "check_pkt_larger": {"learn", "normal", "exit", "loops", "time", "mpls", "action_set", "stack"},
+    # Open vSwitch aborts when it recirculates with an action set that is longer than the actions left to run.
+    "action_set": {"ct", "recirculation", "dp_hash"},
+    # On its way to the controller, as with a spent TTL, Open vSwitch parses the frame again. If there are more tags
+    # than vlan-limit by then, it makes later changes in the wrong place.
+    "push_vlan": {"controller"},
     # The tracker's timeouts, and what it makes of unsound packets, have tests of their own.
     "ct": {"time", "damage", "mpls"},
 }
@@ -73,9 +80,10 @@ def random_case(seed: int, without: Collection[str] = ()) -> Case:
 def _plan(rng: Random, without: Collection[str]) -> Plan:
     features = {name for name, share in FEATURES.items() if rng.random() < share} - set(without)
     for feature, others in _RULES_OUT.items():
+        features -= {each for each, needed in _NEEDS.items() if needed not in features}
         if feature in features:
             features -= others
-    features -= {feature for feature, needed in _NEEDS.items() if needed not in features}
+    features -= {each for each, needed in _NEEDS.items() if needed not in features}
     registers = [*rng.sample(f.REGISTERS, 2), rng.choice(f.REGISTERS + f.RARE_REGISTERS)]
     if "metadata" in features:
         registers += rng.sample(f.METADATA, 2)

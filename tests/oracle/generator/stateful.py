@@ -12,14 +12,17 @@ def learn(scope: Scope) -> str:
     plan, rng = scope.plan, scope.plan.rng
     # Each has a priority of its own, since OpenFlow leaves open which of two learned rules wins a tie.
     terms = [f"table={rng.choice(LEARNED_TABLES)}", f"priority={rng.randrange(1, 60000)}"]
-    if plan.has("time"):
+    if plan.chance(0.15):
+        terms += ["cookie=9", "delete_learned"]  # Open vSwitch aborts if such a rule expires along with its teacher
+    elif plan.has("time"):
         names = ("idle_timeout", "hard_timeout", "fin_idle_timeout", "fin_hard_timeout")
         terms += [f"{name}={rng.choice(TIMEOUTS)}" for name in names if plan.chance(0.4)]
-    if plan.chance(0.3):
+    if "cookie=9" not in terms and plan.chance(0.3):
         terms += [f"cookie={rng.randrange(3)}", f"limit={rng.randint(1, 4)}"]
     if plan.chance(0.3):
         terms.append(f"result_dst={scope.register(1)}")
-    terms += [flag for flag in ("delete_learned", "send_flow_rem") if plan.chance(0.1)]
+    if plan.chance(0.1):
+        terms.append("send_flow_rem")
     terms += _learned_match(scope)
     for _ in range(rng.choice((0, 1, 1, 2))):
         source, destination = scope.pair(scope.readable(), rng.choice((*plan.registers, *f.ETHERNET)))

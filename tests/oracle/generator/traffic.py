@@ -33,7 +33,9 @@ class Traffic:
         rng, packets, second = self._rng, list(self.samples), 0
         arrivals = []
         for _ in range(count):
-            if "time" in self._features and arrivals and rng.random() < 0.05:
+            # A FIN or RST may shorten a timeout to less than the rule's age, and then only a pause settles when it goes.
+            closing = packets[-1].kind.startswith("tcp") and packets[-1].values["tcp_flags"] & 0x05
+            if "time" in self._features and arrivals and (closing or rng.random() < 0.05):
                 second += rng.choice(_PAUSES)
             if "damage" in self._features and rng.random() < 0.2:
                 arrivals.append(Arrival(second, rng.choice(self._ports), self._damaged()))
