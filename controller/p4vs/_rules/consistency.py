@@ -104,13 +104,14 @@ class _Checker:
         self._promised = self._promised & ~s.ETH_TYPE.mask | action.eth_type << s.ETH_TYPE.offset
 
     def ct(self, action: a.Ct) -> None:
-        version = action.nat.ip_version if action.nat else 0
+        zone = action.zone
+        version = action.nat.ip_version if action.nat and isinstance(zone, int) else 0  # as Open vSwitch checks it
         self.require(action, {0: f.IS_IP, 4: f.IS_IPV4, 6: f.IS_IPV6}[version])
         self.require(action, _HELPER_NEEDS.get(action.alg, f.ALWAYS))
         if action.commit and self._promised & _INVALID:
             raise fault(action, "cannot commit an invalid packet; remove +inv from the match")
-        if isinstance(action.zone, Subfield):
-            self.require(action, action.zone.field.prerequisite)
+        if isinstance(zone, Subfield):
+            self.require(action, zone.field.prerequisite)
         self.nested(action)
 
     def learn(self, action: a.Learn) -> None:

@@ -77,14 +77,14 @@ class GroupTable:
         if group_id == "all":
             raise P4vsError("a group needs a number; write it like group_id=1,type=all,bucket=output:1")
         old = self.groups.get(group_id)
-        if command == "add" and old:
-            raise P4vsError(f"group {group_id} is already defined, on line {old.line}; use 'modify' to change it")
         if command in ("add", "add_or_mod") or (old and command == "modify"):
             group = self._new_group(group_id, given, buckets)
         elif old:
             group = replace(old, buckets=self._edited(old, command, place, buckets))
         else:
             raise P4vsError(f"{quoted(command)} needs group {group_id} to exist; add it first")
+        if command == "add" and old and old != group:
+            raise P4vsError(f"group {group_id} is already defined, on line {old.line}; use 'modify' to change it")
         if group.type == "indirect" and len(group.buckets) != 1:
             raise P4vsError(f"an indirect group has one bucket, not {len(group.buckets)}; use type=all for more")
         self.groups[group_id] = group
@@ -104,10 +104,11 @@ class GroupTable:
         return Group(group_id, buckets=read, file=self._report.file, line=self._report.line, **given)
 
     def _edited(self, group: Group, command: str, place: int | str | None, texts: list[str]) -> tuple[Bucket, ...]:
+        """New buckets go after the one that is named by its id."""
         old, removes = group.buckets, command == "remove_bucket"
         if removes and place in (None, "all"):
             return ()
-        positions: dict[object, int] = {bucket.bucket_id: at for at, bucket in enumerate(old)}
+        positions: dict[object, int] = {bucket.bucket_id: at for at, bucket in enumerate(old, not removes)}
         positions |= {"first": 0, "last": max(len(old) - removes, 0)}
         if place not in positions:
             raise P4vsError(f"{quoted(command)} needs command_bucket_id=first, last or a bucket of the group")

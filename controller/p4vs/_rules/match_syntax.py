@@ -11,7 +11,8 @@ from p4vs._rules.report import Report
 
 _ETHERNET_BITS = s.bits_of("eth_src", "eth_dst", "eth_type", "vlan_tci")
 _ORIGINAL_PORTS = s.bits_of("ct_tp_src", "ct_tp_dst")
-_ORIGINAL_BITS = _ORIGINAL_PORTS | s.bits_of("ct_nw_proto", "ct_nw_src", "ct_nw_dst", "ct_ipv6_src", "ct_ipv6_dst")
+_ORIGINAL_IPV4, _ORIGINAL_IPV6 = s.bits_of("ct_nw_src", "ct_nw_dst"), s.bits_of("ct_ipv6_src", "ct_ipv6_dst")
+_ORIGINAL_BITS = _ORIGINAL_PORTS | _ORIGINAL_IPV4 | _ORIGINAL_IPV6 | s.bits_of("ct_nw_proto")
 _BY_ETHERNET_TYPE = 1  # a namespace of packet types
 
 
@@ -57,13 +58,18 @@ def _settle_packet_type(value: int, mask: int) -> tuple[int, int]:
 
 
 def _settle_original_fields(value: int, mask: int, terms: list[tuple[str, Term]]) -> int:
-    if not f.HAS_CONNECTION.holds(promise_of(value, mask)):
-        word = next(word for word, term in terms if term.mask & _ORIGINAL_BITS)
-        advice = f"the rule must match {f.HAS_CONNECTION.advice}"
-        raise P4vsError(f"{quoted(word)} lacks its prerequisite; {advice}").within(word)
-    if value & s.SLOTS["ct_nw_proto"].mask:
-        return mask
-    return mask & ~(_ORIGINAL_PORTS | s.SLOTS["ct_nw_proto"].mask)
+    if not value & s.SLOTS["ct_nw_proto"].mask:
+        mask &= ~(_ORIGINAL_PORTS | s.SLOTS["ct_nw_proto"].mask)
+    is_connected = f.HAS_CONNECTION.holds(promise_of(value, mask))
+    for bits, is_met, advice in (
+        (_ORIGINAL_BITS, is_connected, f.HAS_CONNECTION.advice),
+        (_ORIGINAL_IPV4, not f.IS_IPV6.holds(value), "ip"),
+        (_ORIGINAL_IPV6, not f.IS_IPV4.holds(value), "ipv6"),
+    ):
+        if mask & bits and not is_met:
+            word = next(word for word, term in terms if term.mask & mask & bits)
+            raise P4vsError(f"{quoted(word)} lacks its prerequisite; the rule must match {advice}").within(word)
+    return mask
 
 
 def needed_by(word: str, field: f.Field) -> str:

@@ -37,12 +37,13 @@ def apply_meter_command(meters: dict[int, Meter], text: str, report: Report) -> 
         raise P4vsError(f"{quoted(text)} is not a meter; write one like meter=1 pktps bands=type=drop rate=100")
     if ("kbps" in flags) == ("pktps" in flags):
         raise P4vsError("a meter needs one unit; write kbps or pktps")
-    if command == "add" and meter_id in meters:
-        raise P4vsError(f"meter {meter_id} is already defined, on line {meters[meter_id].line}; use 'modify'")
-    if command == "modify" and meter_id not in meters:
-        raise P4vsError(f"'modify' needs meter {meter_id} to exist; add it first")
     read = tuple(_read_band(each, "burst" in flags) for each in band_texts)
-    meters[meter_id] = Meter(meter_id, frozenset(flags), read, report.file, report.line)
+    old, meter = meters.get(meter_id), Meter(meter_id, frozenset(flags), read, report.file, report.line)
+    if command == "add" and old and old != meter:
+        raise P4vsError(f"meter {meter_id} is already defined, on line {old.line}; use 'modify' to change it")
+    if command == "modify" and not old:
+        raise P4vsError(f"'modify' needs meter {meter_id} to exist; add it first")
+    meters[meter_id] = meter
     return []
 
 

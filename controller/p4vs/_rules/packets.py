@@ -8,8 +8,9 @@ from p4vs._flow import fields as f
 from p4vs._flow import port_numbers
 from p4vs._flow import slots as s
 from p4vs._flow.match import Term, meaningful_bits, parse_term
-from p4vs._flow.protocols import ETH_VLAN
+from p4vs._flow.protocols import ETH_VLAN, VLAN_TPIDS
 from p4vs._flow.words import quoted
+from p4vs._rules.datapath_flows import is_datapath_flow, respell
 from p4vs._rules.match_syntax import needed_by
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.report import Report
@@ -20,7 +21,10 @@ from p4vs._rules.tokens import split_argument, split_words
 def parse_packet(text: str, pipeline: Pipeline) -> int:
     """Fields that the text leaves out are zero; with no in_port the packet comes from no port."""
     flow = port_numbers.NONE << s.IN_PORT.offset
-    terms = {word: _exact_term(word, pipeline) for word in split_words(text)}
+    words = split_words(text)
+    if is_datapath_flow(words):
+        words = list(respell(words))
+    terms = {word: _exact_term(word, pipeline) for word in words}
     for term in terms.values():
         flow = flow & ~term.covers | term.value
     present = meaningful_bits(flow) & ~(s.L4_BITS if flow & s.FRAG_LATER else 0)
@@ -31,7 +35,8 @@ def parse_packet(text: str, pipeline: Pipeline) -> int:
             advice = f"the packet must be {needed_by(word, term.field)}"
             raise P4vsError(f"{quoted(word)} lacks its prerequisite; {advice}").within(word)
     if flow & s.VLAN_TCI.mask:
-        flow |= s.VLAN_PRESENT | ETH_VLAN << s.VLAN_TPID.offset
+        tpids = [tpid for term in terms.values() if (tpid := s.ETH_TYPE.get(term.value)) in VLAN_TPIDS]
+        flow |= s.VLAN_PRESENT | (*tpids, ETH_VLAN)[0] << s.VLAN_TPID.offset
     return flow
 
 
@@ -49,7 +54,7 @@ def _exact_term(word: str, pipeline: Pipeline) -> Term:
     name, text = split_argument(word)
     term = parse_term(name or word, text, pipeline.port_names)
     if term.field and (not term.mask or ("/" in text and term.mask != term.covers)):
-        raise P4vsError(f"{quoted(word)} is not exact; a packet has one value in each field, with no mask")
+        raise P4vsError(f"{quoted(word)} is not exact; a packet has one value in each field, with no mask").within(word)
     if term.field and term.warning and term.field.name != "vlan_vid":
-        raise P4vsError(f"{quoted(word)} does not fit; only the bits {term.field.stored:#x} may be set")
+        raise P4vsError(f"{quoted(word)} does not fit; only the bits {term.field.stored:#x} may be set").within(word)
     return term

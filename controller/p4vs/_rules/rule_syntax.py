@@ -18,10 +18,10 @@ from p4vs._rules.report import MAX_ERRORS, Report
 from p4vs._rules.rule import ALL_TABLES, LAST_TABLE, Rule
 from p4vs._rules.tokens import Reader, flag, number, read_arguments, split_argument, split_words
 
-_FLAGS = ("send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts")
+FLAGS = ("send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts")
 _STATISTICS = ("duration", "n_packets", "n_bytes", "idle_age", "hard_age", "n_offload_packets", "n_offload_bytes")
 _IGNORED = (*_STATISTICS, "no_readonly_table", "allow_hidden_fields")
-_WHEN_WRITING = ("table", "priority", "cookie", "idle_timeout", "hard_timeout", *_FLAGS)
+_WHEN_WRITING = ("table", "priority", "cookie", "idle_timeout", "hard_timeout", *FLAGS)
 _WHEN_DELETING = ("table", "cookie_filter", "out_port", "out_group")
 # The settings that each command takes.
 COMMANDS = {
@@ -63,7 +63,7 @@ class RuleParser:
             "cookie": lambda text: HEX.parse(text, 64, {}) if "/" in text else HEX.parse_value(text, 64),
             "out_port": actions.names.port,
             "out_group": lambda text: None if text.lower() in ("any", "all") else number(32)(text),
-            **dict.fromkeys(_FLAGS, flag),
+            **dict.fromkeys(FLAGS, flag),
         }
 
     def parse(self, text: str) -> FlowMod | None:
@@ -162,7 +162,7 @@ def _apply_settings(rule: Rule, settings: dict[str, Any]) -> None:
         if name in ("cookie", "importance", "idle_timeout", "hard_timeout"):
             setattr(rule, name, value)
         elif value is True:
-            rule.flags = tuple(each for each in _FLAGS if each in settings)
+            rule.flags = tuple(each for each in FLAGS if each in settings)
 
 
 def _not_taken(command: str, settings: dict[str, Any]) -> P4vsError:

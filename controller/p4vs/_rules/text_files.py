@@ -20,9 +20,17 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-# What word processors and web pages put in: curly quotes, and marks of no width.
-_TYPOGRAPHY = str.maketrans("\u201c\u201d", '""', "\ufeff\u200b")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # as `ovs-ofctl --color` writes
+# What word processors and web pages make of quotes, dashes and arrows, and marks of no width.
+_TYPOGRAPHY = {
+    **dict.fromkeys(("\u201c", "\u201d", "\u201e", "&quot;"), '"'),
+    **dict.fromkeys("\u2018\u2019", "'"),
+    **dict.fromkeys("\u2010\u2011\u2013\u2212", "-"),
+    **dict.fromkeys("\ufeff\u200b\u00ad", ""),
+    **dict.fromkeys(("\u2192", "-&gt;"), "->"),
+    "\u2014": "--",
+    "\u00a0": " ",
+}
+_ESCAPE = r"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\a\n\x1b]*\a)"  # colours, as `ovs-ofctl --color` writes, and window titles
 _DOS_END_OF_FILE = "\x1a"
 
 
@@ -31,21 +39,24 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise _too_large(str(path))
         with path.open("rb") as file:
-            return _decode(file.read(MAX_FILE_BYTES + 1), str(path))
+            return decode(file.read(MAX_FILE_BYTES + 1), str(path))
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise P4vsError(f"{path}: cannot read it ({reason}); name a text file that you can read") from None
 
 
 def read_standard_input(name: str) -> str:
-    return _decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), name)
+    return decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), name)
 
 
 def split_lines(text: str, file: str, report: Report) -> list[str]:
     """The lines without what editors and terminals add. The report then speaks of this file."""
-    if not text.isascii():
-        text = text.translate(_TYPOGRAPHY)
-    text = _COLOUR.sub("", text).rstrip(_DOS_END_OF_FILE).replace("\r\n", "\n").replace("\r", "\n")
+    if "&" in text or not text.isascii():
+        for typeset, typed in _TYPOGRAPHY.items():
+            text = text.replace(typeset, typed)
+    if "\x1b" in text:
+        text = re.sub(_ESCAPE, "", text)
+    text = text.rstrip(_DOS_END_OF_FILE).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     too_many = text.count("\n") > MAX_LINES
     lines = [] if too_many else text.split("\n")
     report.open(file, lines)
@@ -65,7 +76,7 @@ def content_lines(text: str, file: str, report: Report) -> Iterator[str]:
             yield content
 
 
-def _decode(data: bytes, file: str) -> str:
+def decode(data: bytes, file: str) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise _too_large(file)
     # A byte that is not UTF-8 is harmless in a comment, and anywhere else spoils a word that is then reported.

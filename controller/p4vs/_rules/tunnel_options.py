@@ -33,7 +33,7 @@ def apply_tlv_command(tlv_map: dict[int, TunnelOption], text: str) -> None:
         option = TunnelOption(number(16)(found[1]), number(8)(found[2]), number(8, 0, _LONGEST_OPTION)(found[3]))
         if deletes:
             tlv_map.pop(index, None)
-        else:
+        elif tlv_map.get(index) != option:
             _check_room(tlv_map, index, option)
             tlv_map[index] = option
         rest = rest[found.end() :]

@@ -32,8 +32,8 @@ def _ct(text: str, scope: Scope) -> a.Action:
                 continue
             settings.append(inner)
     given = read_arguments(settings, {**_CT_ARGUMENTS, "table": scope.names.table})
-    if "force" in given and "commit" not in given:
-        raise P4vsError("'force' needs 'commit'; write ct(commit,force)")
+    if "commit" not in given and (actions or "force" in given or given.get("nat", a.Nat()).kind):
+        raise P4vsError("force, exec(...) and nat(...) need 'commit'; write ct(commit,...)")
     return a.Ct(actions=tuple(actions), nat_position=nat_position, **given)
 
 

@@ -1,7 +1,6 @@
 """Captures as tools save them, and damaged ones."""
 
 import struct
-from random import Random
 
 import pytest
 from scapy.layers.l2 import Ether
@@ -67,17 +66,3 @@ def test_damage_is_named(damage, message, tmp_path):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(P4vsError, match=f"in.pcap: .*{message}"):
         Capture(path, 1)
-
-
-@pytest.mark.parametrize("form", WRITERS)
-def test_fuzzed_captures_are_read_or_refused(form, tmp_path):
-    rng, clean, refused = Random(1), saved(tmp_path / "in", form).read_bytes(), 0
-    for _ in range(5000):
-        data = bytearray(clean[: rng.choice((len(clean), rng.randrange(1, len(clean))))])
-        for _ in range(rng.randrange(4)):
-            data[rng.randrange(len(data))] = rng.choice((0, 1, 255, rng.getrandbits(8)))
-        try:
-            assert sum(len(frame) for _, frame, _ in records(bytes(data), "in")) < len(data)
-        except P4vsError:
-            refused += 1
-    assert 0 < refused < 5000

@@ -2,21 +2,15 @@
 
 import io
 import re
-from contextlib import suppress
-from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from p4vs._errors import P4vsError
+from p4vs._errors import LoadError, P4vsError
+from p4vs._flow.match_text import format_flow
 from p4vs._flow.port_numbers import LOCAL
-from p4vs._rules import flow_mods, load, text_files
+from p4vs._rules import flow_mods, report, statements, text_files
 from p4vs._rules.load import load_pipeline, parse_packet, parse_pipeline, read_packets
 from p4vs._rules.printing import format_rule
-from p4vs._translation.translator import Translator
-from tests.support.random_pipelines import PORTS_TEXT, random_rules
-from tests.support.tracing import trace
 
 PORTS = "1 wan dummy\n2 lan-0.5 dummy tag=5\n3 overlay vxlan remote_ip=192.0.2.1\n"
 CLEAN = "priority=7,tcp,in_port=1,tp_dst=22,actions=mod_dl_src:02:00:00:00:00:0a,output:2\ntable=1,actions=drop\n"
@@ -88,7 +82,9 @@ def test_ports_are_declared_or_else_named():
     assert (list(declared.ports), declared.declared_ports) == ([1, 2, 3], True)
     assert (declared.ports[3].kind, declared.ports[2].options) == ("vxlan", {"tag": "5"})
     assert (declared.port_number("lan-0.5"), declared.port_number("12")) == (2, 12)
-    assert "port 7 is not in the ports file" in declared.warnings[0]
+    assert "port 7 is not in the ports file" in declared.warnings[0].message
+    nested = "actions=clone(5),bundle(eth_src,0,hrw,ofport,members:6),write_actions(7)"
+    assert list(parse_pipeline(nested, groups_text="group_id=1,type=ff,bucket=watch_port:8,9").ports) == [5, 6, 7, 8, 9]
     assert list(parse_pipeline("in_port=4,actions=2,local,flood", extra_ports=[8]).ports) == [2, 4, 8, LOCAL]
 
 
@@ -99,6 +95,9 @@ def test_ports_are_declared_or_else_named():
         ("ip,tp_dst=80", ",ip", "the rule must match tcp, udp or sctp"),
         ("udp,tcp_flags=+syn", ",udp", "the rule must match tcp"),
         ("ipv6,nw_src=1.1.1.1", ",ipv6", "is ignored"),
+        ("icmp6,nd_target=::1", ",icmp6", "must match icmp6,icmp_type=135 or 136"),
+        ("ip,mpls_label=4", ",ip", "must match mpls"),
+        ("ct_state=+est,ct_tp_dst=4", ",ct_state=+est", "must match a ct_nw_proto"),
         ("dl_vlan=4097", ",dl_vlan=1", "matches dl_vlan=1"),
         ("tcp,udp", ",udp", "'udp' overrides"),
         ("icmp,tp_dst=1/1", ",icmp,icmp_code=1", "exact bytes"),
@@ -107,7 +106,7 @@ def test_ports_are_declared_or_else_named():
 def test_a_weakened_match_gets_a_warning(match, becomes, warning):
     pipeline = parse_pipeline(f"\n{match},actions=drop", file="f")
     assert printed(pipeline) == [f"table=0,priority=32768{becomes} actions=drop"]
-    assert [text.startswith("f:2: ") and warning in text for text in pipeline.warnings] == [True]
+    assert [(each.line, each.kind, warning in each.message) for each in pipeline.warnings] == [(2, "weakened", True)]
 
 
 @pytest.mark.parametrize(
@@ -124,28 +123,33 @@ def test_a_weakened_match_gets_a_warning(match, becomes, warning):
         ("actions=resubmit(,1", "opens a parenthesis"),
         ("actions=load:1->reg0[32]", "reg0 has bits 0..31"),
         ("actions=set_field:1.1.1.1->ip_dst", "the rule must match ip"),
-        ("actions=NORMAL", "the action 'NORMAL' is not supported yet"),
-        ("actions=output:controller", "the action 'CONTROLLER' is not supported yet"),
-        ("ip,actions=ct(commit,exec(set_field:1->ct_mark))", "the action 'ct' is not supported yet"),
-        ("actions=output(port=1,max_len=64)", "is not supported yet"),
-        ("actions=move:NXM_NX_TUN_ID[0..7]->reg0[0..7]", "the field 'NXM_NX_TUN_ID' is not supported yet"),
-        ("ct_state=+trk,actions=1", "the field 'ct_state' is not supported yet"),
-        ("idle_timeout=10,actions=1", "'idle_timeout=10' is not supported yet"),
+        ("actions=encap(nsh)", "the action 'encap' is not supported"),
+        ("nsh_spi=1,actions=1", "the field 'nsh_spi' is not supported"),
+        ("actions=move:NXOXM_ET_ERSPAN_IDX[]->reg0[]", "the field 'NXOXM_ET_ERSPAN_IDX' is not supported"),
+        ("actions=learn(priority=0x10)", "is not a decimal number"),
+        ("ip,actions=ct(nat(src=1.1.1.1))", "need 'commit'"),
+        ("ipv6,ct_state=+est,ct_nw_src=1.1.1.1,actions=1", "must match ip"),
+        ("actions=resubmit(,Egress)", "unknown table 'Egress'"),
+        pytest.param("actions=" + "clone(" * 101 + ")" * 101, "nested too deeply", id="deep"),
+        pytest.param("actions=" + "clone:" * 5000 + "1", "nested too deeply", id="deep without parentheses"),
         ("check_overlap,ip,actions=1", "overlaps line 1"),
         pytest.param("actions=" + "1," * text_files.MAX_LINE_LENGTH, "the line is too long", id="long"),
     ],
 )
 def test_a_bad_rule_is_named_with_its_place(line, message):
-    with pytest.raises(P4vsError, match=f"^f:2: .*{re.escape(message)}"):
+    with pytest.raises(P4vsError, match=rf"^f:2:\d+: .*{re.escape(message)}"):
         parse_pipeline(f"idle_timeout=0,actions=drop\n{line}", PORTS, file="f")
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("groups.txt", b"\ngroup_id=1,type=all", "groups.txt:2: the file 'groups.txt' is not supported yet"),
-        ("ports.txt", b"1 a dummy\n1 b dummy", "ports.txt:2: port '1' is listed twice"),
-        ("ports.txt", b"0 a dummy", "ports.txt:1: '0' is not a port number"),
+        ("groups.txt", b"\ngroup_id=1,type=selcet", "groups.txt:2:17: type: unknown group type"),
+        ("meters.txt", b"meter=1 kbps burst bands=type=drop rate=5", "meters.txt:1:26: a band has a burst_size"),
+        ("tlv.txt", b"{class=1,type=2,len=5}->tun_metadata0", "tlv.txt:1:17: an option cannot be 5 bytes"),
+        ("tables.txt", b"Root 0", "tables.txt:1:1: 'Root 0' does not name a table"),
+        ("ports.txt", b"1 a dummy\n1 b dummy", "ports.txt:2:1: port '1' is listed twice"),
+        ("ports.txt", b"0 a dummy", "ports.txt:1:1: '0' is not a port number"),
         ("ports.txt", b"1 a vxlam", "did you mean 'vxlan'"),
         ("ports.txt", b"1 a", "write NUMBER NAME TYPE"),
         ("flows.txt", b"\x1f\x8b\x08\0\0\0", "flows.txt: this is not text"),
@@ -153,9 +157,74 @@ def test_a_bad_rule_is_named_with_its_place(line, message):
     ],
 )
 def test_a_bad_folder(tmp_path, name, content, message):
+    if name != "other.txt":
+        (tmp_path / "flows.txt").touch()
     (tmp_path / name).write_bytes(content)
     with pytest.raises(P4vsError, match=re.escape(message)):
         load_pipeline(str(tmp_path))
+
+
+def test_every_error_is_reported_with_its_place_and_the_nearest_word():
+    text = """\
+ip,nw_dts=1.1.1.1,priority=x,actions=outptu:1,clone(ct(comit))
+actions=1
+tcp,tp_dst=8,tp_src=8x,actions=load:1->reg0[40]
+ovs-ofctl add-flow br0 "ip,\\
+    actions=output:1,resubmt(,2)"
+"""
+    with pytest.raises(LoadError) as raised:
+        parse_pipeline(text)
+    lines = text.splitlines()
+    found = [
+        (each.line, lines[each.line - 1][each.column - 1 :][:5], each.suggestion) for each in raised.value.problems
+    ]
+    assert found == [
+        *((1, "nw_dt", "nw_dst"), (1, "x,act", None), (1, "outpt", "output"), (1, "comit", "commit")),
+        *((3, "8x,ac", None), (3, "reg0[", None), (5, "resub", "resubmit")),
+    ]
+    assert raised.value.complete
+
+
+def test_errors_and_warnings_are_limited():
+    with pytest.raises(LoadError, match=f"stopped after {report.MAX_ERRORS} errors") as raised:
+        parse_pipeline("actions=what,is\n" * 1000)
+    assert (len(raised.value.problems), raised.value.complete) == (report.MAX_ERRORS, False)
+    warnings = parse_pipeline("tp_dst=1,actions=1\n" * 2 * report.MAX_WARNINGS).warnings
+    assert (len(warnings), warnings[-1].kind) == (report.MAX_WARNINGS + 1, "too-many")
+
+
+def test_what_is_missing_gets_one_warning():
+    rules = "tun_metadata1=1,actions=meter:1,group:2\nactions=group:2,push:tun_metadata0[0..3]"
+    found = [(each.line, each.kind) for each in parse_pipeline(rules).warnings]
+    assert found == [(1, "missing-option"), (1, "missing-meter"), (1, "missing-group"), (2, "missing-option")]
+
+
+def test_progress_ends_at_the_whole():
+    seen = []
+    parse_pipeline("actions=1\n" * 5000, progress=lambda *counts: seen.append(counts))
+    assert len(seen) > 1 and seen == sorted(seen) and seen[-1] == (5000, 5000)
+
+
+@pytest.mark.parametrize(
+    ("datapath", "terms"),
+    [
+        (
+            "recirc_id(0),in_port(1),eth(src=02:00:00:00:00:01,dst=02:00:00:00:00:02),eth_type(0x0800),"
+            "ipv4(src=1.1.1.1,dst=2.2.2.2,proto=6,tos=0x21,ttl=64,frag=no),tcp(src=1,dst=2),tcp_flags(syn)",
+            "in_port=1,dl_src=02:00:00:00:00:01,dl_dst=02:00:00:00:00:02,tcp,nw_src=1.1.1.1,nw_dst=2.2.2.2,"
+            "nw_tos=32,nw_ecn=1,nw_ttl=64,tp_src=1,tp_dst=2,tcp_flags=syn",
+        ),
+        (
+            "tunnel(tun_id=0x5,dst=1.1.1.1,flags(key)),ct_state(0x22),eth_type(0x8100),vlan(vid=9,pcp=1),"
+            "encap(eth_type(0x86dd),ipv6(proto=58),icmpv6(type=135,code=0),nd(target=::1))",
+            "tun_id=5,tun_dst=1.1.1.1,ct_state=trk|est,vlan_tci=0x3009,icmp6,icmp_type=135,nd_target=::1",
+        ),
+    ],
+)
+def test_a_packet_in_either_style(datapath, terms):
+    pipeline = parse_pipeline("")
+    flow = parse_packet(terms, pipeline)
+    assert parse_packet(datapath, pipeline) == flow == parse_packet(format_flow(flow), pipeline)
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -164,13 +233,13 @@ def test_limits(tmp_path, monkeypatch):
     with pytest.raises(P4vsError, match="too large"):
         load_pipeline(str(tmp_path / "huge"))
     monkeypatch.setattr(flow_mods, "MAX_RULES_SEARCHED", 2)
-    with pytest.raises(P4vsError, match=":4: too many lines with 'delete'"):
+    with pytest.raises(P4vsError, match=":4:1: too many lines with 'delete'"):
         parse_pipeline("actions=1\n" + "delete ip\n" * 3)
-    monkeypatch.setattr(load, "MAX_RULES", 2)
-    with pytest.raises(P4vsError, match=":3: too many rules"):
+    monkeypatch.setattr(statements, "MAX_RULES", 2)
+    with pytest.raises(P4vsError, match=":3:1: too many rules"):
         parse_pipeline("actions=1\n" * 3)
     monkeypatch.setattr(text_files, "MAX_LINES", 2)
-    with pytest.raises(P4vsError, match=":3: too many lines"):
+    with pytest.raises(P4vsError, match=":3:1: too many lines"):
         parse_pipeline("actions=1\n" * 3)
 
 
@@ -180,46 +249,5 @@ def test_limits(tmp_path, monkeypatch):
 )
 def test_a_bad_packet(tmp_path, line, message):
     (tmp_path / "packets.txt").write_text(f"in_port=1,udp,udp_dst=53\n{line}\n")
-    with pytest.raises(P4vsError, match=f"packets.txt:2: .*{message}"):
+    with pytest.raises(P4vsError, match=rf"packets.txt:2:\d+: .*{message}"):
         list(read_packets(tmp_path / "packets.txt", parse_pipeline("")))
-
-
-def survives(text):
-    """Whatever loads must print, load again as the same rules, and trace; the rest must raise P4vsError."""
-    try:
-        pipeline = parse_pipeline(text, PORTS_TEXT)
-    except P4vsError:
-        pipeline = parse_pipeline("")
-    again = parse_pipeline("\n".join(printed(pipeline)), PORTS_TEXT)
-    assert [(r.identity, r.actions) for r in again.rules] == [(r.identity, r.actions) for r in pipeline.rules], text
-    translator = Translator(pipeline)
-    for rule in pipeline.rules:
-        trace(translator, rule.value)
-    with suppress(P4vsError):
-        trace(translator, parse_packet(text.partition("actions")[0], pipeline))
-    with suppress(P4vsError):
-        parse_pipeline("", text)
-
-
-def mutants(rng, count):
-    lines = [re.sub(r"^table=\d+,(priority=\d+,)?", "", line) for line in random_rules(rng, 300).splitlines()]
-    pieces = [re.findall(r"\w+|->|\W", line) for line in lines]
-    odd = [*'()[]"/*-+|#= \u00b2\u0663', "..", "-1", "0x", "9" * 5000, "in_port_oxm", "xxreg3", "delete ", "vlan_pcp"]
-    for _ in range(count):
-        line = list(rng.choice(pieces))
-        for _ in range(rng.randint(1, 2)):
-            at = rng.randrange(len(line))
-            line[at : at + rng.randrange(2)] = [rng.choice(rng.choice((odd, rng.choice(pieces), [""])))]
-        yield "".join(line)
-
-
-def test_damaged_rules_raise_nothing_else():
-    for text in mutants(Random(1), 4000):
-        survives(text)
-
-
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.text())
-def test_arbitrary_text_raises_nothing_else(text):
-    for line in (text, f"actions={text}", f"ipv6,ipv6_src={text},actions=1"):
-        survives(line)

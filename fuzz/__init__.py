@@ -1,0 +1,1 @@
+"""Fuzzers for the readers of rules and captures. See `python -m fuzz --help`."""
