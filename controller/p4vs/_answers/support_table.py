@@ -16,7 +16,7 @@ _INTRODUCTION = """\
 
 p4vs reads the whole language of Open vSwitch 3.1, but for what is listed as refused. *Datapath* means that the P4
 program does it for each packet. *Controller* means that translation does it once for each megaflow, and that later
-packets still cost no upcall. [architecture.md](architecture.md) lists the few packets whose actions the controller runs.
+packets still cost no upcall. [architecture.md](architecture.md) lists the exceptions.
 """
 
 # Patterns for the actions' words. The first that fits decides.
