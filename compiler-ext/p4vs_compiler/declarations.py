@@ -107,7 +107,7 @@ def arrays(storage: Storage) -> list[str]:
         raise UnsupportedError(f"more than {_MOST_ARRAY_BYTES >> 30} GiB of counters, meters and registers")
     return [
         f"{c_type}{storage.global_name(kind, item['name'])}[{item['size']}] "
-        f"__attribute__((aligned({_HUGE_PAGE if item['size'] * cell_bytes > 8 * _HUGE_PAGE else _CACHE_LINE})));"
+        f"__attribute__((aligned({_HUGE_PAGE if item['size'] * cell_bytes >= _HUGE_PAGE else _CACHE_LINE})));"
         for kind, item, c_type, cell_bytes in rows
     ]
 

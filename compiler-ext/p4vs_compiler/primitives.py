@@ -9,6 +9,7 @@ from p4vs_compiler.layout import Layout, lay_out
 from p4vs_compiler.program import PAUSE, PRIMITIVE_NAMES, Json, as_field, is_header
 from p4vs_compiler.storage import Storage
 
+_CELLS_THAT_STAY_CACHED = 1024
 _P4_NAMES = PRIMITIVE_NAMES | {
     "assign_union_stack": "assignment to a stack of header unions",
     PAUSE: f"{PAUSE} outside the apply block of ingress",
@@ -42,7 +43,8 @@ def _cell(code: Expressions, kind: str, array: Json, index: Json) -> tuple[str, 
 
 def _count(code: Expressions, counter: Json, index: Json) -> str:
     cell, inside = _cell(code, "counter", counter, index)
-    return f"if ({inside}) p4_count(&{cell}, p->length);"
+    is_large = code.program.counters[counter["value"]]["size"] > _CELLS_THAT_STAY_CACHED
+    return f"if ({inside}) {'p4_count_late' if is_large else 'p4_count'}(&{cell}, p->length);"
 
 
 def _register_read(code: Expressions, target: Json, register: Json, index: Json) -> str:

@@ -126,15 +126,18 @@ static int block_signals(void) {
 }
 
 // Cells are touched at random, and on small pages each touch would miss the TLB.
-static void put_registers_on_huge_pages(void) {
+static void put_on_huge_pages(void *cells, size_t bytes) {
+    if (bytes >= RTE_PGSIZE_2M) // then the compiler has aligned them
+        madvise(cells, bytes, MADV_HUGEPAGE);
+}
+
+static void put_arrays_on_huge_pages(void) {
     for (unsigned i = 0; i < p4_compiled.register_count; i++) {
         const struct p4_register_info *array = &p4_compiled.registers[i];
-        uintptr_t start = RTE_ALIGN_CEIL((uintptr_t)array->cells, RTE_PGSIZE_2M);
-        uintptr_t end =
-            RTE_ALIGN_FLOOR((uintptr_t)array->cells + (size_t)array->size * array->cell_bytes, RTE_PGSIZE_2M);
-        if (start < end)
-            madvise((void *)start, end - start, MADV_HUGEPAGE);
+        put_on_huge_pages(array->cells, (size_t)array->size * array->cell_bytes);
     }
+    for (unsigned i = 0; i < p4_compiled.counter_count; i++)
+        put_on_huge_pages(p4_compiled.counters[i].cells, p4_compiled.counters[i].size * sizeof(struct p4_counter));
 }
 
 static void run_on(const cpu_set_t *cpus) {
@@ -173,7 +176,7 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
         allocated = allocated && p4_table_init(&p4_tables[i], &p4_compiled.tables[i]);
     if (!allocated)
         fatal("out of memory for the tables");
-    put_registers_on_huge_pages();
+    put_arrays_on_huge_pages();
     if (prepare)
         prepare();
     libraries_start();

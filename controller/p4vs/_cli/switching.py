@@ -138,7 +138,9 @@ def run(
         check_socket_path(unixctl)
     bindings = Bindings("--port", "DEVICE", port)
     limits = connection_limits(max_connections, zone_limit)
-    settings = CacheSettings(flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)))
+    settings = CacheSettings(
+        flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME))
+    )
     live = LiveSwitch(load_rules, settings, listeners, source.can_be_read_again, unixctl)
     with suppress(KeyboardInterrupt):
         if p4runtime:

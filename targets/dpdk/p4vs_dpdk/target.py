@@ -22,6 +22,8 @@ __all__ = ["LIMITS", "export", "missing", "start", "start_datapath"]
 LIMITS = Limits()
 _PCI_DEVICE = re.compile(r"dpdk:((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?:,.*)?)", re.IGNORECASE)
 _START_SECONDS = 120
+# Puts the tables on transparent huge pages, which glibc does only for its first arena.
+_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1"}
 
 
 def export(program: P4Program, folder: Path) -> None:
@@ -86,7 +88,7 @@ def start_datapath(name: str, datapath: Datapath, launch: Launch) -> Iterator[Ru
         command = _command(datapath, launch, address, theirs.fileno())
         fds = [each.fileno() for each in (theirs, launch.stream) if each]
         with TargetProcess(
-            name, command, Path(scratch, "log"), fds, os.environ | {"RUNTIME_DIRECTORY": scratch}
+            name, command, Path(scratch, "log"), fds, {**_ALLOCATOR, **os.environ, "RUNTIME_DIRECTORY": scratch}
         ) as process:
             theirs.close()
             yield Running(_await_ready(name, ours, process), process)

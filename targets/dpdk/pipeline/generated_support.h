@@ -8,6 +8,7 @@
 
 #include "clock.h"
 #include "hashes.h"
+#include "late_counts.h"
 #include "packet.h"
 #include "table_lookup.h"
 #include "varbit.h"

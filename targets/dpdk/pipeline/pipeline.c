@@ -167,4 +167,5 @@ void engine_run(struct packet *const packets[], unsigned count, enum engine_star
         parse_burst(&burst, count, start);
     pass_stops(&burst);
     finish_burst(&burst);
+    late_counts_settle();
 }

@@ -41,6 +41,12 @@ P4_INLINE bool same_key(const struct unrolled_mask *mask, const p4_word *key, co
     return difference == 0;
 }
 
+// Even a small entry often lies across two cache lines. It may be NULL.
+P4_INLINE void prefetch_entry(const struct p4_entry *entry, unsigned words) {
+    __builtin_prefetch(entry);
+    __builtin_prefetch((const void *)((uintptr_t)entry + sizeof *entry + 8 * words - 1));
+}
+
 // The entry of a subtable that has exactly one, which is then cheaper to compare than to hash for.
 P4_INLINE const struct p4_entry *only_entry(const struct bucket_array *array) {
     u64 used = array->index_mask ? 0 : P4_ACQUIRE(array->buckets[0].tags) & 0x0080808080808080ull;
@@ -78,7 +84,7 @@ P4_INLINE u32 probe(const struct subtable *subtable, const p4_word *const keys[]
         u64 tags = P4_ACQUIRE(bucket->tags), candidates = tag_candidates(tags, hash_tag(hashes[i]));
         // With no candidate this takes the last slot, which is cheaper than a branch that nothing predicts.
         entries[i] = P4_ACQUIRE(bucket->slots[candidate_slot(candidates | 1ull << (8 * BUCKET_SLOTS - 1))]);
-        __builtin_prefetch(entries[i]);
+        prefetch_entry(entries[i], key_offset + words);
         possible |= (u32)((candidates | overflow_count(tags)) != 0) << i;
     }
     P4_FOR_EACH_BIT(i, possible) {
@@ -177,7 +183,8 @@ static void follow_hints(struct p4_table *table, struct burst *burst, const stru
     P4_FOR_EACH_BIT(i, hinted) {
         u64 candidates = tag_candidates(P4_ACQUIRE(buckets[i]->tags), hash_tag(hashes[i]));
         entries[i] = candidates ? P4_ACQUIRE(buckets[i]->slots[candidate_slot(candidates)]) : NULL;
-        __builtin_prefetch(entries[i]);
+        const struct subtable *subtable = order->steps[steps[i]].subtable;
+        prefetch_entry(entries[i], subtable->key_offset + subtable->word_count);
     }
     P4_FOR_EACH_BIT(i, hinted) {
         struct subtable *subtable = order->steps[steps[i]].subtable;
