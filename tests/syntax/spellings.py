@@ -98,7 +98,7 @@ class Spellings:
     def term(self):
         if self.rng.random() < 0.1:
             name, width = self.subfield()
-            if parse_subfield(name).field.maskable:
+            if (field := parse_subfield(name).field).maskable and field.form not in _WORDS:
                 return f"{name if '[' in name else name + '[]'}={self.number(width)}"
         field = self.field()
         return f"{self.name(field)}={self.value(field, masked=True)}"
@@ -116,6 +116,8 @@ class Spellings:
 
     def set_field(self):
         field = self.field()
+        if field.name.startswith("dl_vlan"):  # ovs-ofctl would send these as writes to in_port
+            return self.set_field()
         return f"set_field:{self.value(field, masked=True)}->{self.name(field)}"
 
     def copy(self):

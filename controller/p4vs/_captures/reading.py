@@ -158,8 +158,11 @@ class Capture:
         if cut:
             log.warning("%s: %d frames were cut short when captured, and go in as they are", path, cut)
 
+    def in_file_order(self) -> Iterator[Arrival]:
+        return ((time, self.port, frame) for time, frame, _ in records(self._data, str(self.path)))
+
     def __iter__(self) -> Iterator[Arrival]:
-        arrivals = ((time, self.port, frame) for time, frame, _ in records(self._data, str(self.path)))
+        arrivals = self.in_file_order()
         return arrivals if self._in_order else iter(sorted(arrivals, key=itemgetter(0)))
 
 

@@ -1,7 +1,9 @@
 """Makes a pipeline from the statements of some files."""
 
+import gc
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from p4vs._errors import P4vsError
@@ -24,7 +26,7 @@ from p4vs._rules.tunnel_options import apply_tlv_command
 
 _PROGRESS_STEP = 2048
 _NAMING = ("port", "table")
-_NAMED_TABLE = r'(?:table|Table|TABLE)=["A-Za-z_]'
+_NAMED_TABLES = ('table=["A-Za-z_]', 'TABLE=["A-Za-z_]')  # two searches are much quicker than one that ignores case
 
 Progress = Callable[[int, int], None]  # statements read, and how many there are
 
@@ -35,6 +37,19 @@ class Source(NamedTuple):
     text: str
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes many objects and no garbage, so the cycle collector would only search them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def build_pipeline(
     sources: Sequence[Source], extra_ports: Iterable[int], vlan_limit: int, progress: Progress | None
 ) -> Pipeline:
@@ -45,7 +60,7 @@ def build_pipeline(
     builder = _Builder(report, next((source.file for source in sources if source.kind == "port"), None))
     builder.apply(each for each in statements if each.kind in _NAMING)  # a name may be given after its use
     statements = [each for each in statements if each.kind not in _NAMING]
-    if any(re.search(_NAMED_TABLE, source.text) for source in sources):
+    if any(re.search(pattern, source.text) for source in sources for pattern in _NAMED_TABLES):
         builder.number_tables(statements)
     for start in range(0, len(statements), _PROGRESS_STEP):
         builder.apply(statements[start : start + _PROGRESS_STEP])
@@ -112,8 +127,8 @@ class _Builder:
         if mod := self._rules.parse(text):
             table, mod.rule.table = mod.rule.table, mod.settings.get("table", ALL_TABLES)
             if not self._rule_set.apply(mod) and "cookie_filter" not in mod.settings:
-                mod.rule.table = table
-                self._rule_set.apply(mod._replace(command="add"))
+                mod.command, mod.rule.table = "add", table
+                self._rule_set.apply(mod)
 
     def _forget(self, actions: Iterable[a.Action]) -> None:
         if gone := set(actions):

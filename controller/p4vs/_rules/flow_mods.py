@@ -20,7 +20,9 @@ class RuleSet:
     def apply(self, mod: FlowMod) -> int:
         """Returns how many rules it added, changed or removed."""
         if mod.command == "add":
-            self._add(mod.rule)
+            if "check_overlap" in mod.rule.flags:
+                self._refuse_overlap(mod.rule)
+            self.rules[mod.rule.identity] = mod.rule
             return 1
         chosen = self._select(mod)
         for rule in chosen:
@@ -39,13 +41,11 @@ class RuleSet:
             if not actions.isdisjoint(walk(rule.actions)):
                 del self.rules[rule.identity]
 
-    def _add(self, new: Rule) -> None:
-        if "check_overlap" in new.flags:
-            for rule in self._search(new.table, "check_overlap"):
-                overlaps = not (rule.value ^ new.value) & rule.mask & new.mask
-                if overlaps and rule.priority == new.priority and rule.identity != new.identity:
-                    raise P4vsError(f"'check_overlap': the rule overlaps line {rule.line}; give it another priority")
-        self.rules[new.identity] = new
+    def _refuse_overlap(self, new: Rule) -> None:
+        for rule in self._search(new.table, "check_overlap"):
+            overlaps = not (rule.value ^ new.value) & rule.mask & new.mask
+            if overlaps and rule.priority == new.priority and rule.identity != new.identity:
+                raise P4vsError(f"'check_overlap': the rule overlaps line {rule.line}; give it another priority")
 
     def _select(self, mod: FlowMod) -> list[Rule]:
         pattern = mod.rule

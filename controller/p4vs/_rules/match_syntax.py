@@ -13,21 +13,43 @@ _ETHERNET_BITS = s.bits_of("eth_src", "eth_dst", "eth_type", "vlan_tci")
 _ORIGINAL_PORTS = s.bits_of("ct_tp_src", "ct_tp_dst")
 _ORIGINAL_IPV4, _ORIGINAL_IPV6 = s.bits_of("ct_nw_src", "ct_nw_dst"), s.bits_of("ct_ipv6_src", "ct_ipv6_dst")
 _ORIGINAL_BITS = _ORIGINAL_PORTS | _ORIGINAL_IPV4 | _ORIGINAL_IPV6 | s.bits_of("ct_nw_proto")
+_DECIDING_BITS = s.bits_of("eth_type", "nw_proto", "nw_frag", "packet_type", "ct_state", "ct_nw_proto")
+_DECIDING_BITS |= s.VLAN_PRESENT | s.TP_BITS
+_MOST_REMEMBERED = 1 << 14
 _BY_ETHERNET_TYPE = 1  # a namespace of packet types
 
 
-def combine_terms(terms: list[tuple[str, Term]], report: Report) -> tuple[int, int]:
-    """The value and the mask of a match, from each word and its term."""
-    value = mask = 0
-    for word, (covers, term_value, term_mask, _, warning) in terms:
-        if mask & covers:
-            if (value ^ term_value) & mask & term_mask:
-                report.warn("weakened", f"{quoted(word)} overrides an earlier term of the match", word)
-            value, mask = value & ~covers, mask & ~covers
-        value |= term_value
-        mask |= term_mask
-        if warning:
-            report.warn("weakened", warning, word)
+class MatchBuilder:
+    """Remembers the shapes of match that needed no change, since a large file has few."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._promises: dict[tuple[int, int], int] = {}  # by the mask, and the bits of the value that decide
+
+    def combine(self, terms: list[tuple[str, Term]]) -> tuple[int, int, int]:
+        """The value, the mask and the promise of a match, from each word and its term."""
+        value = mask = 0
+        for word, (covers, term_value, term_mask, _, warning) in terms:
+            if mask & covers:
+                if (value ^ term_value) & mask & term_mask:
+                    self._report.warn("weakened", f"{quoted(word)} overrides an earlier term of the match", word)
+                value, mask = value & ~covers, mask & ~covers
+            value |= term_value
+            mask |= term_mask
+            if warning:
+                self._report.warn("weakened", warning, word)
+        shape = mask, value & _DECIDING_BITS
+        promise = self._promises.get(shape)
+        if promise is not None:
+            return value, mask, promise
+        settled = _settle(value, mask, terms, self._report)
+        promise = promise_of(*settled)
+        if settled == (value, mask) and len(self._promises) < _MOST_REMEMBERED:
+            self._promises[shape] = promise
+        return *settled, promise
+
+
+def _settle(value: int, mask: int, terms: list[tuple[str, Term]], report: Report) -> tuple[int, int]:
     if mask & PACKET_TYPE.mask:
         value, mask = _settle_packet_type(value, mask)
     kept = mask & meaningful_bits(value)

@@ -20,10 +20,13 @@ def format_rule(rule: Rule) -> str:
 
 def format_rules(rules: Iterable[Rule]) -> Iterator[str]:
     """As `format_rule` does, but quicker where rules share actions, as loaded ones do."""
-    texts: dict[int, str] = {}
+    texts: dict[int, str] = {}  # of actions and of lists
     for rule in list(rules):  # which keeps the actions alive, and so their ids their own
-        words = [texts.get(id(action)) or texts.setdefault(id(action), str(action)) for action in rule.actions]
-        yield f"{_head(rule)} actions={','.join(words) or 'drop'}"
+        text = texts.get(id(rule.actions))
+        if text is None:
+            words = [texts.get(id(action)) or texts.setdefault(id(action), str(action)) for action in rule.actions]
+            text = texts[id(rule.actions)] = ",".join(words) or "drop"
+        yield f"{_head(rule)} actions={text}"
 
 
 def _head(rule: Rule) -> str:

@@ -1,6 +1,7 @@
 """What rules and groups refer to: ports, groups, meters and tunnel options."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.forms import PORT
@@ -26,16 +27,18 @@ def ports_sent_to(action: a.Action) -> tuple[int, ...]:
 def _first_uses(pipeline: Pipeline) -> Iterable[tuple[a.Action, Rule | Group]]:
     """Each action, nested ones too, and the first rule or group that has it."""
     # The parser shares equal lists and actions, so identity finds most repeats, and faster than equality.
-    lists: dict[int, tuple[Iterable[a.Action], Rule | Group]] = {}
-    for rule in pipeline.rules:
-        lists.setdefault(id(rule.actions), (rule.actions, rule))
+    first_users = {id(rule.actions): rule for rule in reversed(pipeline.rules)}
+    lists: dict[int, tuple[Iterable[a.Action], Rule | Group]] = {
+        id(rule.actions): (rule.actions, rule) for rule in sorted(first_users.values(), key=attrgetter("line"))
+    }
     for group in pipeline.groups.values():
         lists.update((id(bucket), (bucket.actions, group)) for bucket in group.buckets)
     uses: dict[int, tuple[a.Action, Rule | Group]] = {}
     for actions, user in lists.values():
         for action in actions:
             if id(action) not in uses:
-                for each in a.walk((action,)):
+                uses[id(action)] = action, user
+                for each in a.walk(action.nested):
                     uses.setdefault(id(each), (each, user))
     return uses.values()
 

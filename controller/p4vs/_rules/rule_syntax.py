@@ -1,8 +1,9 @@
 """Reads one rule, or one command that changes rules."""
 
 import re
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from p4vs._errors import P4vsError
 from p4vs._flow.forms import HEX
@@ -11,16 +12,17 @@ from p4vs._flow.words import quoted
 from p4vs._rules.action_syntax.reader import ActionReader
 from p4vs._rules.actions import Action
 from p4vs._rules.actions.learning import DEFAULT_PRIORITY
-from p4vs._rules.consistency import check_actions, promise_of
-from p4vs._rules.match_syntax import combine_terms
+from p4vs._rules.consistency import check_actions
+from p4vs._rules.match_syntax import MatchBuilder
 from p4vs._rules.placement import check_placement
 from p4vs._rules.report import MAX_ERRORS, Report
 from p4vs._rules.rule import ALL_TABLES, LAST_TABLE, Rule
-from p4vs._rules.tokens import Reader, flag, number, read_arguments, split_argument, split_words
+from p4vs._rules.tokens import Reader, flag, number, split_argument, split_words
 
 FLAGS = ("send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts")
 _STATISTICS = ("duration", "n_packets", "n_bytes", "idle_age", "hard_age", "n_offload_packets", "n_offload_bytes")
-_IGNORED = (*_STATISTICS, "no_readonly_table", "allow_hidden_fields")
+_IGNORED = frozenset((*_STATISTICS, "no_readonly_table", "allow_hidden_fields"))
+_USUAL_SETTINGS = frozenset(("table", "priority", "cookie"))
 _WHEN_WRITING = ("table", "priority", "cookie", "idle_timeout", "hard_timeout", *FLAGS)
 _WHEN_DELETING = ("table", "cookie_filter", "out_port", "out_group")
 # The settings that each command takes.
@@ -40,7 +42,8 @@ ACTIONS = re.compile(r"(?<![^\s,])actions?\s*=", re.IGNORECASE)
 _MOST_REMEMBERED = 1 << 16
 
 
-class FlowMod(NamedTuple):
+@dataclass(slots=True, eq=False, repr=False)
+class FlowMod:
     """A command. For a modify or a delete, `rule` is the pattern of the rules that it means."""
 
     command: str
@@ -53,6 +56,7 @@ class RuleParser:
 
     def __init__(self, actions: ActionReader, report: Report) -> None:
         self._actions, self._report = actions, report
+        self._matches = MatchBuilder(report)
         self._terms: dict[str, tuple[str, Term]] = {}
         self._settings: dict[str, tuple[str, Any]] = {}
         self._action_lists: dict[str, tuple[Action, ...]] = {}
@@ -70,11 +74,10 @@ class RuleParser:
         """None after errors, which go to the report so that one does not hide the next."""
         report = self._report
         errors = len(report.errors)
-        found = ACTIONS.search(text)
-        words = split_words(text[: found.start()] if found else text)
+        match_text, found, action_text = _split_rule(text)
+        words = split_words(match_text)
         command = words.pop(0).lower() if words and words[0].lower() in COMMANDS else "add"
         settings, terms = self._read_words(words)
-        action_text = text[found.end() :] if found else ""
         actions = self._action_lists.get(action_text)
         if actions is None:
             actions = self._read_actions(action_text)
@@ -84,27 +87,31 @@ class RuleParser:
             raise _not_taken(command, settings)
         if command.startswith("delete"):
             if found:
-                raise P4vsError(f"{quoted(command)} takes no actions; remove them").within(found[0])
+                raise P4vsError(f"{quoted(command)} takes no actions; remove them").within(found)
             table = settings.get("table", ALL_TABLES)
         elif found:
             table = settings.get("table", 0) % ALL_TABLES
         else:
             raise P4vsError(f"{quoted(text)} has no actions; end it with actions=..., or actions=drop")
-        value, mask = combine_terms(terms, report)
-        self._check(action_text, actions, table, promise_of(value, mask))
-        rule = Rule(table, settings.get("priority", DEFAULT_PRIORITY), value, mask, actions, report.file, report.line)
-        _apply_settings(rule, settings)
+        value, mask, promise = self._matches.combine(terms)
+        if (action_text, table, promise) not in self._checked:
+            self._check(action_text, actions, table, promise)
+        priority, cookie = settings.get("priority", DEFAULT_PRIORITY), settings.get("cookie", 0)
+        rule = Rule(table, priority, value, mask, actions, report.file, report.line, cookie)
+        if not _USUAL_SETTINGS.issuperset(settings):
+            _apply_settings(rule, settings)
         return FlowMod(command, rule, settings)
 
     def _read_words(self, words: list[str]) -> tuple[dict[str, Any], list[tuple[str, Term]]]:
         settings: dict[str, Any] = {}
         terms: list[tuple[str, Term]] = []
+        known_terms, known_settings = self._terms, self._settings
         for word in words:
-            if term := self._terms.get(word):
-                terms.append(term)
-            elif setting := self._settings.get(word):
-                settings[setting[0]] = setting[1]
-            else:
+            if word in known_terms:
+                terms.append(known_terms[word])
+            elif word in known_settings:
+                name, settings[name] = known_settings[word]
+            elif word.partition("=")[0] not in _IGNORED:
                 try:
                     self._read_new_word(word, settings, terms)
                 except P4vsError as error:
@@ -115,7 +122,10 @@ class RuleParser:
         name, text = split_argument(word)
         key = name.lower()
         if key in self._readers:
-            value = read_arguments([word], self._readers)[key]
+            try:
+                value = self._readers[key](text)
+            except P4vsError as error:
+                raise error.within(text, label=name) from None
             key = "cookie_filter" if isinstance(value, tuple) else key
             settings[key] = value
             _remember(self._settings, word, (key, value))
@@ -142,13 +152,21 @@ class RuleParser:
         return actions
 
     def _check(self, text: str, actions: tuple[Action, ...], table: int, promise: int) -> None:
-        if (text, table, promise) not in self._checked:
-            try:
-                check_actions(actions, table, promise)
-            except P4vsError as error:
-                raise error.within(text) from None
-            if len(self._checked) < _MOST_REMEMBERED:
-                self._checked.add((text, table, promise))
+        try:
+            check_actions(actions, table, promise)
+        except P4vsError as error:
+            raise error.within(text) from None
+        if len(self._checked) < _MOST_REMEMBERED:
+            self._checked.add((text, table, promise))
+
+
+def _split_rule(text: str) -> tuple[str, str, str]:
+    """The match, the word that starts the actions, and the actions."""
+    parts = text.partition("actions=")
+    if parts[1] and parts[0][-1:] in " ,":
+        return parts
+    found = ACTIONS.search(text)
+    return (text[: found.start()], found[0], text[found.end() :]) if found else (text, "", "")
 
 
 def _remember(known: dict[str, Any], text: str, meaning: object) -> None:
@@ -158,11 +176,9 @@ def _remember(known: dict[str, Any], text: str, meaning: object) -> None:
 
 
 def _apply_settings(rule: Rule, settings: dict[str, Any]) -> None:
-    for name, value in settings.items():
-        if name in ("cookie", "importance", "idle_timeout", "hard_timeout"):
-            setattr(rule, name, value)
-        elif value is True:
-            rule.flags = tuple(each for each in FLAGS if each in settings)
+    rule.flags = tuple(name for name in FLAGS if name in settings)
+    rule.importance = settings.get("importance", 0)
+    rule.idle_timeout, rule.hard_timeout = settings.get("idle_timeout", 0), settings.get("hard_timeout", 0)
 
 
 def _not_taken(command: str, settings: dict[str, Any]) -> P4vsError:

@@ -1,13 +1,35 @@
 """What all actions share."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar, dataclass_transform
+
+_Class = TypeVar("_Class", bound=type["Value"])
 
 
-class Action:
+@dataclass_transform(frozen_default=True)
+def record(cls: _Class) -> _Class:
+    """Makes a `Value` a dataclass that mypy keeps frozen."""
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or dataclass would work one out
+    dataclass(eq=False, repr=False)(cls)
+    return cls
+
+
+class Value:
+    """Its subclasses share these methods: generating them for each would add a tenth to the time of `p4vs rules`."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self}>"
+
+
+class Action(Value):
     """Each prints as it was spelled, since `ovs-ofctl diff-flows` tells spellings apart."""
-
-    __slots__ = ()
 
     @property
     def nested(self) -> tuple["Action", ...]:
@@ -17,7 +39,6 @@ class Action:
 class Bare(Action):
     """An action that is one word."""
 
-    __slots__ = ()
     word: ClassVar[str]
 
     def __str__(self) -> str:

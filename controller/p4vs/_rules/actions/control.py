@@ -1,12 +1,10 @@
 """Actions and instructions that decide which actions run."""
 
-from dataclasses import dataclass
-
 from p4vs._flow.port_numbers import format_port
-from p4vs._rules.actions.base import Action, Bare, format_actions
+from p4vs._rules.actions.base import Action, Bare, format_actions, record
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class GotoTable(Action):
     table: int
 
@@ -14,7 +12,7 @@ class GotoTable(Action):
         return f"goto_table:{self.table}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Resubmit(Action):
     port: int | None  # None: the flow's own
     table: int | None  # None: the rule's own
@@ -27,7 +25,7 @@ class Resubmit(Action):
         return f"resubmit({port},{'' if self.table is None else self.table}{',ct' if self.ct else ''})"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Clone(Action):
     actions: tuple[Action, ...]
 
@@ -39,7 +37,7 @@ class Clone(Action):
         return f"clone({format_actions(self.actions)})"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class WriteActions(Action):
     actions: tuple[Action, ...]
 
@@ -51,12 +49,11 @@ class WriteActions(Action):
         return f"write_actions({format_actions(self.actions)})"
 
 
-@dataclass(frozen=True, slots=True)
 class ClearActions(Bare):
     word = "clear_actions"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Meter(Action):
     meter_id: int
 
@@ -64,7 +61,7 @@ class Meter(Action):
         return f"meter:{self.meter_id}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Conjunction(Action):
     conj_id: int
     clause: int  # from 1, as it is written
@@ -74,7 +71,7 @@ class Conjunction(Action):
         return f"conjunction({self.conj_id},{self.clause}/{self.clauses})"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Note(Action):
     data: bytes
 
@@ -82,16 +79,13 @@ class Note(Action):
         return f"note:{self.data.hex('.')}"
 
 
-@dataclass(frozen=True, slots=True)
 class Exit(Bare):
     word = "exit"
 
 
-@dataclass(frozen=True, slots=True)
 class DebugRecirc(Bare):
     word = "debug_recirc"
 
 
-@dataclass(frozen=True, slots=True)
 class DebugSlow(Bare):
     word = "debug_slow"

@@ -1,15 +1,13 @@
 """Actions that change a packet's headers or its metadata."""
 
-from dataclasses import dataclass
-
 from p4vs._flow import fields as f
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.forms import HEX
 from p4vs._flow.match_text import format_field_value
-from p4vs._rules.actions.base import Action, Bare
+from p4vs._rules.actions.base import Action, Bare, record
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class WriteMetadata(Action):
     value: int
     mask: int
@@ -18,7 +16,7 @@ class WriteMetadata(Action):
         return f"write_metadata:{HEX.format(self.value, self.mask, 64)}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetField(Action):
     field: f.Field
     value: int
@@ -29,7 +27,7 @@ class SetField(Action):
         return f"set_field:{text}->{self.field.name}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Load(Action):
     value: int
     destination: Subfield
@@ -38,7 +36,7 @@ class Load(Action):
         return f"load:{HEX.format_value(self.value)}->{self.destination}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Move(Action):
     source: Subfield
     destination: Subfield
@@ -47,7 +45,7 @@ class Move(Action):
         return f"move:{self.source}->{self.destination}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Modify(Action):
     """One of the `mod_*` and `set_mpls_*` actions. It does nothing to a packet that lacks the field."""
 
@@ -59,17 +57,15 @@ class Modify(Action):
         return f"{self.name}:{format_field_value(self.field, self.value, self.field.stored)}"
 
 
-@dataclass(frozen=True, slots=True)
 class ModifyPort(Modify):
     """`mod_tp_src` or `mod_tp_dst`: any protocol's port, or ICMP's type or code."""
 
 
-@dataclass(frozen=True, slots=True)
 class ModifyVlan(Modify):
     """Sets the VLAN id or priority, and tags a frame that has no tag."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PushVlan(Action):
     tpid: int
 
@@ -77,7 +73,7 @@ class PushVlan(Action):
         return f"push_vlan:{self.tpid:#06x}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PopVlan(Action):
     name: str = "pop_vlan"
 
@@ -85,7 +81,7 @@ class PopVlan(Action):
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DecTtl(Action):
     controller_ids: tuple[int, ...] = ()
 
@@ -93,7 +89,7 @@ class DecTtl(Action):
         return f"dec_ttl({','.join(map(str, self.controller_ids))})" if self.controller_ids else "dec_ttl"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PushMpls(Action):
     eth_type: int
 
@@ -101,7 +97,7 @@ class PushMpls(Action):
         return f"push_mpls:{self.eth_type:#06x}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PopMpls(Action):
     eth_type: int
 
@@ -109,12 +105,11 @@ class PopMpls(Action):
         return f"pop_mpls:{self.eth_type:#06x}"
 
 
-@dataclass(frozen=True, slots=True)
 class DecMplsTtl(Bare):
     word = "dec_mpls_ttl"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetTunnel(Action):
     tunnel_id: int
     name: str = "set_tunnel"
@@ -123,7 +118,7 @@ class SetTunnel(Action):
         return f"{self.name}:{HEX.format_value(self.tunnel_id)}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Push(Action):
     source: Subfield
 
@@ -131,7 +126,7 @@ class Push(Action):
         return f"push:{self.source}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Pop(Action):
     destination: Subfield
 
@@ -139,7 +134,7 @@ class Pop(Action):
         return f"pop:{self.destination}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DeleteField(Action):
     field: f.Field  # a tun_metadata
 
@@ -147,7 +142,7 @@ class DeleteField(Action):
         return f"delete_field:{self.field.name}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CheckPktLarger(Action):
     length: int
     destination: Subfield  # one bit

@@ -1,17 +1,15 @@
 """Actions that change the rules."""
 
-from dataclasses import dataclass
-
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.forms import HEX
 from p4vs._flow.match_text import format_field_value
-from p4vs._rules.actions.base import Action, call
+from p4vs._rules.actions.base import Action, Value, call, record
 
 DEFAULT_PRIORITY = 0x8000
 
 
-@dataclass(frozen=True, slots=True)
-class LearnMatch:
+@record
+class LearnMatch(Value):
     """The new rule matches `destination` against a constant, or against what `source` holds now."""
 
     destination: Subfield
@@ -26,8 +24,8 @@ class LearnMatch:
         return f"{self.destination}={_operand(self.source)}"
 
 
-@dataclass(frozen=True, slots=True)
-class LearnLoad:
+@record
+class LearnLoad(Value):
     """The new rule loads `destination` with a constant, or with what `source` holds now."""
 
     destination: Subfield
@@ -37,8 +35,8 @@ class LearnLoad:
         return f"load:{_operand(self.source)}->{self.destination}"
 
 
-@dataclass(frozen=True, slots=True)
-class LearnOutput:
+@record
+class LearnOutput(Value):
     """The new rule sends to the port that `source` holds now."""
 
     source: Subfield
@@ -50,7 +48,7 @@ class LearnOutput:
 LearnSpec = LearnMatch | LearnLoad | LearnOutput
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Learn(Action):
     specs: tuple[LearnSpec, ...] = ()
     table: int = 1
@@ -80,7 +78,7 @@ class Learn(Action):
         )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FinTimeout(Action):
     idle_timeout: int = 0
     hard_timeout: int = 0

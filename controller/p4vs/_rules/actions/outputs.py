@@ -1,16 +1,14 @@
 """Actions that send a packet somewhere, or choose where."""
 
-from dataclasses import dataclass
-
 from p4vs._flow import port_numbers
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.port_numbers import format_port
-from p4vs._rules.actions.base import Action, Bare, call
+from p4vs._rules.actions.base import Action, Bare, call, record
 
 WHOLE_PACKET = 0xFFFF  # as a max_len
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Output(Action):
     port: int  # never CONTROLLER
 
@@ -18,7 +16,7 @@ class Output(Action):
         return f"output:{self.port}" if self.port < port_numbers.UNSET else format_port(self.port)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OutputToField(Action):
     source: Subfield
 
@@ -26,7 +24,7 @@ class OutputToField(Action):
         return f"output:{self.source}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OutputTruncated(Action):
     port: int
     max_len: int
@@ -35,7 +33,7 @@ class OutputTruncated(Action):
         return f"output(port={format_port(self.port)},max_len={self.max_len})"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Controller(Action):
     max_len: int = WHOLE_PACKET
     reason: str = "action"
@@ -63,7 +61,7 @@ class Controller(Action):
         )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Enqueue(Action):
     port: int
     queue: int
@@ -72,7 +70,7 @@ class Enqueue(Action):
         return f"enqueue:{format_port(self.port)}:{self.queue}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetQueue(Action):
     queue: int
 
@@ -80,12 +78,11 @@ class SetQueue(Action):
         return f"set_queue:{self.queue}"
 
 
-@dataclass(frozen=True, slots=True)
 class PopQueue(Bare):
     word = "pop_queue"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Group(Action):
     group_id: int
 
@@ -93,7 +90,7 @@ class Group(Action):
         return f"group:{self.group_id}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Bundle(Action):
     fields: str  # what is hashed, such as "symmetric_l4"
     basis: int
@@ -107,7 +104,7 @@ class Bundle(Action):
         return call(name, self.fields, str(self.basis), self.algorithm, "ofport", self.destination, members)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Multipath(Action):
     fields: str
     basis: int
@@ -120,7 +117,7 @@ class Multipath(Action):
         return f"multipath({self.fields},{self.basis},{self.algorithm},{self.links},{self.argument},{self.destination})"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Sample(Action):
     probability: int  # out of 65535
     collector_set_id: int = 0

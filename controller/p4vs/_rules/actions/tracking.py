@@ -1,14 +1,12 @@
 """The connection tracker's actions."""
 
-from dataclasses import dataclass
-
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.forms import IPV4, IPV6
-from p4vs._rules.actions.base import Action, Bare, call
+from p4vs._rules.actions.base import Action, Bare, Value, call, record
 
 
-@dataclass(frozen=True, slots=True)
-class Nat:
+@record
+class Nat(Value):
     kind: str = ""  # "src" or "dst"; with neither, only a binding that exists is applied
     ip_version: int = 0  # 0: no addresses
     addresses: tuple[int, int] = (0, 0)  # first and last
@@ -27,7 +25,7 @@ class Nat:
         return f"{text}:{'-'.join(map(str, dict.fromkeys(self.ports)))}" if self.ports else text
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Ct(Action):
     commit: bool = False
     force: bool = False
@@ -57,6 +55,5 @@ class Ct(Action):
         )
 
 
-@dataclass(frozen=True, slots=True)
 class CtClear(Bare):
     word = "ct_clear"

@@ -8,7 +8,7 @@ from p4vs._rules.rule_syntax import ACTIONS
 from p4vs._rules.saved import decoration, wrapping
 from p4vs._rules.saved.script import Document, Script
 from p4vs._rules.saved.shell import is_unfinished
-from p4vs._rules.statements import Statement
+from p4vs._rules.statements import Statement, is_plain_rule
 
 MAX_JOINED_LINES = 1000
 
@@ -33,6 +33,10 @@ class Transcript:
     def read(self) -> list[Statement]:
         while self._read < len(self._lines):
             self._report.line = first = self._read + 1
+            if self._is_amid_plain_rules():
+                self._add("flow", self._lines[self._read])
+                self._read += 1
+                continue
             try:
                 self._read_line(self._next_line().strip())
             except P4vsError as error:
@@ -42,6 +46,11 @@ class Transcript:
             advice = "remove it, or write $ for a prompt"
             raise self._report.stop(self._hidden_change, f"the # could be root's prompt or start a comment; {advice}")
         return self._statements
+
+    def _is_amid_plain_rules(self) -> bool:
+        """A short cut, for most lines of a large dump."""
+        around = self._lines[self._read - 1 : self._read + 2]
+        return self._kind == "flow" and len(around) == 3 and all(map(is_plain_rule, around))
 
     def _next_line(self) -> str:
         self._read += 1
@@ -154,7 +163,7 @@ class Transcript:
 
 def _is_bare_change(line: str) -> bool:
     """Whether it is a command that changes a bridge, with no prompt before it."""
-    if "-" not in line or not _CHANGE.search(line) or "#" in line.partition("-")[0]:
+    if is_plain_rule(line) or not _CHANGE.search(line) or "#" in line.partition("-")[0]:
         return False
     return decoration.after_prompt(decoration.unquote(line).strip()) is None
 
