@@ -3,13 +3,14 @@
 import argparse
 import logging
 import sys
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests.oracle.comparison import Comparison
+from tests.oracle.controller_alone import through_controller
 from tests.oracle.generator.pipelines import FEATURES, random_case
-from tests.oracle.ours import through_controller, through_replay
 from tests.oracle.peer import Peer
+from tests.oracle.real_switch import Replayer
 
 
 def _arguments() -> argparse.Namespace:
@@ -27,10 +28,10 @@ def main() -> int:
     arguments = _arguments()
     logging.disable(logging.WARNING)
     has_target = arguments.target != "none"
-    ours = partial(through_replay, target=arguments.target) if has_target else through_controller
     without = arguments.without if has_target else [*arguments.without, "ct"]
     differing = []
-    with Peer() as peer:
+    with Peer() as peer, ExitStack() as stack:
+        ours = stack.enter_context(Replayer(arguments.target)).run if has_target else through_controller
         comparison = Comparison(peer, ours)
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             case = random_case(seed, without)

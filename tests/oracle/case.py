@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from p4vs._rules.load import parse_pipeline
+from p4vs._rules.pipeline import Pipeline
 from tests.support.command import write_pcap
 
 LOCAL = 0xFFFE
@@ -34,13 +36,21 @@ class Case:
     def options_of(self, port: int) -> list[str]:
         return [option for number, option in self.port_options if number == port]
 
-    def write_rules(self, folder: Path) -> Path:
-        """Makes `folder` a RULES argument."""
+    def _texts(self) -> dict[str, str]:
         ports = [f"{n} p{n} dummy {' '.join(self.options_of(n))}" for n in PORTS if n != LOCAL] + ["LOCAL br0 dummy"]
         files = {"flows": self.rules, "groups": self.groups, "meters": METERS, "tlv": TLV_MAP, "ports": ports}
+        return {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
+
+    def pipeline(self) -> Pipeline:
+        texts = self._texts()
+        flows = texts.pop("flows")
+        return parse_pipeline(flows, vlan_limit=self.vlan_limit, **{f"{name}_text": texts[name] for name in texts})
+
+    def write_rules(self, folder: Path) -> Path:
+        """Makes `folder` a RULES argument."""
         folder.mkdir(parents=True, exist_ok=True)
-        for name, lines in files.items():
-            (folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))
+        for name, text in self._texts().items():
+            (folder / f"{name}.txt").write_text(text)
         return folder
 
     def write_captures(self, folder: Path) -> dict[int, Path]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from p4vs._errors import P4vsError
-from p4vs._rules.load import parse_pipeline
 from tests.oracle.case import Case, Sent
 from tests.oracle.peer import Peer
 from tests.oracle.shrink import shrink
@@ -77,7 +76,7 @@ class Comparison:
 
 def _lacks_a_prerequisite(case: Case) -> bool:
     try:
-        pipeline = parse_pipeline("\n".join(case.rules))
+        pipeline = replace(case, groups=()).pipeline()
     except P4vsError:
         return True
     return any(warning.kind == "weakened" for warning in pipeline.warnings)

@@ -28,8 +28,6 @@ def shrink(case: Case, still_differs: Callable[[Case], bool]) -> Case:
                 break
         for part in ("rules", "groups"):
             _drop_terms(getattr(case, part), lambda lines, part=part: attempt(**{part: lines}))
-        if case.vlan_limit != 1:
-            attempt(vlan_limit=1)
     return case
 
 

@@ -94,7 +94,7 @@ _TCP = (*_ports("tcp"), Field("tcp_flags", 12, (0x02, 0x12, 0x10, 0x10, 0x18, 0x
 _ARP = (Field("arp_op", 8, (1, 2), ""), *_ipv4s("arp_spa", "arp_tpa"), *_macs("arp_sha", "arp_tha"))
 _ND = (*_IPV6, *_ipv6s("nd_target"))
 _MPLS = (
-    Field("mpls_label", 20, (0, 2, 16, 100), "w"),
+    Field("mpls_label", 20, (3, 17, 100), "w"),  # not 0, since Open vSwitch can abort on an entry that is all zeros
     Field("mpls_tc", 3, SMALL, "w"),
     Field("mpls_ttl", 8, TTLS, "w"),
     Field("mpls_bos", 1, (0, 1, 1), ""),

@@ -33,7 +33,7 @@ class Traffic:
         rng, packets, second = self._rng, list(self.samples), 0
         arrivals = []
         for _ in range(count):
-            # A FIN or RST may shorten a timeout to less than the rule's age, and then only a pause settles when it goes.
+            # A FIN or RST may cut a timeout to less than the rule's age, and only a pause settles when that goes.
             closing = packets[-1].kind.startswith("tcp") and packets[-1].values["tcp_flags"] & 0x05
             if "time" in self._features and arrivals and (closing or rng.random() < 0.05):
                 second += rng.choice(_PAUSES)

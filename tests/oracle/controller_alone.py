@@ -1,47 +1,19 @@
-"""Our side of a comparison: the real switch, or for speed the controller alone."""
+"""Our side of a comparison with no target: the controller translates each pass and runs its actions."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
-from p4vs._cache.cache import CacheSettings
-from p4vs._captures.reading import Capture
-from p4vs._cli.options import RuleSource
 from p4vs._flow.frame import extract
 from p4vs._learning.change import Change
-from p4vs._p4runtime.program import builtin_program
-from p4vs._switch.replay import replay
-from p4vs._targets.launch import find_target
 from p4vs._translation.execute import sent_frame
 from p4vs._translation.passes import Pass, next_passes
 from p4vs._translation.replicas import Hash, Replica, Through
 from p4vs._translation.translator import Translation, Translator
 from tests.oracle.case import PORTS, Case, Sent
-from tests.support.command import read_pcap
-
-
-def _translator(case: Case, folder: Path) -> Translator:
-    return RuleSource(str(case.write_rules(folder)), None, vlan_limit=case.vlan_limit).translator()
-
-
-def through_replay(case: Case, target: str = "dpdk") -> list[Sent]:
-    """What `p4vs replay` does, without the start of another interpreter."""
-    with tempfile.TemporaryDirectory(prefix="p4vs-case-") as name:
-        folder = Path(name)
-        translator = _translator(case, folder)
-        captures = [Capture(path, port) for port, path in case.write_captures(folder).items()]
-        replay(find_target(target), builtin_program(), translator, CacheSettings(), captures, folder / "out")
-        results: list[Sent] = [{} for _ in case.arrivals]
-        for path in (folder / "out").glob("*.pcap"):
-            for time, frame in read_pcap(path):
-                results[time % 10**6].setdefault(int(path.stem), []).append(frame)
-        return results
 
 
 def through_controller(case: Case) -> list[Sent]:
     """It has no connection table, so it cannot stand in for `ct`."""
-    with tempfile.TemporaryDirectory(prefix="p4vs-case-") as name:
-        switch = _Switch(_translator(case, Path(name)), case.arrivals[0].second)
+    switch = _Switch(Translator(case.pipeline()), case.arrivals[0].second)
     results: list[Sent] = []
     for second, in_port, frame in case.arrivals:
         switch.set_clock(second)
