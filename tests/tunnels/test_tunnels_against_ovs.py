@@ -28,12 +28,14 @@ TUNNELS = {
     32: f"gre remote_ip={PEER[6]} key=0x89abcdef",
     33: f"gre remote_ip={FAR[6]} csum=true",
 }
+RECEIVES_ONLY = 14  # a dummy Open vSwitch cannot be told that an address is its own, so it cannot send from one
 OPTIONS = [(0x102, 0x80, 4), (0xFFFF, 1, 8), (0xFFFF, 2, 124), (0x108, 3, 100)]
 TLV = [f"{{class={c},type={t},len={length}}}->tun_metadata{n}" for n, (c, t, length) in enumerate(OPTIONS)]
 PORTS = "1 p1 dummy\n2 p2 dummy\n" + "".join(f"{number} t{number} {text}\n" for number, text in TUNNELS.items())
 
 
 def sending_actions(rng):
+    """With no `clone`, Open vSwitch's userspace datapath lets one port's settings leak into the next output."""
     writes = [
         f"set_field:{rng.choice((5, rng.getrandbits(24), rng.getrandbits(40)))}->tun_id",
         f"set_field:{rng.choice((PEER[4], FAR[4]))}->tun_dst",
@@ -45,8 +47,8 @@ def sending_actions(rng):
         *(f"set_field:{rng.getrandbits(8 * length):#x}->tun_metadata{n}" for n, (*_, length) in enumerate(OPTIONS)),
     ]
     actions = []
-    for port in rng.sample([2, *TUNNELS], rng.choice((1, 1, 3))):
-        actions += [*rng.sample(writes, rng.randrange(5)), f"output:{port}"]
+    for port in rng.sample([2, *sorted(TUNNELS.keys() - {RECEIVES_ONLY})], rng.choice((1, 1, 3))):
+        actions += [*rng.sample(writes, rng.randrange(5)), f"clone(output:{port})"]
         writes = [write for write in writes if "vlan" not in write]
     return ",".join(actions)
 
@@ -55,11 +57,13 @@ def make_rules(rng):
     """Port 1's frames choose a way out by their address. A tunnel's frames show what came with them in theirs."""
     rules = [f"in_port=1,eth_dst=02:00:00:00:00:{way:02x},actions={sending_actions(rng)}" for way in range(60)]
     show = "move:tun_id[0..31]->eth_src[0..31],move:tun_src[0..7]->eth_src[32..39],move:tun_flags[0]->eth_src[41]"
-    show += ",move:tun_ipv6_src[0..7]->eth_dst[24..31],move:tun_metadata0[0..7]->eth_dst[8..15]"
-    show += ",move:tun_metadata2[984..991]->eth_dst[16..23]"
-    rules += [f"in_port={port},actions={show},load:{port}->eth_dst[0..7],goto_table:1" for port in TUNNELS]
-    rules += ["table=1,priority=9,tun_metadata1,actions=2", "table=1,priority=1,actions=1"]
-    rules += ["table=1,priority=5,tun_id=6,actions=1,output:20,output:31"]
+    show += ",move:tun_ipv6_src[0..7]->eth_dst[24..31],resubmit(,1),resubmit(,2)"
+    rules += [f"in_port={port},actions={show},load:{port}->eth_dst[0..7],goto_table:3" for port in TUNNELS]
+    # Open vSwitch reads stray bytes from an option that is absent.
+    rules += ["table=1,tun_metadata0,actions=move:tun_metadata0[0..7]->eth_dst[8..15]"]
+    rules += ["table=2,tun_metadata2,actions=move:tun_metadata2[984..991]->eth_dst[16..23]"]
+    rules += ["table=3,priority=9,tun_metadata1,actions=2", "table=3,priority=1,actions=1"]
+    rules += ["table=3,priority=5,tun_id=6,actions=1,clone(output:20),clone(output:22),clone(output:31)"]
     return "\n".join(rules) + "\n"
 
 
@@ -69,7 +73,7 @@ def random_frame(rng):
     ip = rng.choice(
         (IP(src="10.0.0.1", dst="10.0.0.2", tos=tos, ttl=ttl), IPv6(src="fd::1", dst="fd::2", tc=tos, hlim=ttl))
     )
-    data = rng.randbytes(rng.choice((18, 19, 1400)))
+    data = rng.randbytes(rng.choice((18, 19, 1000)))
     transport = rng.choice((TCP(sport=rng.randrange(65536)), UDP(sport=9, dport=9), ICMP())) / data
     arp = ARP(hwsrc=link.src, psrc="10.0.0.1", pdst="10.0.0.2") / data
     return bytes(link / rng.choice((ip / transport, ip / transport, Dot1Q(vlan=3) / ip / transport, arp)))
