@@ -71,7 +71,7 @@ class Runtime:
         request = p4r.SetForwardingPipelineConfigRequest(**self._who, action="VERIFY_AND_COMMIT", config=self._config)
         self._stub.SetForwardingPipelineConfig(request, timeout=PATIENCE)
 
-    def entry(self, table, key, action, priority=0, **arguments):
+    def entry(self, table, key, action, /, priority=0, **arguments):
         """A ternary field is (value, mask), or a value to match all its bits."""
         table, action = named(self.info.tables, table), named(self.info.actions, action)
         entry = p4r.TableEntry(table_id=table.preamble.id, priority=priority)

@@ -8,7 +8,7 @@ from frames import eth, ipv4, udp
 from harness import OUR_ADDRESS, OUR_MAC
 from launch import UNDERLAY
 
-INNER = bytes(eth() / ipv4() / udp())
+INNER = bytes(eth() / ipv4(tos=0) / udp())
 PEER_MAC, PEER = "02:00:00:00:0a:02", "192.0.2.2"
 HEADER = GRE(proto=0x6558, key_present=1, key=7)
 
