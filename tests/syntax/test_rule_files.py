@@ -199,6 +199,11 @@ def test_what_is_missing_gets_one_warning():
     assert found == [(1, "missing-option"), (1, "missing-meter"), (1, "missing-group"), (2, "missing-option")]
 
 
+def test_a_misspelt_port_option_is_not_passed_over():
+    (warning,) = parse_pipeline("", "1 a dummy tga=5").warnings
+    assert str(warning) == "<ports>:1:11: unknown option 'tga'; did you mean 'tag'?"
+
+
 def test_progress_ends_at_the_whole():
     seen = []
     parse_pipeline("actions=1\n" * 5000, progress=lambda *counts: seen.append(counts))

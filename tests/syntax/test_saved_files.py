@@ -31,6 +31,8 @@ SAVED = {
     "cat": f"$ cat flows.txt\n{ONE}\n{TWO}\n",
     "a mail": textwrap.indent(DUMP, "> > "),
     "Markdown": f"```console\n{DUMP}```\n",
+    "strings in a program": f'\t"{ONE}",\n\t"{TWO}",',
+    "numbered lines": f"     1\t{ONE}\n2:{TWO}",
     "a web page": " ".join(DUMP.split()),
     "wrapped at spaces": "\n".join(textwrap.fill(line, 60, break_long_words=False) for line in DUMP.splitlines()),
     "backslashes": ONE.replace(",", ",\\\n  ") + f"\n{TWO}",
@@ -116,10 +118,11 @@ def test_a_guess_is_named(text, kind):
         (ADD.replace("add-flow", "add-flwo"), "did you mean 'add-flow'?"),
         (ADD.replace("ofctl", "ofclt", 1), "'ovs-ofclt' is given a rule"),
         (ADD.replace("br0 ", ""), "needs a bridge"),
+        (ADD[:-2] + "\n" * 600, "does not end within 500 lines"),
         (ADD[:-2], "never closed"),
         ("recirc_id(0),in_port(1),eth_type(0x0800), packets:0, actions:2", "this is a datapath flow"),
         ("table=A,actions=1\ntable=B,actions=1\ntable=A,ip,actions=1", "table 0 could be 'A' or 'B'"),
-        ("A=xx\n" + "A=$A$A\n" * 99 + ADD.replace("22", "$A"), "only a shell knows"),
+        ("A=xx\n" + "A=$A$A\n" * 99 + ADD.replace("22", "$A"), "expand to too much"),
     ],
     ids=lambda text: text[:30],
 )
@@ -131,10 +134,10 @@ def test_what_is_ambiguous_is_named(text, message):
 NAMED = """\
  table=Root, priority=9,ip actions=goto_table:Guard
  table=Root, priority=0 actions=resubmit(,"Out put")
- table=Guard, priority=5,ip actions=ct(table=Guard),learn(table=Learned),goto_table:1
- table=1, priority=4 actions=goto_table:"Out put"
+ table=Guard, priority=5,ip actions=ct(table=Guard),learn(table=Learned),goto_table:7
+ table=7, priority=4 actions=goto_table:"Out put"
  table="Out put", priority=3 actions=1
-""".replace(":1\n", ":7\n").replace("table=1,", "table=7,")
+"""
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -77,6 +77,8 @@ class _Mac(Form):
     def parse_value(self, text: str, width: int) -> int:
         if not _MAC.fullmatch(text):
             raise P4vsError(f"{quoted(text)} is not an Ethernet address; write one like 02:00:00:00:00:01")
+        if len(text) == len("00:00:00:00:00:00"):
+            return int(text.replace(":", ""), 16)
         return int.from_bytes(bytes(int(part, 16) for part in text.split(":")))
 
     def format_value(self, value: int) -> str:
@@ -109,7 +111,7 @@ class _Ipv4(_IpAddress):
         raise P4vsError(f"{quoted(text)} is not an IPv4 address; write one like 10.0.0.1")
 
     def format_value(self, value: int) -> str:
-        return ".".join(map(str, value.to_bytes(4)))
+        return f"{value >> 24}.{value >> 16 & 255}.{value >> 8 & 255}.{value & 255}"
 
 
 class _Ipv6(_IpAddress):

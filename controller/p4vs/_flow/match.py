@@ -32,6 +32,7 @@ SHORTHANDS = {
     "ip4": (p.ETH_IPV4, 0),
     "ip6": (p.ETH_IPV6, 0),
 }
+_READ_SHORTHANDS = SHORTHANDS | {"igmp": (p.ETH_IPV4, 2)}  # older versions print it, and none reads it
 _NO_VLAN = 0xFFFF  # OpenFlow 1.0's dl_vlan for an untagged frame
 # Open vSwitch refuses a value too wide for these, and cuts down others.
 _STRICT_FIELDS = ("ipv6_label", "tcp_flags", "ct_state", "tun_flags")
@@ -55,10 +56,10 @@ class Term(NamedTuple):
 
 def parse_term(name: str, text: str, ports: PortNames, other_words: tuple[str, ...] = ()) -> Term:
     word = name.lower()
-    if word in SHORTHANDS or word == "eth":
+    if word in _READ_SHORTHANDS or word == "eth":
         if text:
             raise P4vsError(f"{quoted(name)} takes no value; write it alone, and {quoted(text)} after a field's name")
-        return Term(PACKET_TYPE.mask, 0, PACKET_TYPE.mask) if word == "eth" else _shorthand(*SHORTHANDS[word])
+        return Term(PACKET_TYPE.mask, 0, PACKET_TYPE.mask) if word == "eth" else _shorthand(*_READ_SHORTHANDS[word])
     if "[" in name:
         return _subfield_term(name, text)
     field = find_field(name, (*SHORTHANDS, *other_words))

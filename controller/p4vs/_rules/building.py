@@ -16,7 +16,7 @@ from p4vs._rules.group_syntax import GroupTable
 from p4vs._rules.meter_syntax import apply_meter_command
 from p4vs._rules.names import Names
 from p4vs._rules.pipeline import Pipeline
-from p4vs._rules.ports import Port, parse_port_line
+from p4vs._rules.ports import Port, parse_port_line, unknown_options
 from p4vs._rules.references import named_ports, warn_of_missing
 from p4vs._rules.report import Report
 from p4vs._rules.rule import ALL_TABLES
@@ -144,6 +144,8 @@ class _Builder:
             repeated = str(port.number) if port.number in ports else port.name
             raise P4vsError(f"port {quoted(repeated)} is listed twice; give each port its own number and name")
         ports[port.number], self._port_numbers[port.name] = port, port.number
+        for error in unknown_options(port):
+            self._report.warn("no-effect", str(error), *error.trail)
 
     def _table(self, text: str) -> None:
         words = text.split(maxsplit=1)

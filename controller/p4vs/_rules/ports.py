@@ -1,13 +1,15 @@
 """The switch's ports, and ports.txt."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from p4vs._errors import P4vsError
 from p4vs._flow import port_numbers
 from p4vs._flow.protocols import ETH_QINQ
 from p4vs._flow.words import quoted, unknown
-from p4vs._rules.port_settings import read_settings
+from p4vs._rules.port_settings import SETTINGS, read_settings
 from p4vs._tunnels.ports import TunnelPort
+from p4vs._tunnels.settings import OPTION_NAMES
 
 ORDINARY = "dummy"
 KINDS = (ORDINARY, "vxlan", "geneve", "gre")
@@ -31,6 +33,12 @@ class Port:
     tunnel: TunnelPort | None = None
 
 
+def unknown_options(port: Port) -> Iterator[P4vsError]:
+    """Open vSwitch has many that change nothing here, so these are only warned of."""
+    known = (*SETTINGS, *(OPTION_NAMES if port.tunnel else ()))
+    return (unknown("option", key, known, "it is ignored") for key in port.options if key not in known)
+
+
 def parse_port_line(line: str) -> Port:
     words = line.split()
     if len(words) < 3:
@@ -46,7 +54,7 @@ def parse_port_line(line: str) -> Port:
     for setting in settings:
         key, _, value = setting.partition("=")
         if not key or not value:
-            raise P4vsError(f"{quoted(setting)} is not an option; write it like tag=10")
+            raise P4vsError(f"{quoted(setting)} is not an option; write it like tag=10").within(setting)
         options[key] = value
     tunnel = None if kind.lower() == ORDINARY else TunnelPort.of(kind.lower(), options)
     return Port(number, name.strip('"'), kind.lower(), options, tunnel=tunnel, **read_settings(options))

@@ -8,13 +8,14 @@ from p4vs._errors import P4vsError
 from p4vs._flow.forms import parse_number
 from p4vs._flow.words import one_of, quoted
 
-MAX_NESTING = 100  # as in Open vSwitch
+MAX_NESTING = 100  # the outermost list counts, as in Open vSwitch
 
 _GROUP = r'\((?:[^()"]++|"[^"]*+"|{})*+\)'
 _SHALLOW_GROUP = _GROUP.format(_GROUP.format(_GROUP.format("(?!)")))
 # It matches nothing, so leaving an empty word, at anything unbalanced or nested more than three deep.
 _SHALLOW_WORD = re.compile(rf'(?=[^,\s])(?:[^,\s()"]++|"[^"]*+")*+(?:{_SHALLOW_GROUP}(?:->[^,\s()"]*+)?)?')
-_PIECE = r'"[^"]*"|\)->|[()"]|[,\s]+|[^()",\s]+'
+_SHORT = 4096  # beyond this, a try that fails costs too much at each level of nesting
+_MARK_INSIDE, _MARK_OUTSIDE = r'"[^"]*"|\)->|[()"]', r'"[^"]*"|[()"]|[,\s]+'
 _NAME = re.compile(r'("[^"]*"|[^:=(]*)(.?)(.*)', re.DOTALL)
 
 
@@ -22,24 +23,26 @@ def split_words(text: str) -> list[str]:
     """Commas and spaces part words, except inside quotes or parentheses. A closing parenthesis ends one."""
     if "(" not in text and ")" not in text and '"' not in text:
         return text.replace(",", " ").split()
-    words: list[str] = _SHALLOW_WORD.findall(text)
-    return words if all(words) else _split_deep_words(text)
+    if len(text) < _SHORT and all(words := _SHALLOW_WORD.findall(text)):
+        return words
+    return _split_deep_words(text)
 
 
 def _split_deep_words(text: str) -> list[str]:
-    words, start, depth = [], 0, 0
-    for found in re.finditer(_PIECE, text):
-        piece = found[0]
-        depth += (piece == "(") - (piece[0] == ")")
-        if piece == '"':
+    inside, outside = re.compile(_MARK_INSIDE), re.compile(_MARK_OUTSIDE)
+    words, start, at, depth = [], 0, 0, 0
+    while found := (inside if depth else outside).search(text, at):
+        mark, at = found[0], found.end()
+        depth += (mark == "(") - (mark[0] == ")")
+        if mark == '"':
             raise _at(text[start:], 'opens a quotation; close it with another "')
         if depth < 0:
-            raise _at(text[start : found.end()], "closes a parenthesis that is not open; remove it")
-        if depth > MAX_NESTING:
+            raise _at(text[start:at], "closes a parenthesis that is not open; remove it")
+        if depth >= MAX_NESTING:
             raise too_deep(text[start:])
-        if not depth and (piece == ")" or piece[0] == "," or piece[0].isspace()):
-            words.append(text[start : found.start() + (piece == ")")])
-            start = found.end()
+        if not depth and mark != ")->" and mark[0] != '"':
+            words.append(text[start : at if mark == ")" else found.start()])
+            start = at
     if depth:
         raise _at(text[start:], "opens a parenthesis; close it")
     return [word for word in (*words, text[start:]) if word]

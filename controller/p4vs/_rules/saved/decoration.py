@@ -3,9 +3,11 @@
 import re
 
 _MAIL_QUOTES = re.compile(r"\s*(?:> ?)+")
+# Code in Markdown, a string in a program, and a line that `cat -n` or `grep -n` numbered.
+_ENCLOSED = re.compile(r"""\s*(?:(["'`])((?:(?!\1).)*)\1,?\s*|\d+[:\t]( ?(?:cookie|table|priority)=.*))""")
 _PROMPT = re.compile(
     r"""(?:\([\w.:-]+\)\ ?)?  # a virtual environment
-        (?: (?: \[[^\]=]*\] | [\w.-]+@[\w.-]+[^$#%>=]* | \w*sh-[\d.]+ | PS\ [^>=]* | mininet | [\w.-]+:[~/\w][^\s$#=]*
+        (?: (?: \[[^\]=]*\] | [\w.-]+@\w[^$#%>=]* | \w*sh-[\d.]+ | PS\ [^>=]* | mininet | [\w.-]+:[~/\w][^\s$#=]*
               | [~/][^\s$#=]*\ ? ) [$#%>]
           | [$%\u276f] | \u279c\ +\S+ )
         (?:\s+|$)""",
@@ -39,11 +41,11 @@ _KINDS = re.compile(
 
 
 def unquote(line: str) -> str:
-    """Without the marks of a quoted mail, which a shell's second prompt looks like too, or of code in Markdown."""
+    """Without the marks of a quoted mail, which a shell's second prompt looks like too, or what encloses it."""
     if found := _MAIL_QUOTES.match(line):
         line = line[found.end() :]
-    bare = line.strip()
-    return bare[1:-1] if len(bare) > 2 and bare[0] == bare[-1] == "`" and bare.count("`") == 2 else line
+    found = _ENCLOSED.fullmatch(line) if "actions=" in line else None
+    return found[2] or found[3] if found else line
 
 
 def after_prompt(line: str) -> str | None:

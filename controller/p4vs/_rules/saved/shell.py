@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from p4vs._rules.text_files import MAX_LINE_LENGTH
+from p4vs._errors import P4vsError
 
 UNKNOWN = "\0"  # stands before text whose value only a shell could find; no file that is read has it
 
+_MOST_EXPANDED = 16 << 20  # variables that double one another would fill memory
+_REDIRECTION = re.compile(r"\d?(?:<<-?|[<>]+&?)|&>")
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*\))*+\)|`[^`]*`"
 _PIECE = rf"""'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|{_SUBSTITUTION}|[^\s'"\\;&|<>]"""
-_TOKEN = re.compile(rf"""\#[^\n]*|\d?(?:<<-?|[<>]+&?)|&>|[;&|\n]+|(?:{_PIECE})++|['"]""", re.DOTALL)
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)|((?:\$\(.*\)|[^'"\\])+)""", re.DOTALL)
+_TOKEN = re.compile(rf"""\#[^\n]*|{_REDIRECTION.pattern}|[;&|\n]+|(?:{_PIECE})++|['"]""", re.DOTALL)
+_QUOTED = re.compile(rf"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)|((?:{_SUBSTITUTION}|[^'"\\])+)""", re.DOTALL)
 _EXPANSION = re.compile(rf"""\\([\\$`"\n])|\$(\w+)|\$\{{(\w+)\}}|{_SUBSTITUTION}|\$[{{(@*?]""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _OPENING = ("if", "for", "while", "until", "case", "{")
@@ -40,6 +42,7 @@ class Shell:
     def __init__(self) -> None:
         self._variables: dict[str, str] = {}
         self._depth = 0
+        self._expanded = 0
 
     def commands(self, text: str) -> Iterator[Command]:
         tokens: list[str] = []
@@ -54,15 +57,15 @@ class Shell:
 
     def expand(self, text: str) -> str:
         """As between double quotes."""
-        room = MAX_LINE_LENGTH  # variables that double one another would fill memory
 
         def value(found: re.Match[str]) -> str:
-            nonlocal room
             if found[1]:
                 return found[1].strip("\n")
             known = self._variables.get(found[2] or found[3])
-            room -= len(known or "")
-            return UNKNOWN + found[0] if known is None or room < 0 else known
+            self._expanded += len(known or "")
+            if self._expanded > _MOST_EXPANDED:
+                raise P4vsError(f"the script's variables expand to too much; the most is {_MOST_EXPANDED >> 20} MiB")
+            return UNKNOWN + found[0] if known is None else known
 
         return _EXPANSION.sub(value, text)
 
@@ -78,18 +81,16 @@ class Shell:
         if all(map(_ASSIGNMENT.match, tokens)):
             for name, _, text in (token.partition("=") for token in tokens):
                 value = " ".join(self._words(text))
-                self._variables[name] = value if is_certain and len(value) < MAX_LINE_LENGTH else f"{UNKNOWN}${name}"
+                self._variables[name] = value if is_certain else f"{UNKNOWN}${name}"
             return None
         words: list[str] = []
         redirections: dict[str, str] = {}
         remaining = iter(tokens)
         for token in remaining:
-            if token[-1] in "<>&-" and re.fullmatch(r"[\d<>&-]*[<>][&-]?", token):
+            if _REDIRECTION.fullmatch(token):
                 redirections[token.rstrip("-")] = next(remaining, "")
-            elif sum(map(len, words[-1:])) < MAX_LINE_LENGTH and len(words) < 1000:
-                words += self._words(token)
             else:
-                words[-1] = UNKNOWN + token
+                words += self._words(token)
         output = " ".join(self._words(redirections.get(">", ""))) or None
         return Command(words, is_certain, redirections.get("<<"), output, is_piped)
 
@@ -99,6 +100,4 @@ class Shell:
         word = ""
         for single, double, escaped, bare in _QUOTED.findall(token):
             word += single + escaped.strip("\n") + self.expand(double + bare)
-            if len(word) > MAX_LINE_LENGTH:
-                return [UNKNOWN + token]
         return [word] if word or token.strip("\\\n") else []

@@ -9,13 +9,14 @@ from p4vs._rules.saved import decoration, wrapping
 from p4vs._rules.saved.script import Document, Script
 from p4vs._rules.saved.shell import is_unfinished
 from p4vs._rules.statements import Statement, is_plain_rule
+from p4vs._rules.text_files import MAX_LINE_LENGTH
 
-MAX_JOINED_LINES = 1000
+MAX_JOINED_LINES = 500
 
 _COMMAND = re.compile(r"[^=#]*(?<![\w-])ovs-(?:ofctl|vsctl|appctl)(?:\.exe)?\s", re.IGNORECASE)
 _CHANGE = re.compile(r"\b(?:add|mod|del|replace)-(?:flow|group|meter|tlv-map)s?\b", re.IGNORECASE)
 _STARTS_AS_A_RULE = re.compile(r"""(?:(?:add|modify|delete)\w* |[a-z]\w*(?:,|=[^"'$]))""")
-_DATAPATH_FLOW = re.compile(r".*\b(?:in_port|eth_type)\(.*\bactions:")
+_DATAPATH_FLOW = re.compile(r"(?>.*?\b(?:in_port|eth_type)\().*\bactions:")
 
 
 class Transcript:
@@ -87,8 +88,10 @@ class Transcript:
             self._read_output(text)
             return
         first = self._read
-        while self._can_go_on(first) and (is_unfinished(text) or self._command_was_cut()):
-            text += ("" if self._was_cut() and not text.endswith("\\") else "\n") + self._next_line().rstrip()
+        while self._can_go_on(first, text) and (is_unfinished(text) or self._command_was_cut()):
+            text += "" if self._was_cut() and not text.endswith("\\") else "\n"
+            text += re.sub(r"^> ?", "", self._lines[self._read].rstrip())  # the second prompt
+            self._read += 1
         if is_unfinished(text.rstrip("\\")):
             self._read = first
             raise P4vsError("a quotation in this command is never closed; close it")
@@ -117,7 +120,7 @@ class Transcript:
     def _whole(self, kind: str, text: str) -> str:
         """The statement that starts with this text, with the lines that it was wrapped onto."""
         first, is_guess = self._read, False
-        while self._can_go_on(first):
+        while self._can_go_on(first, text):
             raw = decoration.unquote(self._lines[self._read]).partition("#")[0].rstrip()
             line, was_cut = raw.lstrip(), self._was_cut()
             if text.endswith("\\"):
@@ -150,8 +153,11 @@ class Transcript:
         line = self._lines[self._read - 1]
         return self._width is not None and len(line) + line.endswith(",") >= self._width
 
-    def _can_go_on(self, first: int) -> bool:
-        return self._read < min(len(self._lines), first + MAX_JOINED_LINES)
+    def _can_go_on(self, first: int, text: str) -> bool:
+        if self._read - first >= MAX_JOINED_LINES or len(text) > MAX_LINE_LENGTH:
+            limits = f"{MAX_JOINED_LINES} lines and {MAX_LINE_LENGTH:,} characters"
+            raise self._report.stop(first, f"what starts here does not end within {limits}; is a quotation open?")
+        return self._read < len(self._lines)
 
     def _note_span(self, first: int) -> None:
         if self._read > first == self._report.line:
