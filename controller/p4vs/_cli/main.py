@@ -1,5 +1,6 @@
 """The `p4vs` command."""
 
+import io
 import os
 import signal
 import sys
@@ -35,6 +36,8 @@ def _run(arguments: list[str]) -> None:
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
     for each in _STOP_SIGNALS:
         if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
             signal.signal(each, _interrupt)

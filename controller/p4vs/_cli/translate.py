@@ -70,7 +70,8 @@ def translate(
             from p4vs._answers.report.page import render
 
             with working("Writing the report"):
-                page.write(render(rules, inputs, history, costs_of(cache, describer), pipeline.table_names))
+                source = "Rules from standard input" if rules == "-" else rules
+                page.write(render(source, inputs, history, costs_of(cache, describer), pipeline.table_names))
     megaflows = (describer.megaflow(each.flow, each.translation, each.packets) for each in cache)
     if form is Listing.JSON:
         totals = {name: getattr(history.latest, name) for name in ("packets", "hits", "masks")}

@@ -8,29 +8,35 @@ from xml.etree.ElementTree import Element
 from p4vs._answers.report.markup import tag
 
 _SIZE = 1000  # of the plot, in its own units
-_BANDS = 4
+_MOST_BANDS = 5
 
 
 class Axis(NamedTuple):
     end: float
     label: Callable[[float], str]
     title: str = ""
+    step: float = 0  # between labels; by default a round number
+
+    def ticks(self) -> list[float]:
+        step = self.step or _round_step(self.end)
+        return [step * number for number in range(int(self.end / step) + 1)]
 
     def labels(self) -> list[Element]:
-        return [tag("span", self.label(self.end * band / _BANDS)) for band in range(_BANDS + 1)]
+        return [tag("span", self.label(tick), style=f"--at: {tick / self.end:.2%}") for tick in self.ticks()]
 
     def place(self, value: float) -> float:
         return round(value / self.end * _SIZE, 1)
 
 
-def round_end(largest: float, unit: float = 1) -> float:
-    """The least end of an axis that holds `largest`, and puts its labels on round multiples of `unit`."""
-    steps = (
-        unit * digit * 10**power
-        for power in count()
-        for digit in ((1, 1.5, 2, 2.5, 3, 4, 5, 6, 8) if power else range(1, 10))
-    )
-    return float(next(step * _BANDS for step in steps if step * _BANDS >= largest))
+def _round_step(end: float) -> int:
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    return int(next(step for step in steps if step * _MOST_BANDS >= end))
+
+
+def round_end(largest: int) -> int:
+    """The least end of an axis that holds `largest`, and has a label."""
+    step = _round_step(largest)
+    return max(-(-largest // step), 1) * step
 
 
 def chart(name: str, remark: str, points: Sequence[tuple[float, float]], across: Axis, up: Axis) -> Element:
@@ -38,7 +44,7 @@ def chart(name: str, remark: str, points: Sequence[tuple[float, float]], across:
     edges = [0, *(across.place(x) for x, _ in points)]
     heights = [_SIZE - up.place(y) for _, y in points]
     steps = " ".join(f"V{height:g} H{edge:g}" for height, edge in zip(heights, edges[1:], strict=True))
-    grid = " ".join(f"M0,{band * _SIZE // _BANDS} H{_SIZE}" for band in range(_BANDS + 1))
+    grid = " ".join(f"M0,{_SIZE - up.place(tick):g} H{_SIZE}" for tick in up.ticks())
     readings = (
         tag(
             "rect",

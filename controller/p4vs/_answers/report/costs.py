@@ -1,7 +1,7 @@
 """Which rules the masks are owed to."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from p4vs._answers.bits import members
@@ -10,33 +10,32 @@ from p4vs._rules.rule import Rule
 
 @dataclass
 class Cost:
-    rule: Rule
+    """Rules of one table that match the same bits are searched together, and so share one cost."""
+
+    rules: Counter[Rule] = field(default_factory=Counter)  # by the masks that each has bits in
     charged: int = 0  # masks
-    masks: set[int] = field(default_factory=set)  # that have a bit that it asked for
-    megaflows: int = 0
+    masks: set[int] = field(default_factory=set)  # that have a bit that they asked for
     bits: int = 0
 
 
-def costs(megaflows: Iterable[tuple[int, Sequence[tuple[Rule, int]]]]) -> list[Cost]:
-    """From each megaflow's mask and the bits that each rule asked for. The dearest comes first.
+def costs(askers: Mapping[int, Mapping[Rule, int]]) -> list[Cost]:
+    """From the bits of each mask that each rule asked for. The dearest comes first.
 
     A rule early in the pipeline has bits in every mask, and yet multiplies none. So each mask is charged
-    to one rule: that which asked for its rarest bits, those that the fewest other masks have.
+    once: to the rule that asked for its rarest bits, those that the fewest other masks have.
     """
-    found: dict[Rule, Cost] = {}
-    askers: dict[int, Sequence[tuple[Rule, int]]] = {}
-    for mask, asked in megaflows:
-        askers.setdefault(mask, asked)
-        for rule, bits in asked:
-            cost = found.setdefault(rule, Cost(rule))
-            cost.masks.add(mask)
-            cost.megaflows += 1
-            cost.bits |= bits
     commonness = Counter(bit for mask in askers for bit in members(mask))
 
     def rarity(asking: tuple[Rule, int]) -> tuple[int, int]:
         return min(commonness[bit] for bit in members(asking[1])), -asking[1].bit_count()
 
-    for asked in filter(None, askers.values()):
-        found[min(asked, key=rarity)[0]].charged += 1
-    return sorted(found.values(), key=lambda cost: (-cost.charged, -len(cost.masks), -cost.megaflows, cost.rule.line))
+    found: dict[tuple[int, int], Cost] = {}
+    for mask, asked in askers.items():
+        charged = min(asked.items(), key=rarity)[0] if asked else None
+        for rule, bits in asked.items():
+            cost = found.setdefault((rule.table, rule.mask), Cost())
+            cost.rules[rule] += 1
+            cost.charged += rule is charged
+            cost.masks.add(mask)
+            cost.bits |= bits
+    return sorted(found.values(), key=lambda cost: (-cost.charged, -len(cost.masks)))

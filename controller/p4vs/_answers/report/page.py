@@ -1,5 +1,6 @@
 """Lays the page out. It has no script, and loads nothing."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import pairwise
@@ -9,13 +10,14 @@ from p4vs._answers.report.charts import Axis, chart, round_end
 from p4vs._answers.report.costs import Cost
 from p4vs._answers.report.history import History, Sample
 from p4vs._answers.report.markup import document, tag
-from p4vs._answers.wording import counted, shortened
+from p4vs._answers.wording import counted, listed, shortened
 from p4vs._flow.slots import SLOTS
 from p4vs._rules.printing import format_rule
 
-_RULES_SHOWN = 20
-_LONGEST_RULE = 300
-_PACKETS_A_RATE = 10  # at least, if there are enough; a rate over fewer is noise
+_RULES_SHOWN = 15
+_LONGEST_NAME = 60
+_LONGEST_RULE = 240
+_PACKETS_A_RATE = 25  # at least, if there are enough; a rate over fewer is noise
 _TIME_UNITS = (("seconds", 1), ("milliseconds", 1e-3), ("microseconds", 1e-6))
 
 
@@ -68,11 +70,17 @@ def _charts(samples: list[Sample]) -> Iterator[Element]:
     def count(value: float) -> str:
         return f"{value:,.0f}"
 
-    across = Axis(round_end(place(last)), count, title)
-    stride = max(min(_PACKETS_A_RATE // samples[0].packets, len(samples) // 4), 1)
+    across = Axis(place(last), count, title)
+    stride = max(min(_PACKETS_A_RATE // samples[0].packets, len(samples) // 8), 1)
     spans = pairwise([Sample(), *samples[::-stride][: len(samples) // stride][::-1]])
     rates = [(place(end), (end.hits - start.hits) / (end.packets - start.packets)) for start, end in spans]
-    yield chart("Hit rate", "The share of recent packets that needed no translation.", rates, across, Axis(1, _percent))
+    yield chart(
+        "Hit rate",
+        "The share of recent packets that needed no translation.",
+        rates,
+        across,
+        Axis(1, _percent, step=0.25),
+    )
     for name, remark, values in (
         ("Megaflows", "Entries in the cache.", [sample.megaflows for sample in samples]),
         ("Masks", "Different sets of bits that they match.", [sample.masks for sample in samples]),
@@ -88,25 +96,28 @@ def _rules(costs: Sequence[Cost], names: Mapping[int, str]) -> Element:
     method = (
         "Each mask is charged to the rule that asked for its rarest bits: those that the fewest other masks have."
         " A rule asks for bits when it matches, and also when it has to be ruled out."
+        " Rules of one table that match the same bits count as one."
     )
     rows = tag("ol.rules", *(_rule(cost, costs[0].charged, names) for cost in costs[:_RULES_SHOWN]))
-    rest = [tag("p.quiet", f"And {counted(len(costs) - _RULES_SHOWN, 'more rule')}.")] if costs[_RULES_SHOWN:] else []
+    rest = [tag("p.quiet", f"And {len(costs) - _RULES_SHOWN:,} more.")] if costs[_RULES_SHOWN:] else []
     return tag("section.card", title, tag("p.quiet", method), rows, *rest)
 
 
 def _rule(cost: Cost, most_charged: int, names: Mapping[int, str]) -> Element:
-    rule = cost.rule
-    table = f"table {rule.table}" + (f" ({names[rule.table]})" if rule.table in names else "")
+    rule, *alike = (rule for rule, _ in cost.rules.most_common())
+    table = f"table {rule.table}" + (f" ({shortened(names[rule.table], _LONGEST_NAME)})" if rule.table in names else "")
+    others = f"; likewise {'lines' if alike[1:] else 'line'} {listed(each.line for each in alike)}" if alike else ""
     charge = tag(
-        "div.charge",
+        "div",
         tag("strong", counted(cost.charged, "mask")),
         tag("div.bar", tag("div", style=f"width: {cost.charged / most_charged:.1%}")),
-        tag("p.quiet", f"has bits in {counted(len(cost.masks), 'mask')} and {counted(cost.megaflows, 'megaflow')}"),
+        tag("p.quiet", f"has bits in {len(cost.masks):,}"),
     )
+    terms = re.findall("[^,]+,?", shortened(format_rule(rule), _LONGEST_RULE))  # a line breaks between them
     about = tag(
         "div",
-        tag("p", tag("strong", f"{rule.file}:{rule.line}"), " ", tag("span.quiet", table)),
-        tag("code", shortened(format_rule(rule), _LONGEST_RULE)),
+        tag("p", tag("strong", f"{rule.file}:{rule.line}"), " ", tag("span.quiet", table + others)),
+        tag("code", *(tag("span", term) for term in terms)),
         tag("p.fields", *(tag("span", name) for name, slot in SLOTS.items() if slot.mask & cost.bits)),
     )
     return tag("li", charge, about)

@@ -17,12 +17,12 @@ def receive_and_record(cache: OfflineCache, packet: Packet, history: History) ->
 
 
 def costs_of(cache: OfflineCache, describer: Describer) -> list[Cost]:
-    def askers(flow: int) -> list[tuple[Rule, int]]:
-        asked: dict[Rule, int] = {}
-        for reason in trace_pass(cache.translator, flow).reasons:
+    """The oldest megaflow of each mask speaks for it."""
+    askers: dict[int, dict[Rule, int]] = {}
+    for mask, megaflows in cache.records.by_mask.items():
+        asked = askers[mask] = {}
+        for reason in trace_pass(cache.translator, next(iter(megaflows.values())).flow).reasons:
             if reason.rule:
                 rule = describer.as_written(reason.rule)
                 asked[rule] = asked.get(rule, 0) | reason.bits
-        return list(asked.items())
-
-    return costs((megaflow.mask, askers(megaflow.flow)) for megaflow in cache)
+    return costs(askers)
