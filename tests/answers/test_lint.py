@@ -112,6 +112,7 @@ LOOPS = [
     ),
     case("through a group", "actions=group:1", "error loop 1 1", groups="group_id=1,type=all,bucket=resubmit(,0)"),
     case("that only the TTL ends", "ip,actions=dec_ttl,resubmit(,0)", "warning loop 1"),
+    case("through the stack", "reg0=0,actions=push:reg0[],pop:reg0[],resubmit(,0)", "error loop 1"),
     case("not after a change of state", "reg0=0,actions=load:1->reg0[],resubmit(,0); reg0=1,actions=1"),
     case("not when a higher rule takes over", "priority=1,actions=load:1->reg0[],resubmit(,0); reg0=1,actions=1"),
     case("not once tracked", "ip,ct_state=-trk,actions=ct(table=0); ip,ct_state=+trk,actions=1"),

@@ -7,6 +7,7 @@ import pytest
 
 from p4vs._answers.lint.checks import lint
 from p4vs._answers.lint.cubes import Cube, CubeIndex, among, search
+from p4vs._answers.lint.examples import format_example
 from p4vs._answers.lint.subject import Subject
 from p4vs._flow.protocols import CT_EST, CT_NEW, CT_TRK
 from p4vs._megaflows.offline import OfflineCache
@@ -54,7 +55,7 @@ def random_action(rng, match, table):
         f"clone({load},resubmit(,{onward}))",
         f"learn(table={anywhere},priority=9,in_port,{load})",
         f"group:{rng.randint(1, 2)}",
-        "push_vlan:0x8100",
+        "mod_vlan_vid:5",
         rng.choice(("exit", "ct_clear", "output:3")),
     ]
     if any(term[:3] in ("ip", "ip,", "tcp", "udp") for term in match):
@@ -99,7 +100,7 @@ def check_findings(pipeline):
     """Returns the kinds that it checked."""
     findings, hit = lint(Subject(pipeline)), winners(pipeline)
     for finding in findings:
-        first, example = finding.places[0], finding.example and parse_packet(finding.example, pipeline)
+        first, example = finding.places[0], finding.example and parse_packet(format_example(finding.example), pipeline)
         if finding.kind == "shadowed":
             assert first not in hit, finding
         elif finding.kind == "unreachable-rule":

@@ -55,7 +55,8 @@ def overlaps(subject: Subject) -> Iterator[Finding]:
 def _ties(subject: Subject, table: Table, rule: Rule, partners: int) -> Iterator[Finding]:
     for partner in islice(table.each(partners), _PARTNERS_TRIED):
         both = cube_of(rule).within(cube_of(partner)).within(Cube(0, CONJ_ID.mask))
-        if example := subject.example_at(rule.table, both, table.obstacles(table.above(rule.priority))):
+        example = subject.example_at(rule.table, both, table.obstacles(table.above(rule.priority)))
+        if example is not None:
             message = (
                 f"this rule overlaps line {partner.line} at priority {rule.priority} with other actions,"
                 " and OpenFlow does not say which wins"

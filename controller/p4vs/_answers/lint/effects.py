@@ -82,12 +82,14 @@ class _Outline(NamedTuple):
 class Effects:
     def __init__(self, pipeline: Pipeline, successors: Mapping[Node, set[Node]]) -> None:
         self._tables = sorted({table(rule.table) for rule in pipeline.rules})
+        # Only a select group recirculates, for its hash.
+        self._plain_groups = {number for number, group in pipeline.groups.items() if group.type != "select"}
         self._outlines: dict[tuple[int, int], _Outline] = {}  # by an action's id, and its table
         written: dict[Node, int] = defaultdict(int)
         returning: dict[Node, set[Node]] = defaultdict(set)
         stopping = set()
         for node, actions in {(node_of(holder), actions_of(holder)) for holder in holders(pipeline)}:
-            written[node] |= reduce(or_, map(may_write, actions), 0)
+            written[node] |= reduce(or_, map(self._may_write, actions), 0)
             for jump in jumps((action for action in actions if isinstance(action, _RETURNING)), node.number):
                 returning[node].add(jump.target or node)
             for action in a.walk(actions):
@@ -117,7 +119,7 @@ class Effects:
 
     def _outline(self, action: a.Action, home: int) -> _Outline:
         targets = [target for kind, target in jumps([action], home) if kind != "learn"]
-        written = may_write(action)
+        written = self._may_write(action)
         if isinstance(action, _RETURNING):
             written = reduce(or_, (self._written.get(target, 0) for target in targets if target), written)
         stops_beyond = not isinstance(action, a.Ct) and not self._stopping.isdisjoint(targets)
@@ -129,10 +131,10 @@ class Effects:
         sure = sum(isinstance(action, (*_RETURNING, a.Group, a.Ct, a.Controller)) for action in bucket.actions) == 1
         for action in bucket.actions:
             if isinstance(action, a.SetField | a.Load | a.Move):
-                state = _after(action, state)
+                state = self._after(action, state)
         for action in bucket.actions:
             if not isinstance(action, a.SetField | a.Load | a.Move | a.Ct):
-                state = state.forgetting(may_write(action))
+                state = state.forgetting(self._may_write(action))
                 sure &= not _may_stop(action) and not isinstance(action, a.DecTtl)
         for action in bucket.actions:
             yield from self._calls(action, state, None, sure)
@@ -147,18 +149,20 @@ class Effects:
                 port = None if action.port == port_numbers.IN_PORT else action.port
                 yield Call(target, state, sure and not action.ct, port, action.ct)
             elif kind == "ct":
-                yield Call(target, _after(action, state).writing(ct_state(CT_TRK)), sure)
+                yield Call(target, self._after(action, state).writing(ct_state(CT_TRK)), sure)
             else:
-                yield Call(target, _after(action, state), sure)
+                yield Call(target, self._after(action, state), sure)
+
+    def _may_write(self, action: a.Action) -> int:
+        return 0 if isinstance(action, a.Group) and action.group_id in self._plain_groups else may_write(action)
+
+    def _after(self, action: a.Action, state: State) -> State:
+        return state.after(self._may_write(action), constant_written(action, state.known))
 
 
 def _may_stop(action: a.Action) -> bool:
     """Whether it may keep the actions after it, and those of the rules that led to it, from running."""
     return isinstance(action, _MAY_STOP) or (isinstance(action, a.Controller) and action.pause)
-
-
-def _after(action: a.Action, state: State) -> State:
-    return state.after(may_write(action), constant_written(action, state.known))
 
 
 def _one_hop_on(state: State) -> tuple[State, bool]:

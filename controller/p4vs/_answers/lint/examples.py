@@ -43,7 +43,7 @@ def in_port(number: int) -> Cube:
     return Cube(number << s.IN_PORT.offset, s.IN_PORT.mask)
 
 
-def find_example(cube: Cube, obstacles: Obstacles, ports: Iterable[int]) -> str | None:
+def find_example(cube: Cube, obstacles: Obstacles, ports: Iterable[int]) -> int | None:
     """A flow of the cube that no obstacle holds, from one of the ports if it can be."""
     if cube.value & s.CT_BITS:  # only a tracked packet has a zone, a mark or a label
         if not cube.meets(ct_state(p.CT_TRK)):
@@ -56,5 +56,9 @@ def find_example(cube: Cube, obstacles: Obstacles, ports: Iterable[int]) -> str 
         return None
     from_ports = (search(part, obstacles, _NO_EXAMPLES, usual=usual).flow for part in parts)
     flow = next((each for each in from_ports if each is not None), flow)
-    flow &= meaningful_bits(flow) | cube.mask
+    return flow & (meaningful_bits(flow) | cube.mask)
+
+
+def format_example(flow: int) -> str:
+    """As `trace` takes it, where a field that is left out is zero."""
     return format_match(flow, sum(slot.mask for slot in s.SLOTS.values() if flow & slot.mask))

@@ -43,7 +43,7 @@ class Finding:
     severity: Severity
     message: str
     places: tuple[Place, ...]  # the one at fault comes first
-    example: str | None = None  # a flow, as `trace` takes it
+    example: int | None = None  # a flow
 
 
 def text_of(place: Place) -> str | None:

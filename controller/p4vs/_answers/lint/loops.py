@@ -14,6 +14,7 @@ from p4vs._answers.lint.effects import Call, State
 from p4vs._answers.lint.examples import TTL, USUAL_TTL, find_example
 from p4vs._answers.lint.findings import Finding, Kind, Severity
 from p4vs._answers.lint.reach import ZERO_AT_FIRST
+from p4vs._answers.lint.runaways import runaways
 from p4vs._answers.lint.subject import Subject
 from p4vs._answers.lint.tables import CONJ_ID, cube_of
 from p4vs._answers.wording import listed
@@ -54,7 +55,9 @@ def loops(subject: Subject) -> Iterator[Finding]:
         search.run(Call(table(rule.table), _ANYWHERE), steps, rule)
     if starts:
         search.run(Call(table(0), _ARRIVING), _STEPS_FROM_THE_START if search.found else _STEPS_FROM_A_RULE)
-    return iter(search.found.values())
+    yield from search.found.values()
+    if starts:
+        yield from runaways(subject, starts, search.found)
 
 
 class _Search:
@@ -125,7 +128,7 @@ class _Search:
             example = find_example(start, rivals, self._subject.pipeline.ports)
         else:
             example = self._subject.example_at(entered.number, start, rivals)
-        if example:
+        if example is not None:
             severity, message = self._verdict(way, first, entered)
             in_order = dict.fromkeys(step.holder for step in way if step.holder in circle)
             self.found[circle] = Finding(Kind.LOOP, severity, message, tuple(in_order), example)

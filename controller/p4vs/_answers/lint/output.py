@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from p4vs._answers.lint.examples import format_example
 from p4vs._answers.lint.findings import Finding, text_of
 from p4vs._answers.wording import counted, listed, printable, shortened
 from p4vs._rules.rule import Rule
@@ -21,7 +22,7 @@ def as_data(findings: Sequence[Finding]) -> dict[str, object]:
                 "severity": finding.severity,
                 "message": finding.message,
                 "rules": [{"file": place.file, "line": place.line, "text": text_of(place)} for place in finding.places],
-                "example": finding.example,
+                "example": None if finding.example is None else format_example(finding.example),
             }
             for finding in findings
         ]
@@ -63,8 +64,8 @@ def _lines(finding: Finding, everything: bool) -> Iterator[str]:
             yield f"    {where}: {text if everything else shortened(text, _LONGEST_RULE)}"
     if others := finding.places[len(shown) :]:
         yield f"    and {len(others):,} more, at {'lines' if others[1:] else 'line'} {listed(p.line for p in others)}"
-    if finding.example:
-        yield f"    example: {finding.example}"
+    if finding.example is not None:
+        yield f"    example: {format_example(finding.example)}"
 
 
 def _summary(findings: Sequence[Finding], rule_count: int) -> Iterator[str]:

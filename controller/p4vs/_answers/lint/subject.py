@@ -68,9 +68,9 @@ class Subject:
             self._arrivals[number] = self.reach.arrivals(number)
         return self._arrivals[number]
 
-    def example_at(self, number: int, cube: Cube, obstacles: Obstacles) -> str | None:
+    def example_at(self, number: int, cube: Cube, obstacles: Obstacles) -> int | None:
         """A flow of the cube that no obstacle holds, and that may come to this table."""
         for arrival in islice(filter(cube.meets, self.arrivals(number)), _ARRIVALS_TRIED):
-            if example := find_example(cube.within(arrival), obstacles, self.pipeline.ports):
+            if (example := find_example(cube.within(arrival), obstacles, self.pipeline.ports)) is not None:
                 return example
         return None
