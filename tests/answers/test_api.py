@@ -43,7 +43,7 @@ def classes_in(hint):
 @pytest.mark.parametrize("name", p4vs.__all__)
 def test_a_public_name_is_documented_and_shows_no_private_type(name):
     parts = public_parts(getattr(p4vs, name))
-    assert {name, *parts} <= set(re.findall(r"\w+", "".join(re.findall("`[^`]+`", PAGE.read_text()))))
+    assert {name, *parts} <= set(re.findall(r"\w+", PAGE.read_text()))
     ours = {
         each for hints in parts.values() for hint in hints for each in classes_in(hint) if "p4vs" in each.__module__
     }

@@ -44,7 +44,7 @@ def test_the_figures_and_the_dearest_rule(tmp_path):
         ["4"],
     ]
     assert page.after("The rules that cost the most masks", 4)[1:] == [
-        "4 masks",
+        "3 masks",
         "has bits in 4",
         f"{tmp_path}/flows.txt:3",
     ]

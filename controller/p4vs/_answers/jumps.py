@@ -97,3 +97,24 @@ def reachable(starts: Iterable[Node], successors: Mapping[Node, Iterable[Node]])
         seen |= new
         waiting += new
     return seen
+
+
+def predecessors(successors: Mapping[Node, Iterable[Node]]) -> dict[Node, set[Node]]:
+    found: dict[Node, set[Node]] = defaultdict(set)
+    for node, after in successors.items():
+        for each in after:
+            found[each].add(node)
+    return dict(found)
+
+
+def leading_to_circles(successors: Mapping[Node, set[Node]]) -> set[Node]:
+    """What is left when dead ends are pruned, again and again."""
+    before = predecessors(successors)
+    ways_on = {node: len(after) for node, after in successors.items()}
+    dead_ends = [node for node in before if not ways_on.get(node)]
+    while dead_ends:
+        for node in before.get(dead_ends.pop(), ()):
+            ways_on[node] -= 1
+            if not ways_on[node]:
+                dead_ends.append(node)
+    return {node for node, ways in ways_on.items() if ways}

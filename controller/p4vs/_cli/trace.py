@@ -84,7 +84,7 @@ def _captured(binding: str, number: int, metadata: int, pipeline: Pipeline) -> P
     capture = Capture(Path(file), 0)
     if number > capture.count:
         raise P4vsError(f"{file} has {counted(capture.count, 'frame')}, so there is no frame {number}")
-    return framed(next(islice(capture, number - 1, None))[2], metadata)
+    return framed(next(islice(capture.in_file_order(), number - 1, None))[2], metadata)
 
 
 def _pass_data(traced: tracing.TracedPass, describer: Describer) -> dict[str, object]:

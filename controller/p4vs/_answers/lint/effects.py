@@ -9,7 +9,7 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from p4vs._answers.jumps import Node, actions_of, holders, jumps, node_of, reachable, table
+from p4vs._answers.jumps import Node, actions_of, holders, jumps, node_of, predecessors, reachable, table
 from p4vs._answers.lint.cubes import Cube
 from p4vs._answers.lint.examples import TTL, ct_state, in_port
 from p4vs._answers.lint.writes import EVERYTHING, RECIRCULATION, constant_written, may_write
@@ -102,7 +102,7 @@ class Effects:
             for node in written
             if node.kind == "table"
         }
-        self._stopping = {node for node in written if stopping and stopping & reachable([node], successors)}
+        self._stopping = reachable(stopping, predecessors(successors))
 
     def of_actions(self, actions: Iterable[a.Action], state: State, home: int, sure: bool = True) -> Iterator[Call]:
         for action in actions:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from p4vs._answers.bits import members
-from p4vs._answers.jumps import Holder, Node, jumps, reachable, table
+from p4vs._answers.jumps import Holder, Node, jumps, leading_to_circles, table
 from p4vs._answers.lint.cubes import Cube, among
 from p4vs._answers.lint.effects import Call, State
 from p4vs._answers.lint.examples import TTL, USUAL_TTL, find_example
@@ -24,8 +24,9 @@ from p4vs._rules.rule import Rule
 
 _LONGEST_WAY = 128
 _STEPS_FROM_A_RULE = 200
-_STEPS_FROM_RULES = 20_000  # from all of them together
-_STEPS_FROM_THE_START = 20_000
+_STEPS_FROM_RULES = 10_000  # from all of them together
+_STEPS_FROM_THE_START = 2_000
+_STEPS_TO_CONFIRM = 20_000  # that a packet from a port gets to a loop
 _ANYWHERE = State(Cube(0, CONJ_ID.mask))
 _ARRIVING = State(
     Cube(0, ZERO_AT_FIRST | s.CT_BITS | s.bits_of("conj_id", "recirc_id", "dp_hash")), s.bits_of("actset_output")
@@ -54,7 +55,7 @@ def loops(subject: Subject) -> Iterator[Finding]:
         steps = max(min(_STEPS_FROM_A_RULE, _STEPS_FROM_RULES // len(starts)), 4)
         search.run(Call(table(rule.table), _ANYWHERE), steps, rule)
     if starts:
-        search.run(Call(table(0), _ARRIVING), _STEPS_FROM_THE_START if search.found else _STEPS_FROM_A_RULE)
+        search.run(Call(table(0), _ARRIVING), _STEPS_TO_CONFIRM if search.found else _STEPS_FROM_THE_START)
     yield from search.found.values()
     if starts:
         yield from runaways(subject, starts, search.found)
@@ -63,9 +64,7 @@ def loops(subject: Subject) -> Iterator[Finding]:
 class _Search:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._beyond = {node: reachable(after, subject.successors) for node, after in subject.successors.items()}
-        circling = {node for node, beyond in self._beyond.items() if node in beyond}
-        self._promising = {node for node, beyond in self._beyond.items() if beyond & circling}
+        self._promising = leading_to_circles(subject.successors)
         self.found: dict[frozenset[Holder], Finding] = {}
         self._steps_left = 0
         self._from_the_start = False

@@ -16,7 +16,7 @@ from p4vs._rules.actions import Action, Learn, walk
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.rule import Rule
 
-_ARRIVALS_TRIED = 4
+_ARRIVALS_TRIED = 12
 
 
 class Subject:
