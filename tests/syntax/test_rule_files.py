@@ -224,10 +224,14 @@ def test_progress_ends_at_the_whole():
             "encap(eth_type(0x86dd),ipv6(proto=58),icmpv6(type=135,code=0),nd(target=::1))",
             "tun_id=5,tun_dst=1.1.1.1,ct_state=trk|est,vlan_tci=0x3009,icmp6,icmp_type=135,nd_target=::1",
         ),
+        (
+            "eth_type(0x8100),vlan(vid=1),encap(eth_type(0x8100),vlan(vid=2),encap(eth_type(0x806)))",
+            "dl_vlan=1,dl_vlan1=2,arp",
+        ),
     ],
 )
 def test_a_packet_in_either_style(datapath, terms):
-    pipeline = parse_pipeline("")
+    pipeline = parse_pipeline("", vlan_limit=2)
     flow = parse_packet(terms, pipeline)
     assert parse_packet(datapath, pipeline) == flow == parse_packet(format_flow(flow), pipeline)
 

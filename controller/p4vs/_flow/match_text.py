@@ -28,7 +28,7 @@ _VLAN_PARTS = {
     p.TCI_PRESENT | p.TCI_VID | p.TCI_PCP: "dl_vlan dl_vlan_pcp",
 }
 _TAGS_PRESENT = s.VLAN_PRESENT | s.INNER_VLAN_PRESENT
-_TO_INNER_TAG = s.SLOTS["inner_vlan_tci"].offset - s.VLAN_TCI.offset
+TO_INNER_TAG = s.SLOTS["inner_vlan_tci"].offset - s.VLAN_TCI.offset
 _OPTIONS_PRESENT = s.SLOTS["tun_options"]
 _SHOWN_WHEN_SET = s.PIPELINE_BITS | s.CT_BITS | s.TUNNEL_BITS | s.OPTION_BITS | s.INNER_VLAN_BITS
 _SHOWN_WHEN_SET |= s.bits_of("recirc_id", "dp_hash", "mpls_lse1", "mpls_lse2", "nd_reserved", "nd_options_type")
@@ -90,7 +90,7 @@ def _terms(mask: int, kind: int) -> Iterator[_Term]:
     yield from _options(mask)
     yield from _fields("metadata in_port", mask)
     yield from _fields(_vlan_names(mask, kind), mask)
-    yield from _inner_vlan(mask >> _TO_INNER_TAG, kind >> _TO_INNER_TAG)
+    yield from _inner_vlan(mask >> TO_INNER_TAG, kind >> TO_INNER_TAG)
     yield from _fields(f"dl_src dl_dst dl_type {_ARP if f.IS_ARP.holds(kind) else _IP} {_MPLS}", mask)
     for slot in s.MPLS_SLOTS[1:]:
         if bits := slot.mask & mask:
@@ -142,8 +142,8 @@ def _vlan_names(mask: int, kind: int) -> str:
 def _inner_vlan(mask: int, kind: int) -> Iterator[_Term]:
     """The arguments are shifted to put the inner tag in the outer one's place. Its names end in 1."""
     for bits, outer in _fields(_vlan_names(mask, kind), mask):
-        yield bits << _TO_INNER_TAG, _TermTexts(partial(_inner_text, outer))
+        yield bits << TO_INNER_TAG, _TermTexts(partial(_inner_text, outer))
 
 
 def _inner_text(outer: _TermTexts, bits: int) -> str:
-    return outer[bits >> _TO_INNER_TAG].replace("=", "1=")
+    return outer[bits >> TO_INNER_TAG].replace("=", "1=")

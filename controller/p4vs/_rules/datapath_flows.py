@@ -42,14 +42,16 @@ def is_datapath_flow(words: list[str]) -> bool:
     return any(word.partition("(")[0] in (*_SCALARS, *_HEADERS) and word.endswith(")") for word in words)
 
 
-def respell(words: list[str]) -> Iterator[str]:
+def respell(words: list[str], is_inner: bool = False) -> Iterator[str]:
     for word in words:
         name, text = split_argument(word)
         if name == "actions":
             return
         key = one_of("datapath key", name, (*_SCALARS, *_HEADERS, *_NOT_FIELDS, "encap"))
         if key == "encap":
-            yield from respell(split_words(text))
+            yield from respell(split_words(text), is_inner=True)
+        elif key == "vlan" and is_inner:
+            yield from (term.replace("=", "1=") for term in _header(key, text))
         elif key in _SCALARS:
             yield f"{_SCALARS[key]}={text}"
         elif key in _HEADERS:

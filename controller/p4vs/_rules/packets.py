@@ -8,6 +8,7 @@ from p4vs._flow import fields as f
 from p4vs._flow import port_numbers
 from p4vs._flow import slots as s
 from p4vs._flow.match import Term, meaningful_bits, parse_term
+from p4vs._flow.match_text import TO_INNER_TAG
 from p4vs._flow.protocols import ETH_VLAN, VLAN_TPIDS
 from p4vs._flow.words import quoted
 from p4vs._rules.datapath_flows import is_datapath_flow, respell
@@ -16,6 +17,8 @@ from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.report import Report
 from p4vs._rules.text_files import content_lines, read_text
 from p4vs._rules.tokens import split_argument, split_words
+
+_INNER_TAG_NAMES = ("vlan_tci1", "dl_vlan1", "dl_vlan_pcp1")
 
 
 def parse_packet(text: str, pipeline: Pipeline) -> int:
@@ -34,9 +37,11 @@ def parse_packet(text: str, pipeline: Pipeline) -> int:
         if term.field and term.value & ~present:
             advice = f"the packet must be {needed_by(word, term.field)}"
             raise P4vsError(f"{quoted(word)} lacks its prerequisite; {advice}").within(word)
-    if flow & s.VLAN_TCI.mask:
-        tpids = [tpid for term in terms.values() if (tpid := s.ETH_TYPE.get(term.value)) in VLAN_TPIDS]
-        flow |= s.VLAN_PRESENT | (*tpids, ETH_VLAN)[0] << s.VLAN_TPID.offset
+    # The datapath's style gives each tag's type as an Ethernet type before the last.
+    tpids = [tpid for word in words if (tpid := s.ETH_TYPE.get(terms[word].value)) in VLAN_TPIDS]
+    for shift, tpid in zip((0, TO_INNER_TAG), (*tpids, ETH_VLAN, ETH_VLAN), strict=False):
+        if flow & s.VLAN_TCI.mask << shift:
+            flow |= (s.VLAN_PRESENT | tpid << s.VLAN_TPID.offset) << shift
     return flow
 
 
@@ -52,6 +57,11 @@ def read_packets(path: Path, pipeline: Pipeline) -> Iterator[int]:
 
 def _exact_term(word: str, pipeline: Pipeline) -> Term:
     name, text = split_argument(word)
+    if name.lower() in _INNER_TAG_NAMES:
+        if pipeline.vlan_limit < 2:
+            raise P4vsError(f"{quoted(word)} is of a second tag, and only one is parsed; give --vlan-limit 2")
+        outer = _exact_term(f"{name[:-1]}={text}", pipeline)
+        return Term(outer.covers << TO_INNER_TAG, outer.value << TO_INNER_TAG, outer.mask << TO_INNER_TAG)
     term = parse_term(name or word, text, pipeline.port_names)
     if term.field and (not term.mask or ("/" in text and term.mask != term.covers)):
         raise P4vsError(f"{quoted(word)} is not exact; a packet has one value in each field, with no mask").within(word)

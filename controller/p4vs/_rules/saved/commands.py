@@ -25,6 +25,7 @@ _CHANGES = {
     "add-tlv-map": ("tlv", "add"),
     "del-tlv-map": ("tlv", "delete"),
 }
+CHANGE = re.compile(r"\b(?:add|mod|del|replace)-(?:flow|group|meter|tlv-map)s?\b", re.IGNORECASE)
 FROM_FILES = {"add-flows": "flow", "replace-flows": "flow", "bundle": "flow", "add-groups": "group"}
 NOT_FOLLOWED = ("mod-port", "mod-table", "set-frags")
 _CHANGES_NOTHING = re.compile(

@@ -8,7 +8,7 @@ from p4vs._flow.words import quoted
 from p4vs._rules.report import Report
 from p4vs._rules.rule_syntax import ACTIONS
 from p4vs._rules.saved import decoration
-from p4vs._rules.saved.commands import FROM_FILES, NOT_FOLLOWED, Ofctl, added_ports, arguments_of, parse_ofctl
+from p4vs._rules.saved.commands import CHANGE, FROM_FILES, NOT_FOLLOWED, Ofctl, added_ports, arguments_of, parse_ofctl
 from p4vs._rules.saved.shell import UNKNOWN, Command, Shell
 from p4vs._rules.statements import Statement
 
@@ -59,8 +59,11 @@ class Script:
 
     def _other(self, command: Command) -> None:
         program = next((word for word in command.words if word != "sudo"), "")
-        if program not in ("echo", "printf", *_SHOWS_FILES) and any(map(ACTIONS.search, command.words)):
-            raise P4vsError(f"{quoted(program.strip(UNKNOWN))} is given a rule, but is not ovs-ofctl; {_USE_A_DUMP}")
+        changes_rules = any(ACTIONS.search(word) or CHANGE.search(word) for word in command.words[1:])
+        if changes_rules and program not in ("echo", "printf", *_SHOWS_FILES):
+            raise P4vsError(
+                f"{quoted(program.strip(UNKNOWN))} seems to change rules, but is not ovs-ofctl; {_USE_A_DUMP}"
+            )
         if command.output_file:
             self._files.pop(command.output_file, None)
         self.prints_other_text = program not in _SHOWS_FILES

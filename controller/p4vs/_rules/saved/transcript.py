@@ -6,6 +6,7 @@ from p4vs._errors import P4vsError
 from p4vs._rules.report import Report
 from p4vs._rules.rule_syntax import ACTIONS
 from p4vs._rules.saved import decoration, wrapping
+from p4vs._rules.saved.commands import CHANGE
 from p4vs._rules.saved.script import Document, Script
 from p4vs._rules.saved.shell import is_unfinished
 from p4vs._rules.statements import Statement, is_plain_rule
@@ -14,8 +15,8 @@ from p4vs._rules.text_files import MAX_LINE_LENGTH
 MAX_JOINED_LINES = 500
 
 _COMMAND = re.compile(r"[^=#]*(?<![\w-])ovs-(?:ofctl|vsctl|appctl)(?:\.exe)?\s", re.IGNORECASE)
-_CHANGE = re.compile(r"\b(?:add|mod|del|replace)-(?:flow|group|meter|tlv-map)s?\b", re.IGNORECASE)
 _STARTS_AS_A_RULE = re.compile(r"""(?:(?:add|modify|delete)\w* |[a-z]\w*(?:,|=[^"'$]))""")
+_STARTS_SURELY = re.compile(r"(?:cookie|table|priority)=\w+,|delete(?:_strict)?\b")
 _DATAPATH_FLOW = re.compile(r"(?>.*?\b(?:in_port|eth_type)\().*\bactions:")
 
 
@@ -78,7 +79,7 @@ class Transcript:
     def _comment(self, text: str) -> None:
         if not _COMMAND.match(text):
             return
-        if _CHANGE.search(text):
+        if CHANGE.search(text):
             self._hidden_change = self._hidden_change or self._read
         elif re.fullmatch(r" (?:sudo )?ovs-ofctl [\w =.-]*dump-flows [\w =,.-]*", text):
             self._statements += self._script.follow(text)  # root's prompt, if a dump comes next
@@ -105,8 +106,9 @@ class Transcript:
         if listed := decoration.listed_statement(line):
             self._add(*listed)
             return
-        if self._in_other_text and not ACTIONS.search(line):
+        if self._in_other_text and not (ACTIONS.search(line) or _starts_a_rule(line)):
             return
+        self._in_other_text = False
         if _DATAPATH_FLOW.match(line):
             raise self._report.stop(self._read, "this is a datapath flow, not a rule; give what ovs-ofctl dumps")
         if "duration=" in line or self._lines[self._read - 1].startswith(" "):
@@ -169,12 +171,16 @@ class Transcript:
 
 def _is_bare_change(line: str) -> bool:
     """Whether it is a command that changes a bridge, with no prompt before it."""
-    if is_plain_rule(line) or not _CHANGE.search(line) or "#" in line.partition("-")[0]:
+    if is_plain_rule(line) or not CHANGE.search(line) or "#" in line.partition("-")[0]:
         return False
     return decoration.after_prompt(decoration.unquote(line).strip()) is None
 
 
+def _starts_a_rule(line: str) -> bool:
+    return decoration.starts_dumped_rule(line) or bool(_STARTS_SURELY.match(line))
+
+
 def _is_statement(line: str) -> bool:
-    if decoration.shown_kind(line)[0] or decoration.starts_dumped_rule(line):
+    if decoration.shown_kind(line)[0] or _starts_a_rule(line):
         return True
     return bool(_STARTS_AS_A_RULE.match(line) and ACTIONS.search(line))
