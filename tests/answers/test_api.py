@@ -44,9 +44,7 @@ def classes_in(hint):
 def test_a_public_name_is_documented_and_shows_no_private_type(name):
     parts = public_parts(getattr(p4vs, name))
     assert {name, *parts} <= set(re.findall(r"\w+", PAGE.read_text()))
-    ours = {
-        each for hints in parts.values() for hint in hints for each in classes_in(hint) if "p4vs" in each.__module__
-    }
+    ours = {each for hints in parts.values() for hint in hints for each in classes_in(hint) if "p4vs" in repr(each)}
     assert ours <= {getattr(p4vs, each) for each in p4vs.__all__}
 
 

@@ -96,6 +96,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("replay flows.txt --in 1=in.pcap --out out --target dpkd", "did you mean 'dpdk'"),
         ("replay packets.txt --in 1=in.pcap --out out", "packets.txt:1:"),
         ("translate flows.txt", "--packets FILE"),
+        ("translate flows.txt --pcap underlay=in.pcap", "only replay takes the underlay"),
         ("run flows.txt", "no ports"),
         ("run flows.txt --p4runtime 9559 --program mine.p4", "that target runs already"),
         ("run flows.txt --port 1=a --port 1=b", "port 1 is given twice"),

@@ -1,9 +1,11 @@
 """The `p4vs` command."""
 
+import gc
 import io
 import os
 import signal
 import sys
+from pathlib import Path
 
 from p4vs._cli.messages import say, show_log
 from p4vs._errors import P4vsError
@@ -19,13 +21,25 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _is_file(argument: str) -> bool:
+    return argument == "-" or not argument.startswith("-")
+
+
+def _print_rules(source: str, ports: Path | None) -> None:
+    """The usual `p4vs rules` skips typer and the collector, which together take as long as 10,000 rules."""
+    gc.disable()
+    from p4vs._cli.loading import load, print_rules
+
+    print_rules(load(source, ports))
+    gc.freeze()  # or the exit would collect
+
+
 def _run(arguments: list[str]) -> None:
     match arguments:
-        case ["rules", source] if source == "-" or not source.startswith("-"):
-            # With no option to parse, skip typer: it takes as long to start as 10,000 rules take to read.
-            from p4vs._cli.loading import load, print_rules
-
-            print_rules(load(source))
+        case ["rules", source] if _is_file(source):
+            _print_rules(source, None)
+        case ["rules", source, "--ports", ports] if _is_file(source) and _is_file(ports):
+            _print_rules(source, Path(ports))
         case _:
             from p4vs._cli.app import build_app
 

@@ -20,6 +20,7 @@ from p4vs._cli.output_files import OutputFile
 from p4vs._cli.progress import with_progress, working
 from p4vs._errors import P4vsError
 from p4vs._flow.frame import extract
+from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._flow.slots import IN_PORT
 from p4vs._megaflows.offline import OfflineCache
 from p4vs._rules.load import read_packets
@@ -55,6 +56,8 @@ def translate(
         pipeline = load(rules, ports, bindings.numbers(), vlan_limit)
         written = list(map(Packet, read_packets(packets, pipeline))) if packets else []
         captures = [Capture(Path(file), port) for port, file in bindings.resolve(pipeline)]
+        if any(capture.port == UNDERLAY for capture in captures):
+            raise P4vsError("--pcap: only replay takes the underlay; give --packets with in_port, tun_id and tun_src")
 
         cache, history = (
             OfflineCache(new_translator(pipeline, written, options.refinements(without)), states),

@@ -1,18 +1,19 @@
 """Checks on rules of one table that match the same packets."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from p4vs._answers.lint.cubes import Cube
 from p4vs._answers.lint.findings import Finding, Kind, Severity
 from p4vs._answers.lint.subject import Subject
-from p4vs._answers.lint.tables import CONJ_ID, Table, cube_of, is_default
+from p4vs._answers.lint.tables import CONJ_ID, Table, cube_of, is_clause, is_default
 from p4vs._answers.lint.writes import constant_written
 from p4vs._answers.wording import counted
 from p4vs._rules import actions as a
 from p4vs._rules.rule import Rule
 
+_PARTNERS_SEEN = 200
 _PARTNERS_TRIED = 4
 
 
@@ -35,25 +36,21 @@ def shadowed_rules(subject: Subject) -> Iterator[Finding]:
 def overlaps(subject: Subject) -> Iterator[Finding]:
     """Each rule is reported once, with an earlier one."""
     for table in subject.tables.values():
-        earlier: dict[int, int] = defaultdict(int)  # by conj_id, since one lookup has one conj_id
-        alike: dict[object, int] = defaultdict(int)
-        priority = None
+        meaning = cache(_meaning)
         for place, rule in enumerate(table.rules):
-            if rule.priority != priority:
-                priority = rule.priority
-                earlier.clear()
-                alike.clear()
-            if table.clauses >> place & 1 or rule not in subject.reach.rules:
-                continue
-            conj_id, meaning = CONJ_ID.get(rule.value), _meaning(rule)
-            if others := earlier[conj_id] & ~alike[meaning]:
-                yield from islice(_ties(subject, table, rule, others & table.index.meeting(cube_of(rule))), 1)
-            earlier[conj_id] |= 1 << place
-            alike[meaning] |= 1 << place
+            earlier = (1 << place) - 1 ^ table.above(rule.priority)
+            if earlier and not is_clause(rule) and rule in subject.reach.rules:
+                meeting = table.each(earlier & table.index.meeting(cube_of(rule)) & ~table.clauses)
+                partners = (
+                    other
+                    for other in islice(meeting, _PARTNERS_SEEN)
+                    if CONJ_ID.get(other.value) == CONJ_ID.get(rule.value) and meaning(other) != meaning(rule)
+                )
+                yield from islice(_ties(subject, table, rule, partners), 1)
 
 
-def _ties(subject: Subject, table: Table, rule: Rule, partners: int) -> Iterator[Finding]:
-    for partner in islice(table.each(partners), _PARTNERS_TRIED):
+def _ties(subject: Subject, table: Table, rule: Rule, partners: Iterator[Rule]) -> Iterator[Finding]:
+    for partner in islice(partners, _PARTNERS_TRIED):
         both = cube_of(rule).within(cube_of(partner)).within(Cube(0, CONJ_ID.mask))
         example = subject.example_at(rule.table, both, table.obstacles(table.above(rule.priority)))
         if example is not None:

@@ -107,7 +107,7 @@ class _Search:
         rules, (known, changed) = self._subject.tables[call.node.number], call.seen
         decidable = rules.index.reading_only(known.mask | ~changed)
         chosen = 1 << rules.places[only] if only else -1
-        for place in members(rules.candidates(known) & decidable & ~rules.clauses & chosen):
+        for place in members(rules.candidates(known) & decidable & rules.jumping & chosen):
             rule = rules.rules[place]
             if rule in self._subject.shadows:
                 continue

@@ -22,12 +22,14 @@ FOLLOWED = ZERO_AT_FIRST | s.bits_of("in_port", "eth_type", "nw_proto")
 _METADATA = s.SLOTS["metadata"].mask
 _KEPT_APART = 64  # calls to one table; later ones are merged by their metadata
 _MERGED_APART = 256  # and after so many kinds of metadata, into one
+_RUNS_A_TABLE = 100_000  # calls times rules, so that a large table keeps fewer apart
 
 
 class _Visits:
     """The calls to one table or group, merged so that there are few."""
 
-    def __init__(self) -> None:
+    def __init__(self, jumping_rules: int) -> None:
+        self._room = min(_KEPT_APART, _RUNS_A_TABLE // max(jumping_rules, 1))
         self._apart: set[Call] = set()
         self._merged: dict[object, Call] = {}
 
@@ -38,7 +40,7 @@ class _Visits:
         """The call that is yet to be followed, if this one brings anything new."""
         if call in self._apart:
             return None
-        if len(self._apart) < _KEPT_APART:
+        if len(self._apart) < self._room:
             self._apart.add(call)
             return call
         key: object = (call.port, call.ct, call.state.known.keeping(_METADATA))
@@ -62,7 +64,7 @@ class Reach:
     ) -> None:
         """`dead` rules are known never to win. A packet may enter the tables of `entries` with any flow."""
         self._groups, self._tables, self._effects, self._dead = pipeline.groups, tables, effects, dead
-        self._visits: dict[Node, _Visits] = defaultdict(_Visits)
+        self._visits: dict[Node, _Visits] = {}
         self._reached: dict[int, int] = defaultdict(int)
         self._ran: set[object] = set()
         self._waiting: list[tuple[Node, int, Call]] = []
@@ -82,6 +84,9 @@ class Reach:
     def _queue(self, calls: Iterable[Call]) -> None:
         for node, (known, changed), _, port, ct in calls:
             state = State(known.keeping(FOLLOWED), changed & s.VLAN_BITS)
+            if node not in self._visits:
+                rules = self._tables.get(node.number) if node.kind == "table" else None
+                self._visits[node] = _Visits(rules.jumping.bit_count() if rules else 0)
             if new := self._visits[node].add(Call(node, state, True, port, ct)):
                 # Lower tables first, and the newest call first, so that merged calls settle early.
                 heapq.heappush(self._waiting, (node, -next(self._order), new))
@@ -94,7 +99,7 @@ class Reach:
         elif rules := self._tables.get(number):
             candidates = rules.candidates(call.seen.known)
             self._reached[number] |= candidates
-            for rule in rules.each(candidates & ~rules.clauses):
+            for rule in rules.each(candidates & rules.jumping):
                 if rule not in self._dead:
                     yield from self._run(rule, call.matched(cube_of(rule).keeping(FOLLOWED)))
 

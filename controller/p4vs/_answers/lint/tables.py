@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby, islice
 
 from p4vs._answers.bits import members
+from p4vs._answers.jumps import jumps
 from p4vs._answers.lint.cubes import Cube, CubeIndex, Obstacles
 from p4vs._flow.slots import SLOTS
 from p4vs._rules.actions import Conjunction, FinTimeout, walk
@@ -40,6 +41,7 @@ class Table:
         self.places = {rule: place for place, rule in enumerate(self.rules)}
         self.index = CubeIndex([cube_of(rule) for rule in self.rules])
         self.clauses = _bits(map(is_clause, self.rules))
+        self.jumping = _bits(any(jumps(rule.actions, rule.table)) for rule in self.rules)
         passing = _bits(_may_expire(rule) or rule.priority in learned_priorities for rule in self.rules)
         self.lasting = (1 << len(self.rules)) - 1 & ~self.clauses & ~passing  # these always hide what lies below
         self._spans: dict[int, tuple[int, int]] = {}
