@@ -4,18 +4,19 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from bench import workloads
-from bench.contenders import OVS_DPDK, ovs_dpdk, p4vs
-from bench.measures import packet_rate, resident_bytes, setup_rate
+from bench.contenders import OVS_DPDK, Switch, ovs_dpdk, p4vs
+from bench.measures import connection_rate, packet_rate, resident_bytes, setup_rate
 from bench.rigs import Rig, in_memory, on_veths
 from bench.workloads import Workload
 from p4vs._cli.options import Refinement
 from p4vs._targets.launch import TARGETS, find_target
 
 FULL_CACHE = 200_000
+FULL_TABLE = 2_000_000
 _NO_REFINEMENTS = [f"--without={refinement}" for refinement in Refinement]
 _NEVER_IDLE_MS = 3_600_000
 # The first is Open vSwitch as it comes; the second is its faster setting for many flows.
@@ -33,14 +34,44 @@ def _report(name: str, contender: str, figure: str) -> None:
     print(f"{name:<18}{contender:<16}{figure}", flush=True)
 
 
+def _in_turn(workload: Workload, targets: list[str], refusing: bool = False) -> Iterator[tuple[str, Switch]]:
+    """If `refusing`, each starts with no room for connections."""
+    for contender, settings in _OVS_SETTINGS.items():
+        with in_memory(workload) as rig, ovs_dpdk(rig, *settings, refusing=refusing) as switch:
+            yield contender, switch
+    for target in targets:
+        with _rig(target)(workload) as rig, p4vs(rig, target, *["--max-connections=0"] * refusing) as switch:
+            yield f"p4vs, {target}", switch
+
+
+def _race(name: str, workload: Workload, targets: list[str], warm_up: float) -> None:
+    for contender, switch in _in_turn(workload, targets):
+        _report(name, contender, f"{packet_rate(switch, warm_up) / 1e6:.3f} Mpps")
+
+
+def _with_runtime(targets: list[str]) -> list[str]:
+    """bmv2 is left out, since the controller makes each of its connections."""
+    return [target for target in targets if target != "bmv2"]
+
+
 def forwarding(targets: list[str], warm_up: float) -> None:
-    for name, workload in (("paper", workloads.paper()), ("routing", workloads.routing())):
-        for contender, settings in _OVS_SETTINGS.items():
-            with in_memory(workload) as rig, ovs_dpdk(rig, *settings) as switch:
-                _report(name, contender, f"{packet_rate(switch, warm_up) / 1e6:.3f} Mpps")
-        for target in targets:
-            with _rig(target)(workload) as rig, p4vs(rig, target) as switch:
-                _report(name, f"p4vs, {target}", f"{packet_rate(switch, warm_up) / 1e6:.3f} Mpps")
+    _race("paper", workloads.paper(), targets, warm_up)
+    _race("routing", workloads.routing(), targets, warm_up)
+
+
+def established(targets: list[str], warm_up: float) -> None:
+    _race("two-way TCP", workloads.two_way_tcp(_OVS_CONNECTIONS // 2), _with_runtime(targets), warm_up)
+
+
+def connections(targets: list[str], warm_up: float) -> None:
+    """Fills an empty table while the traffic runs, and sees how much the switch has grown."""
+    workload = workloads.commits(_OVS_CONNECTIONS, FULL_TABLE // _OVS_CONNECTIONS)
+    for contender, switch in _in_turn(workload, _with_runtime(targets), refusing=True):
+        time.sleep(warm_up)
+        before = sum(resident_bytes(switch))
+        _report("new connections", contender, f"{connection_rate(switch, FULL_TABLE):,.0f} a second")
+        size = (sum(resident_bytes(switch)) - before) / FULL_TABLE
+        _report("connections", contender, f"{size:.0f} bytes each, at {FULL_TABLE:,}")
 
 
 def setups(targets: list[str], _: float) -> None:
@@ -69,7 +100,7 @@ def memory(_targets: list[str], _: float) -> None:
 
 
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (forwarding, setups, memory)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (forwarding, setups, memory, established, connections)}
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks, help="run this benchmark; may be repeated")
     parser.add_argument("--target", action="append", choices=TARGETS, help="by default, each that is installed")

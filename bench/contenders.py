@@ -21,12 +21,16 @@ _PATIENCE = 300
 @dataclass(frozen=True)
 class Switch:
     openflow: Path
+    control: Path
     megaflows: Callable[[], int]
     pid: int
 
     def frames_sent(self) -> int:
         text = _output(["ovs-ofctl", "-O", "OpenFlow13", "--no-names", "dump-ports", f"unix:{self.openflow}"])
         return sum(map(int, re.findall(r"port +[23]:.*\s+tx pkts=(\d+)", text)))
+
+    def appctl(self, *command: str) -> str:
+        return _output(["ovs-appctl", "-t", self.control, *command])
 
 
 def _output(command: Sequence[str | Path], **environment: str) -> str:
@@ -43,9 +47,10 @@ def _wait_for(ready: Callable[[], object], process: subprocess.Popen[bytes], log
 
 @contextmanager
 def p4vs(rig: Rig, target: str, *options: str) -> Iterator[Switch]:
-    listener, log = rig.folder / "openflow", rig.folder / "p4vs.log"
+    listener, control, log = rig.folder / "openflow", rig.folder / "control", rig.folder / "p4vs.log"
     command = [*rig.prefix, sys.executable, "-m", "p4vs", "run", str(rig.rules), f"--target={target}", *options]
-    command += [f"--listen=punix:{listener}", *(f"--port={port}={device}" for port, device in rig.devices.items())]
+    command += [f"--listen=punix:{listener}", f"--unixctl={control}"]
+    command += [f"--port={port}={device}" for port, device in rig.devices.items()]
     if not rig.prefix:
         command += [f"--cores={FORWARDING_CORE}", f"--buffers={rig.frame_count + 32_767}"]
     with background(command, log) as process:
@@ -60,11 +65,11 @@ def p4vs(rig: Rig, target: str, *options: str) -> Iterator[Switch]:
             return int(json.loads(reports()[-1])["megaflows"])
 
         _wait_for(lambda: "P4Runtime at" in log.read_text(), process, log)
-        yield Switch(listener, megaflows, process.pid)
+        yield Switch(listener, control, megaflows, process.pid)
 
 
 @contextmanager
-def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True) -> Iterator[Switch]:
+def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True, refusing: bool = False) -> Iterator[Switch]:
     home = rig.folder
     places = {
         name: str(home) for name in ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR", "XDG_RUNTIME_DIR")
@@ -88,6 +93,8 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True) -> Iterator[Switc
         vsctl("add-br", "br0", "--", "set", "bridge", "br0", "datapath_type=netdev", "fail_mode=secure")
         stack.callback(vsctl, "del-br", "br0")
         _output(["ovs-ofctl", "-O", "OpenFlow13", "add-flows", "br0", rig.rules], **places)
+        if refusing:
+            appctl("dpctl/ct-set-maxconns", "0")
         if not megaflows:
             appctl("upcall/disable-megaflows")
             appctl("upcall/set-flow-limit", "200000")  # it starts at 10,000, and would rise only slowly
@@ -102,4 +109,4 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True) -> Iterator[Switc
         def datapath_flows() -> int:
             return int(re.findall(r"flows: (\d+)", appctl("dpctl/show"))[0])
 
-        yield Switch(home / "br0.mgmt", datapath_flows, process.pid)
+        yield Switch(home / "br0.mgmt", control, datapath_flows, process.pid)

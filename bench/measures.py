@@ -1,7 +1,8 @@
-"""The three measurements: packets a second, setups a second, and memory for each megaflow."""
+"""The measurements: packets, setups and connections a second, and memory."""
 
 import re
 import statistics
+import sys
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ from bench.contenders import Switch
 
 _SAMPLES = 5
 _POLL_SECONDS = 0.2
+_FILL_SECONDS, _FILL_POLL_SECONDS = 120, 0.01
 
 
 def packet_rate(switch: Switch, warm_up: float) -> float:
@@ -34,11 +36,21 @@ def setup_rate(switch: Switch, wanted: int, seconds: float) -> float:
     return (last[0] - first[0]) / (last[1] - first[1]) if last != first else 0
 
 
-def resident_bytes(switch: Switch) -> tuple[int, int]:
-    """Of the controller and of the datapath that it started."""
-    (child,) = Path(f"/proc/{switch.pid}/task/{switch.pid}/children").read_text().split()
-    controller, datapath = (
+def connection_rate(switch: Switch, wanted: int) -> float:
+    """Connections a second, from lifting a limit of 0 until the table holds `wanted`. The commands' time counts too."""
+    start = time.monotonic()
+    switch.appctl("dpctl/ct-set-maxconns", str(wanted))
+    while (count := int(switch.appctl("dpctl/ct-get-nconns"))) < wanted:
+        if time.monotonic() > start + _FILL_SECONDS:
+            sys.exit(f"a switch made only {count:,} of {wanted:,} connections in {_FILL_SECONDS} s")
+        time.sleep(_FILL_POLL_SECONDS)
+    return wanted / (time.monotonic() - start)
+
+
+def resident_bytes(switch: Switch) -> list[int]:
+    """Of the switch's own process, and then of each that it started, such as p4vs's datapath."""
+    children = Path(f"/proc/{switch.pid}/task/{switch.pid}/children").read_text().split()
+    return [
         int(re.findall(r"^Rss: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)[0]) * 1024
-        for pid in (switch.pid, child)
-    )
-    return controller, datapath
+        for pid in (switch.pid, *children)
+    ]

@@ -12,7 +12,14 @@ priority=30,ip,nw_dst=11.1.0.0/16,actions=output:2
 priority=20,tcp,nw_dst=9.1.1.1,tp_src=10,tp_dst=10,actions=drop
 priority=10,ip,nw_dst=9.1.1.0/24,actions=output:3
 """
+FIREWALL_RULES = """\
+ip,actions=ct(zone=1,table=1)
+table=1,tcp,tp_dst=443,ct_state=+trk+new,actions=ct(commit,zone=1)
+table=1,ip,ct_state=+trk+est-rpl,actions=output:2
+table=1,ip,ct_state=+trk+est+rpl,actions=output:3
+"""
 CONNECTIONS = 32_768
+_HOST, _FIRST_CLIENT = IPv4Address("192.0.2.1"), IPv4Address("10.0.0.0")
 _ROUTES, _NEXT_HOPS = 4096, 32
 
 
@@ -22,11 +29,19 @@ class Workload:
     frames: list[bytes]
 
 
-def tcp_frame(destination: IPv4Address, source_port: int, destination_port: int) -> bytes:
-    """Its checksums are left zero, since neither switch checks them."""
-    ethernet = bytes.fromhex("020000000002 020000000001 0800")
-    ipv4 = struct.pack("!BxH4xBB2x4s4s", 0x45, 46, 64, 6, IPv4Address("192.0.2.1").packed, destination.packed)
-    return ethernet + ipv4 + struct.pack("!HH8xBB12x", source_port, destination_port, 0x50, 0x10)
+def _checksum(words: bytes) -> bytes:
+    return (-int.from_bytes(words) % 0xFFFF).to_bytes(2)
+
+
+def tcp_frame(
+    destination: IPv4Address, source_port: int, destination_port: int, *, source: IPv4Address = _HOST
+) -> bytes:
+    """Six bytes of data from sequence number 1, which acknowledge the start of the other side's."""
+    addresses = source.packed + destination.packed
+    ipv4 = struct.pack("!BxH4xBB", 0x45, 46, 64, 6)
+    tcp = struct.pack("!HHIIBBH", source_port, destination_port, 1, 1, 0x50, 0x10, 4096)
+    tcp += _checksum(addresses + struct.pack("!HH", 6, 26) + tcp) + bytes(8)
+    return bytes.fromhex("020000000002 020000000001 0800") + ipv4 + _checksum(ipv4 + addresses) + addresses + tcp
 
 
 def paper() -> Workload:
@@ -59,4 +74,23 @@ def new_connections(count: int) -> Workload:
     host = IPv4Address("9.1.1.1")
     return Workload(
         PAPER_RULES, [tcp_frame(host, 1024 + index % 60_000, 100 + index // 60_000) for index in range(count)]
+    )
+
+
+def two_way_tcp(count: int) -> Workload:
+    """Both directions of each connection, in no order. Only what is established leaves."""
+    rng = Random(1)
+    clients = [(_FIRST_CLIENT + index, rng.randrange(1024, 65536)) for index in range(count)]
+    frames = [tcp_frame(_HOST, port, 443, source=client) for client, port in clients]
+    frames += [tcp_frame(client, 443, port) for client, port in clients]
+    rng.shuffle(frames)
+    return Workload(FIREWALL_RULES, frames)
+
+
+def commits(frames: int, zones: int) -> Workload:
+    """Each frame makes a connection in every zone, since OVS-DPDK cannot loop millions of frames."""
+    actions = ",".join(f"ct(commit,zone={zone})" for zone in range(zones))
+    return Workload(
+        f"ip,actions={actions},output:2\n",
+        [tcp_frame(_HOST, 1024, 443, source=_FIRST_CLIENT + each) for each in range(frames)],
     )

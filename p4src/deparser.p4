@@ -40,5 +40,6 @@ control FrameDeparser(packet_out packet, in headers_t hdr) {
         packet.emit(hdr.nd);
         packet.emit(hdr.nd_option0);
         packet.emit(hdr.nd_option1);
+        packet.emit(hdr.ct);
     }
 }

@@ -9,6 +9,8 @@ const bit<9> CPU_PORT = 510;
 const bit<8> WITH_CONTEXT = 0x80;
 
 const bit<8> REASON_MISS = 0;
+const bit<8> REASON_PUNT = 6;   // a rule sent it to the OpenFlow controller
+const bit<8> REASON_FENCE = 7;
 const bit<8> REASON_UNDERLAY = 8;      // ARP, ICMP or a new outer header
 const bit<8> REASON_NO_NEIGHBOUR = 9;  // it has outer headers, but for their MAC addresses
 
@@ -26,6 +28,7 @@ const bit<8> PACKET_OUT_SEND = 0;         // leaves by `port` as it is
 const bit<8> PACKET_OUT_RESUME = 1;       // came in on `port`; runs `action_id` with no lookup
 const bit<8> PACKET_OUT_RECEIVE = 2;      // is treated as if it had just come in on `port`
 const bit<8> PACKET_OUT_AFTER_STAGE = 3;  // resumes, but the controller has done the list's stage
+const bit<8> PACKET_OUT_FENCE = 4;        // comes back when all that was ahead of it is finished
 
 @id(2)
 @controller_header("packet_out")
@@ -161,6 +164,8 @@ header nd_option_t {
     mac_t address;
 }
 
+#include "conntrack/headers.p4"
+
 struct headers_t {
     packet_out_t packet_out;
     context_t context_from_controller;
@@ -204,4 +209,5 @@ struct headers_t {
     nd_t nd;
     nd_option_t nd_option0;
     nd_option_t nd_option1;
+    ct_headers_t ct;
 }

@@ -11,6 +11,7 @@
 #include "conntrack/track.p4"
 #include "meters.p4"
 #include "hash.p4"
+#include "fence.p4"
 #include "tunnels/decapsulate.p4"
 #include "tunnels/encapsulate.p4"
 
@@ -122,8 +123,14 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
         bit<8> mode = PACKET_OUT_RECEIVE;
         if (hdr.packet_out.isValid()) {
             mode = hdr.packet_out.mode & ~WITH_CONTEXT;
+            if (mode == PACKET_OUT_FENCE) {
+                meta.fence_passes = FENCE_PASSES;
+            }
         }
-        if (mode == PACKET_OUT_SEND) {
+        if (meta.fence_passes != 0) {
+            Fence.apply(hdr, meta, standard_metadata);
+            exit;
+        } else if (mode == PACKET_OUT_SEND) {
             standard_metadata.egress_spec = (bit<9>)hdr.packet_out.port;
             exit;
         } else if (mode == PACKET_OUT_RESUME || mode == PACKET_OUT_AFTER_STAGE) {
@@ -154,8 +161,11 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
             meta.another_pass = 1;
         } else if (meta.stage == STAGE_TRACK) {
             Track.apply(hdr, meta, standard_metadata);
-        } else if (meta.stage == STAGE_POLICE) {
+        } else if (meta.stage == STAGE_POLICE || meta.stage == STAGE_PUNT) {
             Police.apply(meta, standard_metadata);
+            if (meta.stage == STAGE_PUNT) {
+                ToController.apply(hdr, meta, standard_metadata, REASON_PUNT);
+            }
         } else if (meta.stage == STAGE_HASH || meta.stage == STAGE_SYMMETRIC_HASH) {
             Hash.apply(hdr, meta);
         }

@@ -96,6 +96,7 @@ const bit<8> STAGE_TRACK = 1;           // the argument names what the connectio
 const bit<8> STAGE_POLICE = 2;          // the argument is a meter
 const bit<8> STAGE_HASH = 3;            // the argument is the basis
 const bit<8> STAGE_SYMMETRIC_HASH = 4;
+const bit<8> STAGE_PUNT = 5;            // the argument goes to the controller with the packet
 
 struct metadata_t {
     flow_key_t key;
@@ -106,12 +107,14 @@ struct metadata_t {
     bit<16> transport_length;
     // An IPv6 routing header names the final destination, which is the one in the checksum.
     bit<8> routed_further;
+    ct_parsed_t ct;
 
     // The packet has been through the program before, so what it carries counts.
     @field_list(CARRIED) bit<8> later_pass;
     @field_list(CARRIED) bit<8> recirculations;  // those that led to a lookup
     @field_list(CARRIED) bit<32> action_id;      // 0: it is to be looked up
     @field_list(CARRIED) bit<32> connection_memo;  // the connection tracker's own
+    @field_list(CARRIED) bit<8> fence_passes;  // that a fence has left
     bit<32> flow_id;
 
     bit<8> stage;

@@ -7,6 +7,9 @@
 #define MAX_METERS 16384
 #define BANDS 8
 
+// Packets for the OpenFlow controller go through this meter, and without it they do not go at all.
+const bit<32> PUNT_METER = 0;
+
 const bit<32> NO_BAND = BANDS;
 const bit<32> COST_OF_A_PACKET = 1000000;
 const bit<32> COST_OF_A_BYTE = 8000;
@@ -53,6 +56,7 @@ control Band(inout metering_t m, in bit<32> band, in bit<32> rate, in bit<64> ca
 #define APPLY_BAND(n) band.apply(m, n, band_rate##n, band_capacity##n);
 
 control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) {
+    bit<32> meter_id = meta.stage == STAGE_PUNT ? PUNT_METER : meta.stage_argument;
     metering_t m = { 0, 0, 0, COST_OF_A_PACKET, NO_BAND };
     bit<32> wanted_version = 0;
     bit<8> by_size = 0;
@@ -72,7 +76,7 @@ control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) 
     // A meter with no entry passes everything.
     @id(9) @name(".meters")
     table meters {
-        key = { meta.stage_argument : exact @name("meter_id"); }
+        key = { meter_id : exact @name("meter_id"); }
         actions = { set_bands; @defaultonly NoAction; }
         const default_action = NoAction();
         size = MAX_METERS;
@@ -92,6 +96,9 @@ control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) 
 
     apply {
         if (!meters.apply().hit) {
+            if (meta.stage == STAGE_PUNT) {
+                DISCARD(EVENT_PUNT);
+            }
             return;
         }
         now = (bit<64>)standard_metadata.ingress_global_timestamp;
@@ -121,7 +128,7 @@ control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) 
         EACH_BAND(APPLY_BAND)
         if (m.exceeded != NO_BAND) {
             band_drops.count(m.slot * BANDS + m.exceeded);
-            DISCARD(EVENT_METER);
+            DISCARD(meta.stage == STAGE_PUNT ? EVENT_PUNT_RATE : EVENT_METER);
         }
     }
 }

@@ -33,6 +33,14 @@ state key_tcp {
     meta.key.tp_src = hdr.tcp.src_port;
     meta.key.tp_dst = hdr.tcp.dst_port;
     meta.key.tcp_flags = (bit<16>)hdr.tcp.flags;
+    transition select(hdr.tcp.flags & TCP_SYN) {
+        0: accept;
+        default: parse_syn_options;
+    }
+}
+
+state parse_syn_options {
+    SynOptionsParser.apply(packet, hdr.ct, meta.ct, header_bytes - 20);
     transition accept;
 }
 
@@ -87,6 +95,11 @@ state key_icmp {
     transition select(eth_type == ETH_TYPE_IPV6 && meta.key.nw_proto == PROTO_ICMPV6 && hdr.icmp.code == 0 &&
                       (hdr.icmp.icmp_type == ND_SOLICIT || hdr.icmp.icmp_type == ND_ADVERT)) {
         true: check_nd;
-        default: accept;
+        default: parse_icmp_body;
     }
+}
+
+state parse_icmp_body {
+    IcmpBodyParser.apply(packet, hdr.ct, meta.ct, meta.key.nw_proto, hdr.icmp.icmp_type, remaining);
+    transition accept;
 }

@@ -1,6 +1,7 @@
 // Fills the flow key as Open vSwitch does, for short and malformed frames too:
 // where a header is unsound the key stops, and the frame is still forwarded.
 
+#include "conntrack/parser.p4"
 #include "tunnels/parser.p4"
 
 parser FlowKeyParser(packet_in packet, out headers_t hdr, inout metadata_t meta,

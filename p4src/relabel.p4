@@ -32,8 +32,11 @@ control Relabel(inout headers_t hdr, in metadata_t meta, in bit<8> variant) {
         if (!relabel.apply().hit) {
             return;
         }
-        if (hdr.label0.isValid() || push_count != 0) {
-            // As in Open vSwitch, an untagged 802.3 frame gets the type in place of its length.
+        // As in Open vSwitch, an untagged 802.3 frame gets the type in place of its length,
+        // unless entries are only replaced.
+        bool pops_nothing = pop_count != 0 && push_count == 0 && !hdr.label0.isValid();
+        bool replaces = pop_count != 0 && pop_count == push_count && hdr.snap.isValid() && hdr.snap.eth_type == new_type;
+        if (!pops_nothing && !replaces) {
             if (!hdr.vlan.isValid()) {
                 hdr.ethernet.eth_type = new_type;
             } else if (hdr.snap.isValid()) {

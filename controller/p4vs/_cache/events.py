@@ -17,6 +17,9 @@ class Event(IntEnum):
     METER = 6
     PUNT = 7  # for the OpenFlow controller
     NO_UNDERLAY = 8
+    CT_TABLE_FULL = 16
+    CT_ZONE_FULL = 17
+    CT_NAT_SPENT = 18
     UNDERLAY_NOT_FOR_US = 40
     TUNNEL_TRUNCATED = 41
     TUNNEL_BAD_HEADER = 42

@@ -9,6 +9,7 @@ from p4vs._cache.events import Event
 from p4vs._cache.plans import Ends, Group, Plan, PlannedEnd, Relabels, Rewrites
 from p4vs._cache.port_map import DROP_PORT
 from p4vs._cache.tunnels import encapsulation_entries
+from p4vs._conntrack.tracks import track_entries
 from p4vs._flow import protocols
 from p4vs._flow.slots import ND_BITS, SLOTS
 from p4vs._p4runtime.schema import Item, Schema
@@ -102,7 +103,7 @@ class PlanEntries:
         return entities
 
     def track(self, track: Track, track_id: int) -> list[p4r.Entity]:
-        return []
+        return track_entries(self._schema, track_id, track)
 
 
 def _stage(stage: Track | Police | Hash | None, track_id: int) -> tuple[int, int]:
