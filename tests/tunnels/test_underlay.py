@@ -144,6 +144,7 @@ def test_it_answers_for_its_own_addresses_alone(rules):
 def test_what_cannot_leave_is_counted(rules):
     assert replay(rules, [(1, inner())] * 2)[:2] == ({}, {"no_underlay": 2})
     assert replay(rules, [(3, inner())] * 2, *ADDRESSES)[:2] == ({}, {"tunnel_no_route": 2})
+    assert replay(rules, [(1, inner())] * 2, *ADDRESSES)[1] == {"tunnel_no_neighbour": 2}
 
 
 def test_flows_spread_over_source_ports_and_each_keeps_its_own(rules):

@@ -39,6 +39,9 @@ class Tunnels:
         """What time alone makes it send."""
         return iter(())
 
+    def give_up_waiting(self) -> None:
+        """Drops and counts the frames whose neighbour has not answered yet."""
+
     def change_rules(self, pipeline: Pipeline) -> None:
         """Comes before the megaflows are revalidated."""
 

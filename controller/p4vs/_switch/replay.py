@@ -126,6 +126,7 @@ def replay(
 
         player = stack.enter_context(playing(target, program, translator, settings, record, switch))
         player.play(watched(in_time_order(captures)))
+        player.controller.cache.tunnels.give_up_waiting()
         statistics = {"format": STATS_FORMAT, **player.controller.statistics()}
         (scratch / "stats.json").write_text(json.dumps(statistics, indent=2) + "\n")
     return statistics

@@ -3,6 +3,7 @@
 Methods give the frames to send. They are generators, so that what waited leaves before the datapath can overtake it.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,11 +15,14 @@ from p4vs._tunnels.wire import Drop
 from p4vs._underlay.frames import is_unicast
 from p4vs._underlay.host import Claim, Host
 
+log = logging.getLogger(__name__)
+
 MOST_NEIGHBOURS = 16384
 MOST_SOUGHT = 1024
 MOST_WAITING_BYTES, MOST_WAITING_BYTES_A_NEIGHBOUR = 16 << 20, 256 << 10
 RETRY_SECONDS, PATIENCE_SECONDS = 1, 3
 REFRESH_SECONDS, LIFE_SECONDS = 60, 900
+_MOST_WARNINGS = 20
 
 
 class NeighbourTable(Protocol):
@@ -49,6 +53,7 @@ class Neighbours:
         self._sought: dict[Address, _Sought] = {}
         self._waiting_bytes = 0
         self._next_round = 0.0
+        self._warned_of: set[Address] = set()
         for address, mac in underlay.fixed_neighbours.items():
             table.set_neighbour(address, mac, is_new=True)
 
@@ -80,6 +85,18 @@ class Neighbours:
         self._waiting_bytes -= sought.waiting_bytes
         return sought.waiting
 
+    def _give_up(self, address: Address) -> None:
+        self._drops[Drop.NO_NEIGHBOUR] += len(self._stop_seeking(address))
+        if address not in self._warned_of and len(self._warned_of) < _MOST_WARNINGS:
+            self._warned_of.add(address)
+            log.warning(
+                "%s did not answer on the underlay; if it cannot, give --underlay-neighbour %s=MAC", address, address
+            )
+
+    def give_up_waiting(self) -> None:
+        for address in list(self._sought):
+            self._give_up(address)
+
     def _forget(self, address: Address) -> None:
         del self._learned[address]
         self._table.delete_neighbour(address)
@@ -108,7 +125,7 @@ class Neighbours:
         self._next_round = now + RETRY_SECONDS / 2
         for address, sought in list(self._sought.items()):
             if now - sought.since >= PATIENCE_SECONDS:
-                self._drops[Drop.NO_NEIGHBOUR] += len(self._stop_seeking(address))
+                self._give_up(address)
             elif now - sought.asked >= RETRY_SECONDS:
                 sought.asked = now
                 yield self._host.question(address)

@@ -59,6 +59,9 @@ class UnderlayService(Tunnels):
     def tend(self, now: float) -> PacketOuts:
         return self._sending(self._neighbours.tend(now))
 
+    def give_up_waiting(self) -> None:
+        self._neighbours.give_up_waiting()
+
     def answer(self, upcall: Upcall, now: float) -> PacketOuts:
         """The last packet-out returns the ticket."""
         self.upcalls += 1
