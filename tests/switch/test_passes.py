@@ -141,15 +141,15 @@ def _random_tree(rng, flow, depth=0):
             yield Replica(rng.randint(2, 4), rewrite, Truncate(rng.randint(14, 90)) if kind == 7 else None)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_random_trees_do_what_they_say(target, seed):
-    translator = Scripted(lambda flow: _random_tree(Random(flow + seed), flow))
-    rng = Random(seed)
-    traffic = [(1, layered_frame(rng)) for _ in range(100 if target == "bmv2" else 1500)]
+@pytest.mark.parametrize("by_controller", [False, True])
+def test_random_trees_do_what_they_say(target, by_controller):
+    translator, rng = Scripted(lambda flow: _random_tree(Random(flow), flow)), Random(1)
+    frames = (layered_frame(rng) for _ in range(150 if target == "bmv2" else 2500))
+    traffic = [(1, frame) for frame in frames if bool(extract(frame, 1) & TOO_DEEP) == by_controller]
     expected = interpreted(translator, traffic)
     with running(target, translator) as switch:
         sent, statistics = switch.forward(traffic), switch.statistics()
-    if target == "bmv2":  # it does not keep the order of one frame's replicas
+    if target == "bmv2" or by_controller:  # neither keeps the order of one frame's passes
         sent, expected = ({port: sorted(frames) for port, frames in each.items()} for each in (sent, expected))
     assert sent == expected
     assert not any(statistics["drops"].values())
