@@ -33,9 +33,10 @@ def _relabel(frame: bytes, labels: Relabel) -> bytes:
     found = dissect(frame)
     if not found.labels and not labels.pushes:
         return frame
-    # Open vSwitch writes the type over an untagged 802.3 frame's length, and leaves its SNAP header.
+    # Open vSwitch writes the type over an untagged 802.3 frame's length, unless it only replaces entries.
     start = found.link_end
-    type_at = start - 2 if found.flow & s.VLAN_PRESENT else 12
+    replaces = labels.pops == len(labels.pushes) and labels.eth_type == found.eth_type
+    type_at = start - 2 if found.flow & s.VLAN_PRESENT or replaces else 12
     pushed = b"".join(entry.to_bytes(4) for entry in labels.pushes)
     rest = frame[start + 4 * min(labels.pops, found.labels) :]
     return frame[:type_at] + labels.eth_type.to_bytes(2) + frame[type_at + 2 : start] + pushed + rest
