@@ -4,7 +4,8 @@ import harness
 from frames import IPV4_KEY, TCP_KEY, eth, ipv4, ipv6, tcp
 from runtime import DELETE, MODIFY, named
 
-FRAME, KEY = eth() / ipv4() / tcp(), IPV4_KEY | TCP_KEY
+FRAME = eth() / ipv4() / tcp()
+KEY = IPV4_KEY | TCP_KEY | {"pkt_len": len(FRAME)}
 SIBLING = eth() / ipv4() / tcp(sport=4321)
 
 

@@ -28,7 +28,7 @@ ACTIONS = [
 MATCHES = [
     ("ip,ct_state=+trk-new+est,ct_zone=3,ct_mark=1/0xf,ct_label=0x20/0xf0", "ct_state(-new+est+trk),ct_zone(0x3)"),
     ("ip,ct_state=+trk+est,ct_nw_src=1.2.3.4,ct_nw_proto=6", "ct_tuple4(src=1.2.3.4,proto=6)"),
-    ("mpls,mpls_label=5", "mpls(label=5/0xfffff,tc=0/0x0,ttl=0/0x0,bos=0/0x0)"),
+    ("mpls,mpls_label=5,mpls_bos=1", "mpls(label=5/0xfffff,tc=0/0,ttl=0/0x0,bos=1/1)"),
     (SOLICITATION, "nd(target=fd00::1,sll=02:00:00:00:00:01)"),
 ]
 

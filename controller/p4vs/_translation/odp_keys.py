@@ -76,7 +76,8 @@ def format_label(entry: int, mask: int | None = None) -> str:
     for label in ("label", "tc", "ttl", "bos"):
         field = f.FIELDS_BY_NAME[f"mpls_{label}"]
         value, part_mask = (field.get(number << s.MPLS_SLOTS[0].offset) for number in (entry, mask or 0))
-        parts.append(f"{label}={value}" if mask is None else f"{label}={value}/{part_mask:#x}")
+        shown = part_mask if field.width < 4 else hex(part_mask)
+        parts.append(f"{label}={value}" if mask is None else f"{label}={value}/{shown}")
     return ",".join(parts)
 
 
@@ -111,7 +112,7 @@ def _from_the_tags(value: int, mask: int) -> str:
     eth_type = s.network_type(value)
     text = _joined(
         f"eth_type({eth_type:#06x})" if mask & s.ETH_TYPE.mask else "eth_type(0/0)",
-        *(f"mpls({format_label(slot.get(value), slot.get(mask))})" for slot in s.MPLS_SLOTS if slot.mask & mask),
+        _labels(value, mask),
         *(format_key(key, value, mask) for key in header_keys(eth_type, s.NW_PROTO.get(value))),
         *_plain(value, mask, "tcp_flags", *(added.name for added in s.ADDED_FIELDS)),
     )
@@ -120,6 +121,12 @@ def _from_the_tags(value: int, mask: int) -> str:
             tag = _parts("vlan", tci.get(value) << s.VLAN_TCI.offset, tci.get(mask) << s.VLAN_TCI.offset)
             text = f"eth_type({tpid.get(value) or p.ETH_VLAN:#06x}),vlan({tag}),encap({text})"
     return text
+
+
+def _labels(value: int, mask: int) -> str:
+    depth = max((number for number, slot in enumerate(s.MPLS_SLOTS, 1) if slot.mask & mask), default=0)
+    entries = ",".join(format_label(slot.get(value), slot.get(mask)) for slot in s.MPLS_SLOTS[:depth])
+    return entries and f"mpls({entries})"
 
 
 def _length(value: int, mask: int) -> str:
