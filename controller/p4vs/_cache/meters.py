@@ -1,5 +1,6 @@
 """Keeps the program's meters (p4src/meters.p4) the same as the pipeline's, and reads their statistics."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -11,6 +12,8 @@ from p4vs._cache.datapath import Datapath, read_counters
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.schema import Schema
 from p4vs._rules.meters import Meter
+
+log = logging.getLogger(__name__)
 
 _MILLIONTHS = 1_000_000
 
@@ -82,6 +85,8 @@ class Meters:
             if band.type == "drop":
                 arguments[f"rate{place}"] = band.rate
                 arguments[f"capacity{place}"] = (band.burst_size or band.rate) * _MILLIONTHS
+            else:
+                log.warning("meter %d has a %s band, which does nothing here; use type=drop", meter.meter_id, band.type)
         entity = self._table.exact_entry(meter_id=meter.meter_id)
         self._set_bands.call(entity.table_entry, arguments)
         return entity

@@ -92,6 +92,7 @@ class LiveSwitch:
         self._new_rules = None
         try:
             translator = new_rules.result()
+            controller.cache.meters.check(translator.pipeline.meters)
         except P4vsError as error:
             log.error("%s (the old rules stay in force)", error)
             return
