@@ -11,10 +11,21 @@ from ptf.base_tests import BaseTest
 from launch import PORTS, running
 from runtime import PATIENCE, Runtime
 
-EVENTS = ("microflow_hits", "megaflow_hits", "misses", "runts", "recirculations", "too_many_passes", "meter", "punt")
-SEND, RESUME, RECEIVE, AFTER_STAGE = range(4)  # a packet-out's modes
+EVENTS = (
+    "microflow_hits",
+    "megaflow_hits",
+    "misses",
+    "runts",
+    "recirculations",
+    "too_many_passes",
+    "meter",
+    "punt",
+    "no_underlay",
+    "punt_rate",
+)
+SEND, RESUME, RECEIVE, AFTER_STAGE, FENCE = range(5)  # a packet-out's modes
 WITH_CONTEXT = 0x80  # in a mode or a reason
-NO_STAGE, TRACK, POLICE, HASH, SYMMETRIC_HASH = range(5)
+NO_STAGE, TRACK, POLICE, HASH, SYMMETRIC_HASH, TO_CONTROLLER = range(6)
 BURST = 24  # bmv2's capture buffer holds about 32 frames
 OUR_MAC, OUR_ADDRESS = "02:00:00:00:0a:01", "192.0.2.1"  # on the underlay
 UNDERLAY_OPTIONS = (f"--underlay-mac={OUR_MAC}", f"--underlay-ip={OUR_ADDRESS}/24")

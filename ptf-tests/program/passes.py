@@ -4,11 +4,12 @@ from scapy.layers.l2 import Dot1Q
 
 import harness
 from frames import eth, ipv4, udp
-from harness import AFTER_STAGE, HASH, POLICE, RESUME, SYMMETRIC_HASH, WITH_CONTEXT
+from harness import AFTER_STAGE, FENCE, HASH, POLICE, RESUME, SYMMETRIC_HASH, TO_CONTROLLER, WITH_CONTEXT
 from runtime import MODIFY, named
 
 FRAME = eth() / ipv4() / udp()
 PUNT = harness.EVENTS.index("punt")
+REASON_PUNT, REASON_FENCE = 6, 7
 MILLIONTHS = 10**6
 
 
@@ -165,3 +166,34 @@ class MeterRefillsByTheTargetsClock(MeterTest):
         self.meter(rate0=1000, capacity0=MILLIONTHS)
         for _ in range(3):  # `expect` waits far longer than a refill takes
             self.offer(1, passing=1)
+
+
+class PuntsNeedTheirMeterAndKeepToIt(MeterTest):
+    def runTest(self):
+        self.actions(10, "compound", stage=TO_CONTROLLER, stage_argument=77, port=511)
+        self.megaflow({"in_port": 1}, action_id=10, priority=2)
+        self.send(1, FRAME)
+        self.eventually(self.events, {"megaflow_hits": 1, "punt": 1})
+        self.runtime.insert("meters", {"meter_id": 0}, "set_bands", version=1, rate0=1, capacity0=MILLIONTHS)
+        self.set_time(100)
+        self.send(1, FRAME)
+        self.send(1, FRAME)
+        payload, metadata = self.runtime.packet_in()
+        self.assertEqual(metadata, {"in_port": 1, "ticket": 0, "reason": REASON_PUNT | WITH_CONTEXT})
+        self.assertEqual((int.from_bytes(payload[5:9], "big"), payload[-len(FRAME) :]), (77, bytes(FRAME)))
+        self.eventually(self.events, {"megaflow_hits": 3, "punt": 1, "punt_rate": 1})
+        self.expect()
+
+
+class FenceStaysBehindEarlierPasses(PassTest):
+    def runTest(self):
+        self.actions(50, "compound", end_id=50)
+        self.end("look_up", end_id=50, recirc_id=77)
+        for step in range(10, 50):
+            self.actions(step, "compound", end_id=step)
+            self.end("continue_with", end_id=step, action_id=step + 1)
+        self.runtime.packet_out(FRAME, mode=RESUME, port=1, action_id=10)
+        self.runtime.packet_out(FRAME, mode=FENCE)
+        self.later_miss(FRAME)
+        self.assertEqual(self.runtime.packet_in()[1]["reason"], REASON_FENCE | WITH_CONTEXT)
+        self.expect()

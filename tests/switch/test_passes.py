@@ -1,28 +1,22 @@
 """Trees of replicas on the real targets: stages, ends and later passes, against a plain interpreter."""
 
 from collections import defaultdict
-from contextlib import contextmanager
 from random import Random
 
 import pytest
 from finsy.proto import p4r
 
-from p4vs._cache.cache import CacheSettings
+from p4vs._captures.reading import MAX_FRAME_BYTES
 from p4vs._errors import P4vsError
 from p4vs._flow import slots as s
 from p4vs._flow.frame import TOO_DEEP, extract
-from p4vs._flow.port_numbers import CONTROLLER, NONE
-from p4vs._p4runtime.program import builtin_program
 from p4vs._rules.meters import Band, Meter
-from p4vs._switch.replay import playing
-from p4vs._targets.launch import find_target
 from p4vs._translation.execute import sent_frame
 from p4vs._translation.replicas import (
     NO_REWRITE,
     Encapsulate,
     Hash,
     Police,
-    Punt,
     Recirculate,
     Relabel,
     Replica,
@@ -30,62 +24,22 @@ from p4vs._translation.replicas import (
     Through,
     Truncate,
 )
-from p4vs._translation.translator import Translator
 from tests.support.layered_frames import layered_frame, writing
-from tests.support.switch import Switch, translator_for, udp
-
-RECIRC_ID, DP_HASH = s.SLOTS["recirc_id"], s.SLOTS["dp_hash"]
-KIND = s.bits_of("in_port", "recirc_id", "eth_type", "inner_eth_type", "nw_proto") | s.INNER_VLAN_PRESENT | TOO_DEEP
-PUNT = Replica(CONTROLLER, NO_REWRITE, Punt("action", 0, 0xFFFF, b"", 0, 0))
-TOO_MANY_TAGS = Rewrite(push_vlans=((0x8100, 1),) * 3)
-
-
-def output(port, rewrite=NO_REWRITE):
-    return Replica(port, rewrite)
-
-
-def look_up(recirc_id, rewrite=NO_REWRITE):
-    return Replica(NONE, rewrite, Recirculate(recirc_id))
-
-
-def through(stage, *then, rewrite=NO_REWRITE):
-    return Replica(NONE, rewrite, Through(stage, then))
-
-
-class Scripted(Translator):
-    """Its replicas come from a function of the flow, which may read only the bits of `mask`."""
-
-    def __init__(self, script, mask=KIND, meters=()):
-        pipeline = translator_for("actions=drop").pipeline
-        pipeline.meters = {meter.meter_id: meter for meter in meters}
-        super().__init__(pipeline)
-        self.script, self._mask = script, mask
-
-    def translate(self, flow):
-        plain = super().translate(flow & s.IN_PORT.mask)
-        return plain._replace(mask=self._mask, replicas=tuple(self.script(flow & self._mask)))
-
-
-def by_pass(*passes, **more):
-    return Scripted(lambda flow: passes[RECIRC_ID.get(flow)], **more)
-
-
-@pytest.fixture(params=["dpdk", "bmv2", "t4p4s"])
-def target(request):
-    return request.param
-
-
-@contextmanager
-def running(name, translator):
-    target, switch = find_target(name), Switch()
-    if missing := target.missing():
-        pytest.skip(f"NOT TESTED ON {name}: {missing[0]}")
-
-    def sink(_, port, frame):
-        switch.sent[port].append(frame)
-
-    with playing(target, builtin_program(), translator, CacheSettings(), sink) as switch.player:
-        yield switch
+from tests.support.scripted import (
+    DP_HASH,
+    KIND,
+    PUNT,
+    RECIRC_ID,
+    TOO_MANY_TAGS,
+    Scripted,
+    by_pass,
+    look_up,
+    on_each_target,
+    output,
+    running,
+    through,
+)
+from tests.support.switch import udp
 
 
 def interpreted(translator, traffic):
@@ -142,6 +96,7 @@ def _random_tree(rng, flow, depth=0):
 
 
 @pytest.mark.parametrize("by_controller", [False, True])
+@on_each_target
 def test_random_trees_do_what_they_say(target, by_controller):
     translator, rng = Scripted(lambda flow: _random_tree(Random(flow), flow)), Random(1)
     frames = (layered_frame(rng) for _ in range(150 if target == "bmv2" else 2500))
@@ -155,6 +110,7 @@ def test_random_trees_do_what_they_say(target, by_controller):
     assert not any(statistics["drops"].values())
 
 
+@on_each_target
 def test_a_stage_and_a_second_pass_cost_one_upcall_for_each_lookup(target):
     translator = by_pass([through(Hash(0, False), look_up(1))], [through(Police(1), output(2), output(3))])
     traffic = [(1, udp(source_port=port)) for port in range(40)]
@@ -164,6 +120,7 @@ def test_a_stage_and_a_second_pass_cost_one_upcall_for_each_lookup(target):
     assert (statistics["upcalls"], statistics["microflow_hits"] + statistics["megaflow_hits"]) == (2, 78)
 
 
+@on_each_target
 def test_ends_that_lead_nowhere_are_counted_by_name(target):
     translator = by_pass([PUNT, Replica(900, NO_REWRITE, Encapsulate(1)), look_up(1)], [output(2), look_up(1)])
     with running(target, translator) as switch:
@@ -174,6 +131,7 @@ def test_ends_that_lead_nowhere_are_counted_by_name(target):
     assert dropped == {"punt": 3, "no_underlay": 3, "too_many_passes": 3}
 
 
+@on_each_target
 def test_a_hash_spreads_connections_and_keeps_each_together(target):
     def script(flow):
         return [output(2 + DP_HASH.get(flow))] if RECIRC_ID.get(flow) else [through(Hash(5, True), look_up(1))]
@@ -191,6 +149,7 @@ def _meter(number, *bands, unit="pktps"):
     return Meter(number, frozenset({unit}), tuple(Band("drop", *band) for band in bands))
 
 
+@on_each_target
 def test_meters_in_a_row_go_by_the_captures_clock(target):
     meters = _meter(1, (10, 6)), _meter(2, (1, 2), (400, 1000), unit="kbps")
     translator = by_pass([through(Police(1), output(2), through(Police(2), output(3)))], meters=meters)
@@ -220,6 +179,7 @@ def test_a_changed_meter_starts_afresh_and_others_go_on():
             switch.cache.meters.set({7: _meter(7, *[(1, 1)] * 9)})
 
 
+@on_each_target
 def test_stages_work_when_the_controller_runs_the_list(target):
     metered = through(Police(1), output(3, TOO_MANY_TAGS), look_up(1))
     translator = by_pass([output(2, TOO_MANY_TAGS), PUNT, metered], [output(4)], meters=[_meter(1, (1, 2))])
@@ -237,3 +197,12 @@ def test_nested_lists_go_when_their_megaflow_has():
         for second in range(1, 40):
             switch.forward([(1, b"")], second)
         assert not list(switch.client.read([p4r.Entity(table_entry=p4r.TableEntry())]))
+
+
+@on_each_target
+def test_the_longest_frames_miss_in_every_pass_and_grow(target):
+    tagged = Rewrite(push_vlans=((0x8100, 1),))
+    translator = by_pass([through(Hash(0, False), look_up(1, writing(nw_ttl=3)))], [output(2, tagged), output(3)])
+    traffic = [(port, udp(payload=bytes(size - 42))) for port, size in ((1, 9018), (4, MAX_FRAME_BYTES))] * 2
+    with running(target, translator) as switch:
+        assert switch.forward(traffic) == interpreted(translator, traffic)

@@ -11,6 +11,7 @@ from finsy.proto import p4r
 
 from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath, Limits
+from p4vs._cache.differences import differences
 from p4vs._cache.messages import Messages
 from p4vs._cache.plan_entries import PartIds, PlanEntries
 from p4vs._cache.plans import Ends, Plan, nested_plans
@@ -23,7 +24,7 @@ _LAST_ID = (1 << 32) - 1
 
 class ActionLists:
     def __init__(self, datapath: Datapath, messages: Messages, limits: Limits) -> None:
-        self._datapath, self._entries = datapath, PlanEntries(messages.schema)
+        self._datapath, self._schema, self._entries = datapath, messages.schema, PlanEntries(messages.schema)
         self._groups = SharedEntries(datapath, limits.multicast_groups, self._entries.group)
         self._rewrites = SharedEntries(datapath, _LAST_ID, self._entries.rewrites)
         self._relabels = SharedEntries(datapath, _LAST_ID, self._entries.relabels)
@@ -93,6 +94,12 @@ class ActionLists:
             self._for_each_part(plan, SharedEntries.use)
             self._for_each_part(actions.key, SharedEntries.release)
             self._lists.rekey(actions, plan)
+
+    def differences(self) -> list[str]:
+        """Reads the lists and their parts back from the target, and describes each that is not as it was written."""
+        pools = self._lists, self._groups, self._rewrites, self._relabels, self._ends, self._tracks
+        written = [entity for pool in pools for entity in pool.written()]
+        return differences(self._datapath, self._schema, written, self._entries.table_ids)
 
     def collect(self) -> None:
         for gone in self._lists.collect():

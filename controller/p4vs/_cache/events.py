@@ -15,8 +15,9 @@ class Event(IntEnum):
     RECIRCULATION = 4
     TOO_MANY_PASSES = 5
     METER = 6
-    PUNT = 7  # for the OpenFlow controller
+    PUNT = 7  # for the OpenFlow controller, while nothing may go there
     NO_UNDERLAY = 8
+    PUNT_RATE = 9
     CT_TABLE_FULL = 16
     CT_ZONE_FULL = 17
     CT_NAT_SPENT = 18

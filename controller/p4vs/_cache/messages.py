@@ -1,5 +1,6 @@
 """Megaflows and packets as the P4Runtime messages that p4src/ gives meaning to."""
 
+import struct
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
@@ -8,12 +9,14 @@ from finsy.proto import p4r
 
 from p4vs._cache.context import CONTEXT_BYTES
 from p4vs._cache.datapath import counter_request
-from p4vs._cache.port_map import UNDERLAY_PORT, PortMap
+from p4vs._cache.port_map import NO_PORT, PortMap
+from p4vs._flow.port_numbers import NONE
 from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS, TUNNEL_SOURCE
 from p4vs._p4runtime.schema import Schema, canonical, misfit
 
 MEGAFLOW_PRIORITY = 1  # learned megaflows agree wherever they overlap
 _ALL_PORT_BITS = b"\xff\xff"
+_FENCE = struct.Struct("!14xQ?")  # an empty Ethernet header, the token, and whether this is its last trip
 _WITH_CONTEXT = 0x80  # in a reason or a mode
 
 
@@ -21,6 +24,8 @@ class Reason(IntEnum):
     """Why a packet came to the controller."""
 
     MISS = 0
+    PUNT = 6
+    FENCE = 7
     UNDERLAY = 8
     NO_NEIGHBOUR = 9
 
@@ -32,6 +37,7 @@ class Mode(IntEnum):
     RESUME = 1
     RECEIVE = 2
     AFTER_STAGE = 3
+    FENCE = 4
 
 
 class Upcall(NamedTuple):
@@ -40,6 +46,13 @@ class Upcall(NamedTuple):
     ticket: bytes
     context: bytes = b""  # empty for a miss in the first pass
     reason: int = Reason.MISS
+
+
+class StoredMegaflow(NamedTuple):
+    value: int
+    mask: int
+    flow_id: int
+    action_id: int
 
 
 class Messages:
@@ -54,6 +67,7 @@ class Messages:
         self._in_port = self.megaflows.member("in_port")
         key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS, TUNNEL_SOURCE) if slot is not IN_PORT)
         self._key = [(self.megaflows.member(slot.name), slot) for slot in key_slots]
+        self._slots_by_id = {self._in_port: IN_PORT, **dict(self._key)}
         self._templates: dict[int, list[tuple[int, int, int, bytes]]] = {}
         packet_in, packet_out = schema.packet_header("packet_in"), schema.packet_header("packet_out")
         self._upcall_ids = [packet_in.member(name) for name in ("in_port", "ticket", "reason")]
@@ -80,8 +94,7 @@ class Messages:
         entry.table_id, entry.priority = self.megaflows.id, MEGAFLOW_PRIORITY
         add = entry.match.add
         ternary = add(field_id=self._in_port).ternary
-        port = self.ports.to_datapath.get(IN_PORT.get(flow), UNDERLAY_PORT)  # which all tunnel ports share
-        ternary.value, ternary.mask = canonical(port), _ALL_PORT_BITS
+        ternary.value, ternary.mask = canonical(self.ports.key_port(IN_PORT.get(flow))), _ALL_PORT_BITS
         for field_id, bits, offset, field_mask in self._template(mask):
             ternary = add(field_id=field_id).ternary
             ternary.value, ternary.mask = canonical((flow & bits) >> offset), field_mask
@@ -94,6 +107,16 @@ class Messages:
         action.params.add(param_id=self._flow_id, value=canonical(flow_id))
         action.params.add(param_id=self._action_id, value=canonical(action_id))
         return entity
+
+    def read_megaflow(self, entity: p4r.Entity) -> StoredMegaflow:
+        """The inverse of `megaflow`, as far as the key has the flow's bits. A tunnel port reads as the underlay."""
+        entry, value, mask = entity.table_entry, 0, 0
+        for match in entry.match:
+            slot, number = self._slots_by_id[match.field_id], int.from_bytes(match.ternary.value)
+            value |= (self.ports.of_key_port(number) or NONE if slot is IN_PORT else number) << slot.offset & slot.mask
+            mask |= int.from_bytes(match.ternary.mask) << slot.offset & slot.mask
+        arguments = {each.param_id: int.from_bytes(each.value) for each in entry.action.action.params}
+        return StoredMegaflow(value, mask, arguments[self._flow_id], arguments[self._action_id])
 
     def microflow_key(self, key: Iterable[bytes]) -> p4r.Entity:
         """From the values of its fields, in the table's order."""
@@ -148,3 +171,22 @@ class Messages:
 
     def receive(self, frame: bytes, datapath_port: int) -> p4r.StreamMessageRequest:
         return self._packet_out(frame, Mode.RECEIVE, datapath_port)
+
+    def fence(self, token: int, last_trip: bool = False) -> p4r.StreamMessageRequest:
+        """When `fence_of` gives the token, all that was under way before this is finished, or came as an upcall.
+
+        A full queue can lose it like any packet, so send it again if it takes long.
+        """
+        return self._packet_out(_FENCE.pack(token, last_trip), Mode.FENCE, NO_PORT)
+
+    @staticmethod
+    def fence_of(upcall: Upcall) -> int | None:
+        if upcall.reason != Reason.FENCE:
+            return None
+        token, last_trip = _FENCE.unpack(upcall.frame)
+        return int(token) if last_trip else None
+
+    def fence_again(self, upcall: Upcall) -> list[p4r.StreamMessageRequest]:
+        """A fence makes two trips, since on the first it can overtake what a packet-out beside it released."""
+        token, last_trip = _FENCE.unpack(upcall.frame)
+        return [] if last_trip else [self.fence(token, last_trip=True)]

@@ -11,10 +11,11 @@ from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath, read_counters
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.schema import Schema
-from p4vs._rules.meters import Meter
+from p4vs._rules.meters import Band, Meter
 
 log = logging.getLogger(__name__)
 
+_PUNT_METER = 0  # which OpenFlow does not give out
 _MILLIONTHS = 1_000_000
 
 Count = tuple[int, int]  # packets and bytes
@@ -41,12 +42,14 @@ class Meters:
         self._input, self._drops = schema.counter("meter_input"), schema.counter("band_drops")
         self._most_bands = self._drops.size // self._input.size
         self._installed: dict[int, _Installed] = {}
+        self._of_pipeline: dict[int, Meter] = {}
+        self._for_punts: dict[int, Meter] = {}
         self._freed_slots: list[int] = []
         self._versions = count(1)
 
     def check(self, meters: Mapping[int, Meter]) -> None:
-        if len(meters) > self._table.size:
-            raise P4vsError(f"there are {len(meters)} meters, and a switch can have {self._table.size}")
+        if len(meters) >= self._table.size:
+            raise P4vsError(f"there are {len(meters)} meters, and a switch can have {self._table.size - 1}")
         for meter in meters.values():
             if len(meter.bands) > self._most_bands:
                 where = f"{meter.file}:{meter.line}: " if meter.file else ""
@@ -57,6 +60,16 @@ class Meters:
     def set(self, meters: Mapping[int, Meter]) -> None:
         """A meter that is new or changed starts with full buckets and no statistics."""
         self.check(meters)
+        self._of_pipeline = dict(meters)
+        self._write(self._of_pipeline | self._for_punts)
+
+    def limit_punts(self, packets_a_second: int, burst: int) -> None:
+        """Until this is called, and with a rate of 0, no packet goes to the OpenFlow controller."""
+        meter = Meter(_PUNT_METER, frozenset({"pktps"}), (Band("drop", packets_a_second, burst),))
+        self._for_punts = {_PUNT_METER: meter} if packets_a_second else {}
+        self._write(self._of_pipeline | self._for_punts)
+
+    def _write(self, meters: Mapping[int, Meter]) -> None:
         gone = [self._installed.pop(number) for number in self._installed.keys() - meters.keys()]
         writes.delete(self._datapath, [self._table.exact_entry(meter_id=each.meter.meter_id) for each in gone])
         self._freed_slots += (each.slot for each in gone)
@@ -107,7 +120,8 @@ class Meters:
     def statistics(self) -> dict[int, dict[str, object]]:
         """By meter: the `packets` and `bytes` that came to it, and in `bands` those that each band dropped."""
         result: dict[int, dict[str, object]] = {}
-        for each, counts in zip(self._installed.values(), self._read(self._installed.values()), strict=True):
+        meters = [self._installed[number] for number in self._of_pipeline]
+        for each, counts in zip(meters, self._read(meters), strict=True):
             before = each.before or [(0, 0)] * len(counts)
             total, *bands = (
                 {"packets": now[0] - then[0], "bytes": now[1] - then[1]}

@@ -27,7 +27,7 @@ _ACTIONS = (
     *("drop", "output", "replicate", "compound", "rewrite_link", *_REWRITE_ACTIONS.values(), "rewrite_nd"),
     *("change_labels", "cut", "look_up", "continue_with", "encapsulate", "discard"),
 )
-_NO_STAGE, _TRACK, _POLICE, _HASH, _SYMMETRIC_HASH = range(5)
+_NO_STAGE, _TRACK, _POLICE, _HASH, _SYMMETRIC_HASH, _PUNT = range(6)
 
 
 class PartIds(NamedTuple):
@@ -44,6 +44,7 @@ class PlanEntries:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._tables = {name: schema.table(name) for name in _TABLES}
+        self.table_ids = {table.id for table in self._tables.values()}
         self._actions = {name: schema.action(name) for name in _ACTIONS}
 
     def _entry(self, table: str, key: Mapping[str, int], action: str, arguments: Mapping[str, int]) -> p4r.Entity:
@@ -106,7 +107,7 @@ class PlanEntries:
         return track_entries(self._schema, track_id, track)
 
 
-def _stage(stage: Track | Police | Hash | None, track_id: int) -> tuple[int, int]:
+def _stage(stage: Track | Police | Hash | Punt | None, track_id: int) -> tuple[int, int]:
     match stage:
         case Track():
             return _TRACK, track_id
@@ -114,6 +115,8 @@ def _stage(stage: Track | Police | Hash | None, track_id: int) -> tuple[int, int
             return _POLICE, meter
         case Hash(basis, symmetric):
             return _SYMMETRIC_HASH if symmetric else _HASH, basis
+        case Punt():
+            return _PUNT, stage.recirc_id
     return _NO_STAGE, 0
 
 
@@ -134,8 +137,6 @@ def _end(end: PlannedEnd, action_ids: Mapping[Plan, int]) -> tuple[str, dict[str
             return "look_up", {"recirc_id": recirc_id}
         case Plan():
             return "continue_with", {"action_id": action_ids[end]}
-        case Punt():
-            return "discard", {"event": Event.PUNT}
         case Encapsulation():
             return "encapsulate", {}
         case Drop():

@@ -48,7 +48,7 @@ class Plan(NamedTuple):
     rewrites: Rewrites | None = None
     relabels: Relabels | None = None
     ends: Ends | None = None
-    stage: Track | Police | Hash | None = None
+    stage: Track | Police | Hash | Punt | None = None  # a Punt is a meter, and then the controller
 
     @property
     def group(self) -> Group | None:
@@ -61,7 +61,7 @@ class Plan(NamedTuple):
     @property
     def is_one_step(self) -> bool:
         """Whether a packet is finished when its replicas have left."""
-        return self.stage is None and all(isinstance(end, Truncate | Drop | Punt | None) for end in self.ends or ())
+        return self.stage is None and all(isinstance(end, Truncate | Drop | None) for end in self.ends or ())
 
     def fits(self, limits: Limits) -> bool:
         if self.ends and not all(plan.fits(limits) for plan in nested_plans(self.ends)):
@@ -74,7 +74,7 @@ class Plan(NamedTuple):
         return limits.keeps_replica_order or len(kinds) == len({port for port, _ in kinds})
 
 
-PlannedEnd = Truncate | Encapsulation | Drop | Punt | Recirculate | Plan
+PlannedEnd = Truncate | Encapsulation | Drop | Recirculate | Plan
 
 
 def nested_plans(ends: Ends) -> list[Plan]:
@@ -105,7 +105,10 @@ class _Planner(NamedTuple):
 
     def plan(self, replicas: tuple[Replica, ...], eth_type: int, depth: int) -> Plan:
         stage = None
-        if len(replicas) == 1 and isinstance(only := replicas[0].end, Through) and replicas[0].rewrite == NO_REWRITE:
+        only = replicas[0].end if len(replicas) == 1 and replicas[0].rewrite == NO_REWRITE else None
+        if isinstance(only, Punt):
+            return Plan((), stage=only)
+        if isinstance(only, Through):
             stage, replicas = only.stage, only.then
         if len(replicas) > self.max_replicas or depth > _MOST_NESTED:
             raise _DoesNotFitError
@@ -128,7 +131,7 @@ class _Planner(NamedTuple):
     def _end(self, replica: Replica, eth_type: int, depth: int) -> PlannedEnd | None:
         if isinstance(replica.end, Encapsulate):
             return self.tunnels.encapsulation(replica.port, replica.end.tunnel)
-        if not isinstance(replica.end, Through):
+        if not isinstance(replica.end, Through | Punt):
             return replica.end
         labels = replica.rewrite.labels
         return self.plan((replica._replace(rewrite=NO_REWRITE),), labels.eth_type if labels else eth_type, depth + 1)

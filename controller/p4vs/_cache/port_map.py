@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Self
 
 from p4vs._errors import P4vsError
-from p4vs._flow.port_numbers import UNDERLAY
+from p4vs._flow.port_numbers import CONTROLLER, UNDERLAY
 
 NO_PORT = 0  # nothing is ever bound to it, so what is sent there is dropped and counted
 LAST_PORT, UNDERLAY_PORT, CPU_PORT, DROP_PORT = 508, 509, 510, 511
@@ -30,6 +30,13 @@ class PortMap:
     def numbers(self) -> list[int]:
         """The ports that rules can name."""
         return [number for number in self.to_datapath if number != UNDERLAY]
+
+    def key_port(self, number: int) -> int:
+        """The `in_port` of a packet in the program. All tunnel ports share the underlay's."""
+        return self.to_datapath.get(number) or (CPU_PORT if number == CONTROLLER else UNDERLAY_PORT)
+
+    def of_key_port(self, port: int) -> int | None:
+        return self.to_openflow.get(port) or (CONTROLLER if port == CPU_PORT else None)
 
     def output(self, number: int) -> int:
         return self.to_datapath.get(number, NO_PORT)

@@ -27,6 +27,7 @@ class SharedEntries(Generic[Key]):
     def __init__(self, datapath: Datapath, last_id: int, entities: Callable[[Key, int], list[p4r.Entity]]) -> None:
         self._datapath, self._last_id, self.entities = datapath, last_id, entities
         self.by_key: dict[Key, Shared[Key]] = {}
+        self._written: set[Shared[Key]] = set()  # also those that `rekey` has left out of `by_key`
         self._next_id = 1
         self._freed_ids: deque[int] = deque()
         self._unused: set[Shared[Key]] = set()
@@ -64,7 +65,11 @@ class SharedEntries(Generic[Key]):
         added = [shared for shared in wanted if shared not in failed]
         self.by_key.update((shared.key, shared) for shared in added)
         self._unused.update(added)
+        self._written.update(added)
         return added
+
+    def written(self) -> list[p4r.Entity]:
+        return [entity for shared in self._written for entity in self.entities(shared.key, shared.id)]
 
     def rekey(self, shared: Shared[Key], key: Key) -> None:
         """Notes that the entry was modified. Another may have that key already, and then both live on."""
@@ -91,6 +96,7 @@ class SharedEntries(Generic[Key]):
         """Deletes and returns those that have had no user since the call before this one."""
         gone, self._long_unused, self._unused = list(self._long_unused), self._unused, set()
         writes.delete(self._datapath, [entity for shared in gone for entity in self.entities(shared.key, shared.id)])
+        self._written.difference_update(gone)
         for shared in gone:
             self._unlist(shared)
             self._free_id(shared.id)

@@ -5,14 +5,15 @@ through one by a packet-out, and comes back as a miss, with a `recirc_id` that n
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from finsy.proto import p4r
 
 from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.context import changed_context, context_field, context_flow
-from p4vs._cache.messages import Messages, Upcall
+from p4vs._cache.messages import Messages, Reason, Upcall
 from p4vs._cache.plans import make_plan
+from p4vs._cache.port_map import CPU_PORT
 from p4vs._cache.tunnels import Tunnels
 from p4vs._flow.frame import extract
 from p4vs._flow.port_numbers import NONE, UNDERLAY
@@ -51,20 +52,36 @@ class Upcalls:
 
     def flow_of(self, upcall: Upcall) -> int | None:
         """None if there is nothing to translate, and then `finish` takes the packet."""
-        port = self._messages.ports.to_openflow.get(upcall.datapath_port)
+        if upcall.context and (upcall.reason or context_field(upcall.context, "recirc_id") >= FIRST_PRIVATE_RECIRC_ID):
+            return None
+        return self._flow(upcall, upcall.context)
+
+    def punted(self, upcall: Upcall) -> int | None:
+        """The flow of a packet for the OpenFlow controller, with its Punt's `recirc_id`. It needs no answer."""
+        if upcall.reason != Reason.PUNT:
+            return None
+        recirc_id = context_field(upcall.context, "stage_argument")
+        return self._flow(upcall, changed_context(upcall.context, recirc_id=recirc_id))
+
+    def _flow(self, upcall: Upcall, context: bytes) -> int | None:
+        port = self._messages.ports.of_key_port(upcall.datapath_port)
         if port is None:
             return None
-        if not upcall.context:
+        if not context:
             return extract(upcall.frame, port)
-        if context_field(upcall.context, "recirc_id") >= FIRST_PRIVATE_RECIRC_ID:
-            return None
         if port != UNDERLAY:
-            return extract(upcall.frame, port) | context_flow(upcall.context)
-        arrival = self._tunnels.arrival(context_field(upcall.context, "tunnel_source"))
-        return arrival and extract(upcall.frame, 0) | context_flow(upcall.context) | arrival
+            return extract(upcall.frame, port) | context_flow(context)
+        arrival = self._tunnels.arrival(context_field(context, "tunnel_source"))
+        return arrival and extract(upcall.frame, 0) | context_flow(context) | arrival
 
-    def finish(self, upcall: Upcall) -> Iterator[p4r.StreamMessageRequest]:
-        """Goes on with a packet that is back from a stage. Any other came from no port of ours, and is dropped."""
+    def inject(self, frame: bytes, replicas: Replicas) -> Iterator[p4r.StreamMessageRequest]:
+        """Runs actions on a frame of the controller's own. In later passes its port is CONTROLLER."""
+        return self.execute(Upcall(frame, CPU_PORT, _NO_TICKET), replicas)
+
+    def finish(self, upcall: Upcall) -> Iterable[p4r.StreamMessageRequest]:
+        """Goes on with a fence, or a packet that is back from a stage. Any other is dropped."""
+        if upcall.reason != Reason.MISS:
+            return self._messages.fence_again(upcall) if upcall.reason == Reason.FENCE else ()
         replicas = self._remainders.by_id.get(context_field(upcall.context, "recirc_id"), ())
         if replicas:  # its way back is not one of the rules' recirculations
             count = max(context_field(upcall.context, "recirculations") - 1, 0)
@@ -83,7 +100,8 @@ class Upcalls:
                 yield self._messages.send(frame, self._messages.ports.output(replica.port))
             else:
                 yield self.resume(upcall._replace(frame=frame, ticket=_NO_TICKET), self._only_the_end(replica))
-        yield self.resume(upcall, None)
+        if any(upcall.ticket):
+            yield self.resume(upcall, None)
 
     def _only_the_end(self, replica: Replica) -> ActionList | None:
         end = replica.end

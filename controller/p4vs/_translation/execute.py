@@ -31,11 +31,11 @@ def apply_rewrite(frame: bytes, rewrite: Rewrite) -> bytes:
 
 def _relabel(frame: bytes, labels: Relabel) -> bytes:
     found = dissect(frame)
-    if not found.labels and not labels.pushes:
+    if labels.pops and not found.labels and not labels.pushes:
         return frame
     # Open vSwitch writes the type over an untagged 802.3 frame's length, unless it only replaces entries.
     start = found.link_end
-    replaces = labels.pops == len(labels.pushes) and labels.eth_type == found.eth_type
+    replaces = 0 < labels.pops == len(labels.pushes) and labels.eth_type == found.eth_type
     type_at = start - 2 if found.flow & s.VLAN_PRESENT or replaces else 12
     pushed = b"".join(entry.to_bytes(4) for entry in labels.pushes)
     rest = frame[start + 4 * min(labels.pops, found.labels) :]

@@ -52,6 +52,7 @@ class Punt:
     userdata: bytes
     table: int
     cookie: int
+    recirc_id: int = 0  # of the frozen state that has the packet's metadata, and this punt
 
 
 @dataclass(frozen=True, slots=True)
