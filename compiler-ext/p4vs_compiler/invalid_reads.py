@@ -103,5 +103,8 @@ def may_read_invalid_headers(program: Program) -> bool:
         return True
     search = _Search(program)
     known = search.control("ingress", search.parser())
-    search.read(program.document["checksums"], search.control("egress", known))
+    known = search.control("egress", known)
+    for checksum in program.document["checksums"]:
+        shown = _shown_valid(checksum["if_cond"], True) if checksum.get("if_cond") else set()
+        search.read(checksum, _Known(known.valid | shown, known.kept))
     return search.found

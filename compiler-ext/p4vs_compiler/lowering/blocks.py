@@ -27,7 +27,7 @@ class Writer:
     def __init__(self) -> None:
         self._taken: set[str] = set()
         self.end: Block | None = None  # where `exit` leads
-        self.start = self.current = self.block("start")
+        self.start = self.current = self.block("begin")
 
     def block(self, wish: str) -> Block:
         number = 1

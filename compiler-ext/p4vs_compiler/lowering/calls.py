@@ -50,9 +50,7 @@ class Call:
 
     def header(self, name: str) -> str:
         """C for its bytes, or NULL."""
-        if not self._variables.headers[name].fixed_part:
-            raise UnsupportedError("a header of only a varbit, in an extern or a hash", name)
-        return f"header_bytes_of(packet, {self._variables.header_number(name)})"
+        return f"header_bytes_of(packet, {self._variables.header_number(self._variables.headers[name].instances[0])})"
 
     def make(self, *statements: str) -> None:
         body, calls = (*self._before, *statements, *self._after), self._variables.calls

@@ -1,6 +1,6 @@
 """Headers as t4p4s can handle them: of a fixed size, in no stack, and with no field that a word cannot hold.
 
-A varbit becomes one header for each power of two, of which the parser extracts those that sum to its length.
+A varbit becomes a header of its own, the *tail*, of its greatest size. The glue extracts it, and gives it its length.
 """
 
 from dataclasses import dataclass
@@ -40,19 +40,18 @@ class LoweredHeader:
         names = c_text.Namespace()
         fixed = [field for field in header.fields if not field.varbit]
         self.pieces = {field.name: _cut(names.name(field.name, f"f_{field.name}"), field) for field in fixed}
-        sizes = [1 << power for power in range((header.max_bytes - header.fixed_bytes).bit_length())]
-        self.chunks = {size: f"{name}_chunk{size}" for size in reversed(sizes)}
+        self.tail = f"{name}_tail" if header.has_varbit else None
         self.fixed_part = [name] if fixed else []
 
     @property
     def instances(self) -> list[str]:
-        return [*self.fixed_part, *self.chunks.values()]
+        return [*self.fixed_part, *filter(None, [self.tail])]
 
     def declarations(self) -> list[str]:
         fields = [f"bit<{piece.bits}> {piece.name};" for pieces in self.pieces.values() for piece in pieces]
         lines = c_text.block(f"header {self.name}_header_t", fields) if fields else []
-        for size, name in self.chunks.items():
-            step = min(size, _WIDEST_FIELD_BYTES)
-            fields = [f"bit<{8 * step}> bytes{at};" for at in range(0, size, step)]
-            lines += c_text.block(f"header {name}_header_t", fields)
+        if self.tail:
+            size, step = self.source.max_bytes - self.source.fixed_bytes, _WIDEST_FIELD_BYTES
+            fields = [f"bit<{8 * min(step, size - at)}> bytes{at};" for at in range(0, size, step)]
+            lines += c_text.block(f"header {self.tail}_header_t", fields)
         return lines

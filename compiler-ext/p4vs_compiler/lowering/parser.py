@@ -37,7 +37,7 @@ class ParserLowering:
         self._refuse_endless_loops()
 
     def _refuse_endless_loops(self) -> None:
-        """Each state is a C function that calls the next, so only a stack's size bounds the depth of calls."""
+        """Nothing but a stack's size bounds a loop."""
         unbounded = {
             name: []
             if any(target["type"] == "stack" for target in _extracts(self._states[name]["parser_ops"]))
@@ -147,9 +147,10 @@ class ParserLowering:
         header = self._variables.headers[name]
         self._out.emit(*(f"packet.extract(hdr.{part});" for part in header.fixed_part))
         self._out.emit(assignment(self._variables.validity(name), ONE))
-        for size, chunk in header.chunks.items():
-            with self._out.only_if(compare(varbit_bytes & literal(size), "!=", ZERO), f"take_{chunk}"):
-                self._out.emit(f"packet.extract(hdr.{chunk});")
+        if header.tail:
+            number, member = self._variables.header_number(header.tail), self._variables.member
+            self._out.emit(assignment(member("object"), literal(number)), assignment(member("index"), varbit_bytes))
+            self._out.emit("p4vs_extract_tail(meta);")
 
     def _stays_in_place(self, state: Json, index: int) -> bool:
         """t4p4s runs the deparser only after a setValid or a setInvalid. That is enough if it would emit

@@ -59,7 +59,7 @@ class Statements:
 
     def _op_assign_header(self, target: Json, source: Json) -> None:
         to, origin = header_named_by(target), header_named_by(source)
-        if self._variables.headers[to].chunks:
+        if self._variables.headers[to].tail:
             raise UnsupportedError("assignment to a header with a varbit", to)
         with self._out.only_if(self._variables.is_valid(origin), f"copy_{origin}"):
             self._op_add_header(target)

@@ -9,28 +9,27 @@ from p4vs_compiler.lowering.words import ZERO, choose, compare, literal
 
 
 def parser_states(start: Block, variables: Variables) -> list[str]:
-    """A block with arms computes the number of the next, and one state selects on that for them all.
+    """A block with arms computes the number of the next and accepts. The glue then calls the parser again, whose
+    start state selects on that number, until it is 0. The first block has number 1.
 
-    t4p4s lists every path through a parser, which takes for ever unless they are this few. It also selects
-    correctly only on a field, with no mask, and p4c would replace that field by what was just assigned to it.
+    t4p4s lists every path through a parser, and p4c follows every loop until nothing changes: both take for ever
+    unless the graph is this flat. t4p4s also selects correctly only on a field, with no mask.
     """
     order, next_state = in_order(start), variables.member("next_state")
-    dispatching = [block for block in order if block.arms]
-    dispatching += [start] * (len(dispatching) < 2)  # p4c merges a state into its only predecessor
-    chosen = dict.fromkeys(target for block in dispatching for target in block.targets if target)
+    chosen = dict.fromkeys([start, *(target for block in order if block.arms for target in block.targets if target)])
     numbers = {None: ZERO} | {block: literal(number) for number, block in enumerate(chosen, 1)}
-    lines = []
+    cases = [*(f"{numbers[block].text}: {block.name};" for block in chosen), "default: accept;"]
+    lines = c_text.block("state start", c_text.block(f"transition select({next_state.text})", cases))
     for block in order:
-        if block in dispatching:
+        if block.otherwise and not block.arms:
+            ending = [f"transition {block.otherwise.name};"]
+        else:
             number = numbers[block.otherwise]
             for condition, target in reversed(block.arms):
                 number = choose(condition, numbers[target], number)
-            ending = [assignment(next_state, number), "transition dispatch;"]
-        else:
-            ending = [f"transition {block.otherwise.name if block.otherwise else 'accept'};"]
+            ending = [assignment(next_state, number), "transition accept;"]
         lines += c_text.block(f"state {block.name}", block.statements + ending)
-    cases = [*(f"{numbers[block].text}: {block.name};" for block in chosen), "default: accept;"]
-    return lines + c_text.block("state dispatch", c_text.block(f"transition select({next_state.text})", cases))
+    return lines
 
 
 def _can_avoid(start: Block, avoided: Block) -> bool:

@@ -57,10 +57,11 @@ class Variables:
     def release_temporaries(self) -> None:
         self._temporaries = 0
 
-    def header_number(self, header: str) -> int:
-        if (name := self.headers[header].name) not in self.headers_in_c:
-            self.headers_in_c.append(name)
-        return self.headers_in_c.index(name)
+    def header_number(self, instance: str) -> int:
+        """By which the glue knows a header of the lowered program."""
+        if instance not in self.headers_in_c:
+            self.headers_in_c.append(instance)
+        return self.headers_in_c.index(instance)
 
     def validity(self, header: str) -> Word:
         """A copy of isValid(): p4c would move a method's result into a local variable."""

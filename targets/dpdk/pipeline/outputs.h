@@ -8,7 +8,6 @@
 #include "multicast.h"
 #include "port.h"
 #include "program_types.h"
-#include "subtable.h"
 
 #include <string.h>
 
@@ -17,14 +16,6 @@
 P4_INLINE bool engine_egress(struct packet *packet, u16 port, const struct replica *replica);
 // False if the frame has no room for its headers.
 P4_INLINE bool engine_deparse(struct packet *packet);
-
-// The flow, as the miss queue knows it.
-P4_INLINE u32 hold_hash(const p4_word *key, const u64 *mask, unsigned words) {
-    u32 hash = 0;
-    for (unsigned i = 0; i < words; i++)
-        hash = hash_word(hash, key[i] & mask[i]);
-    return hash;
-}
 
 // Moves the frame further into its buffer, for headers that have grown by more than the room before it.
 static inline __attribute__((cold)) bool make_headroom(struct rte_mbuf *frame, int bytes) {

@@ -61,7 +61,7 @@ static u32 hold_behind_misses(struct burst *burst, unsigned stop, u32 waiting, c
     P4_FOR_EACH_BIT(i, waiting) {
         if (found[i] && miss_queue_is_empty())
             continue;
-        u32 flow = hold_hash(burst->keys[i], p4_stops[stop].hold_mask, p4_stops[stop].key_words);
+        u32 flow = hash_words_masked(burst->keys[i], p4_stops[stop].hold_mask, p4_stops[stop].key_words);
         burst->packets[i]->held_at = stop;
         if (miss_queue_take(flow, burst->packets[i], !found[i]))
             burst->live &= ~(1u << i);

@@ -68,6 +68,13 @@ P4_INLINE u32 hash_words(const p4_word *words, unsigned count) {
     return hash;
 }
 
+P4_INLINE u32 hash_words_masked(const p4_word *words, const u64 *mask, unsigned count) {
+    u32 hash = 0;
+    for (unsigned i = 0; i < count; i++)
+        hash = hash_word(hash, words[i] & mask[i]);
+    return hash;
+}
+
 P4_INLINE u32 hash_masked(const struct mask_word *mask, unsigned words, const p4_word *key) {
     u32 hash = 0;
     for (unsigned i = 0; i < words; i++)

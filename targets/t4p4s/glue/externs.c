@@ -3,7 +3,6 @@
 #include "fatal.h"
 #include "lowered_objects.h"
 #include "miss_queue.h"
-#include "outputs.h"
 #include "table_lookup.h"
 
 static struct p4_table *tables[RTE_DIM(lowered_tables)];
@@ -50,7 +49,7 @@ void runtime_table_apply(struct packet *packet, struct lowered_metadata *meta) {
     }
     // A packet that hits must wait too if an earlier one of its flow is with the controller.
     if (lowered->hold_mask && (!entry || !miss_queue_is_empty())) {
-        u32 flow = hold_hash(key, lowered->hold_mask, info->key_words);
+        u32 flow = hash_words_masked(key, lowered->hold_mask, info->key_words);
         if (miss_queue_take(flow, packet, !entry)) {
             meta->held_at = 1 + meta->object;
             p4_table_uncount(table, 1);

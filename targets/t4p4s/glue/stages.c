@@ -22,6 +22,7 @@ struct staged_packet {
 
 static lookup_table_t **calls; // p4c wraps each run of statements in a table with no key
 static parser_state_t parser_state;
+static const header_instance_e numbered_headers[] = {LOWERED_HEADERS};
 
 static struct lowered_metadata *metadata_of(const packet_descriptor_t *pd) {
     uint8_t *all = pd->headers[HDR(all_metadatas)].pointer;
@@ -54,8 +55,7 @@ struct staged_packet *stages_create(struct packet *owner) {
 }
 
 uint8_t *stages_header(const struct staged_packet *staged, unsigned header) {
-    static const header_instance_e instances[] = {LOWERED_HEADERS};
-    return staged->pd.headers[instances[header]].pointer;
+    return staged->pd.headers[numbered_headers[header]].pointer;
 }
 
 const uint8_t *stages_payload(const struct staged_packet *staged) {
@@ -72,7 +72,8 @@ void stages_parse(struct staged_packet *staged, struct rte_mbuf *frame) {
     pd->wrapper = frame;
     pd->extract_ptr = pd->data = rte_pktmbuf_mtod(frame, uint8_t *);
     pd->parsed_size = 0;
-    parser_state_LoweredParser_start(pd, calls, &parser_state);
+    for (metadata_of(pd)->next_state = 1; metadata_of(pd)->next_state;)
+        parser_state_LoweredParser_start(pd, calls, &parser_state);
 }
 
 void stages_ingress(struct staged_packet *staged) {
@@ -97,6 +98,7 @@ void stages_copy(struct staged_packet *copy, const struct staged_packet *origina
         const uint8_t *at = from->headers[header].pointer;
         if (header == HDR(all_metadatas))
             continue;
+        to->headers[header].size = from->headers[header].size;
         if (at == storage_for(from, header))
             to->headers[header].pointer = memcpy(storage_for(to, header), at, hdr_infos[header].byte_width);
         else
@@ -147,6 +149,14 @@ EXTERN_FUNCTION(p4vs_apply) {
 
 EXTERN_FUNCTION(p4vs_call) {
     runtime_call(((struct staged_packet *)pd)->owner, metadata_of(pd));
+}
+
+// The next `index` bytes of the frame become the header that `object` numbers.
+EXTERN_FUNCTION(p4vs_extract_tail) {
+    header_descriptor_t *tail = &pd->headers[numbered_headers[metadata_of(pd)->object]];
+    tail->pointer = pd->extract_ptr;
+    tail->size = metadata_of(pd)->index;
+    pd->extract_ptr += tail->size;
 }
 
 // Gives the next `index` words of the frame, with zeros past its end.
