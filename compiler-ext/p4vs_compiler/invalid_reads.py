@@ -26,13 +26,13 @@ def _merged(paths: Iterable[_Known]) -> _Known:
     return _Known(first.valid.intersection(*(k.valid for k in rest)), first.kept.union(*(k.kept for k in rest)))
 
 
-def _shown_valid(condition: Json, outcome: bool) -> set[str]:
+def shown_valid(condition: Json, outcome: bool) -> set[str]:
     """The headers that must be valid for the condition to have this outcome."""
     node = unwrap(condition)
     if node.get("op") in ("d2b", "not"):
-        return _shown_valid(node["right"], outcome == (node["op"] == "d2b"))
+        return shown_valid(node["right"], outcome == (node["op"] == "d2b"))
     if node.get("op") == ("and" if outcome else "or"):
-        return _shown_valid(node["left"], outcome) | _shown_valid(node["right"], outcome)
+        return shown_valid(node["left"], outcome) | shown_valid(node["right"], outcome)
     return {node["value"][0]} if outcome and node.get("type") == "field" and node["value"][1] == _VALID else set()
 
 
@@ -83,7 +83,7 @@ class _Search:
         self.read(node, known)
         if "expression" in node:
             for outcome, following in ((True, node["true_next"]), (False, node["false_next"])):
-                yield following, _Known(known.valid | _shown_valid(node["expression"], outcome), known.kept)
+                yield following, _Known(known.valid | shown_valid(node["expression"], outcome), known.kept)
             return
         for number in node["action_ids"]:
             steps = self._program.actions[number]["primitives"]
@@ -105,6 +105,6 @@ def may_read_invalid_headers(program: Program) -> bool:
     known = search.control("ingress", search.parser())
     known = search.control("egress", known)
     for checksum in program.document["checksums"]:
-        shown = _shown_valid(checksum["if_cond"], True) if checksum.get("if_cond") else set()
+        shown = shown_valid(checksum["if_cond"], True) if checksum.get("if_cond") else set()
         search.read(checksum, _Known(known.valid | shown, known.kept))
     return search.found

@@ -1,6 +1,7 @@
 """Ingress or egress as blocks. A table becomes a call to the glue and a branch to each action, inlined."""
 
 from p4vs_compiler.graph import ControlGraph
+from p4vs_compiler.invalid_reads import shown_valid
 from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.blocks import Block, Writer
 from p4vs_compiler.lowering.calls import Call
@@ -11,9 +12,27 @@ from p4vs_compiler.lowering.statements import Statements
 from p4vs_compiler.lowering.variables import Variables, assignment
 from p4vs_compiler.lowering.words import ONE, ZERO, compare, literal
 from p4vs_compiler.primitives import parameter_layout
-from p4vs_compiler.program import Json
+from p4vs_compiler.program import Json, unwrap
 from p4vs_compiler.storage import STANDARD
 from p4vs_compiler.tables import Table
+
+_INVALIDATING = ("remove_header", "assign_header", "push", "pop")
+
+
+def _surely_valid(graph: ControlGraph) -> dict[str, frozenset[str]]:
+    """For each node, headers that a test on every way to it has shown to be valid, and that nothing removes."""
+    arriving: dict[str | None, frozenset[str]] = {graph.start: frozenset()}
+    throughout = {}
+    for name in graph.order:
+        steps = [step for action in graph.actions(name) for step in action["primitives"] if step["op"] in _INVALIDATING]
+        targets = [unwrap(step["parameters"][0]) for step in steps]
+        named = {target["value"] for target in targets if target.get("type") == "header"}
+        throughout[name] = arriving[name] - named if all(t.get("type") == "header" for t in targets) else frozenset()
+        test = graph.nodes[name].get("expression")
+        for way, following in enumerate(graph.ways_on(name)):
+            valid = throughout[name] | (shown_valid(test, way == 0) if test else set())
+            arriving[following] = arriving.get(following, valid) & valid
+    return throughout
 
 
 class ControlLowering:
@@ -21,6 +40,7 @@ class ControlLowering:
         self._variables, self._tables, self._out = variables, tables, Writer()
         self._name, self._graph = name, ControlGraph(variables.program, name)
         self._blocks = {node: self._out.block(node) for node in self._graph.order}
+        self._valid: frozenset[str] = frozenset()  # throughout the node in hand
         self._out.end = self._out.block("update_checksums") if name == "egress" else None
 
     def graph(self) -> Block:
@@ -59,11 +79,13 @@ class ControlLowering:
                     out.emit(*variables.write((STANDARD, "checksum_error"), integers.constant(1)))
 
     def _nodes(self) -> None:
+        surely_valid = _surely_valid(self._graph)
         for name in self._graph.order:
+            self._valid = surely_valid[name]
             node, self._out.current = self._graph.nodes[name], self._blocks[name]
             self._variables.release_temporaries()
             if "expression" in node:
-                condition = Expressions(self._variables, self._out).condition(node["expression"])
+                condition = Expressions(self._variables, self._out, valid=self._valid).condition(node["expression"])
                 self._out.leave_if(condition, self._block(node["true_next"]))
                 self._out.jump(self._block(node["false_next"]))
             elif node["name"] in self._tables:
@@ -113,7 +135,11 @@ class ControlLowering:
         return [integers.field_of(data, 8 * member.offset, member.bits) for member in layout.members]
 
     def _action(self, action: Json, parameters: list[Integer]) -> None:
-        out, code, primitives = self._out, Expressions(self._variables, self._out, parameters), action["primitives"]
+        out, code, primitives = (
+            self._out,
+            Expressions(self._variables, self._out, parameters, valid=self._valid),
+            action["primitives"],
+        )
         steps = {int(item["parameters"][-1]["value"], 16) for item in primitives if item["op"].startswith("_jump")}
         labels = {step: out.block(f"{action['name']}_step{step}") for step in sorted(steps)}
         for step, primitive in enumerate(primitives):

@@ -47,12 +47,12 @@ class Expressions:
     out: Writer  # for what must be computed first
     parameters: Sequence[Integer] = ()  # of the action
     peeked_words: int = 0  # how much of the unparsed frame the data words hold
-    extracted: frozenset[str] = frozenset()  # headers that are surely valid
+    valid: frozenset[str] = frozenset()  # headers that are sure to be
 
     def field(self, name: FieldName) -> Integer:
         """An invalid header reads as zero. From t4p4s it would read as an arbitrary number."""
         value = self.variables.read(name)
-        if name[0] not in self.variables.headers or name[0] in self.extracted or name[1] == "$valid$":
+        if name[0] not in self.variables.headers or name[0] in self.valid or name[1] == "$valid$":
             return value
         return integers.either(self.variables.is_valid(name[0]), value, integers.constant(0))
 
@@ -82,9 +82,7 @@ class Expressions:
             return self._last_element(*content)
         raise _refusal(node)
 
-    def _simple(self, node: Json) -> Integer:
-        """For a value that will be written out several times, which would make nested ones grow exponentially."""
-        value = self.value(node)
+    def _simple(self, value: Integer) -> Integer:
         if value.bits is None:
             return value
         words = value.words(words_for(value.bits))
@@ -93,6 +91,15 @@ class Expressions:
                 words[index] = self.variables.temporary(word.ones)
                 self.out.emit(assignment(words[index], word))
         return integers.from_words(words)
+
+    def _operands(self, node: Json) -> tuple[Integer, Integer]:
+        """Carries and shifts between words repeat their operands, so long ones are computed first."""
+        left = integers.constant(0) if node["left"] is None else self.value(node["left"])
+        right, op = self.value(node["right"]), node["op"]
+        is_wide = any((side.bits or 0) > WORD_BITS for side in (left, right))
+        by_variable = op in ("*", "<<", ">>") and not right.word(0).is_constant
+        repeats = by_variable or (is_wide and op in ("+", "-", "*", "<<", ">>", "<", "<=", ">", ">="))
+        return (self._simple(left), self._simple(right)) if repeats else (left, right)
 
     def _last_element(self, stack: str, field: str) -> Integer:
         value = integers.constant(0)
@@ -108,13 +115,16 @@ class Expressions:
         if op == "~":
             return integers.complement(self.value(node["right"]))
         if op == "?":
-            test = integers.comparison(self._simple(node["cond"]), "!=", integers.constant(0))
-            return integers.either(test, self.value(node["left"]), self.value(node["right"]))
+            test, then, otherwise = self.condition(node["cond"]), self.value(node["left"]), self.value(node["right"])
+            if not all(
+                side.bits is not None and side.bits <= WORD_BITS and side.word(0).is_constant
+                for side in (then, otherwise)
+            ):
+                test = integers.comparison(self._simple(integers.from_condition(test)), "!=", integers.constant(0))
+            return integers.either(test, then, otherwise)
         if op not in integers.BINARY:
             raise _refusal(node)
-        operand = self.value if op in ("&", "|", "^") else self._simple
-        left = integers.constant(0) if node["left"] is None else operand(node["left"])
-        return integers.BINARY[op](left, operand(node["right"]))
+        return integers.BINARY[op](*self._operands(node))
 
     def condition(self, node: Json) -> str:
         node = unwrap(node)
@@ -128,5 +138,6 @@ class Expressions:
         if op == "valid":
             return self.variables.is_valid(header_named_by(node["right"]))
         if op in COMPARISONS:
-            return integers.comparison(self._simple(node["left"]), op, self._simple(node["right"]))
+            left, right = self._operands(node)
+            return integers.comparison(left, op, right)
         return integers.comparison(self.value(node), "!=", integers.constant(0))

@@ -53,7 +53,7 @@ class ParserLowering:
         self._out.jump(self._blocks[self._program.parser["init_state"]])
         for name, state in self._states.items():
             self._out.current = self._blocks[name]
-            self._code = Expressions(self._variables, self._out, extracted=self._surely_extracted(name))
+            self._code = Expressions(self._variables, self._out, valid=self._surely_extracted(name))
             for index, operation in enumerate(state["parser_ops"]):
                 self._peek(operation)
                 self._operation(state, index)
@@ -119,7 +119,7 @@ class ParserLowering:
         if target["type"] != "stack":
             self._take(names[0], self._measure(names[0], varbit_bits))
             if not self._invalidates:
-                self._code = replace(self._code, extracted=self._code.extracted | {names[0]})
+                self._code = replace(self._code, valid=self._code.valid | {names[0]})
             return
         depth = self._variables.depth(target["value"])
         self._out.leave_if(compare(depth, ">=", literal(len(names))), self._error("StackOutOfBounds"))

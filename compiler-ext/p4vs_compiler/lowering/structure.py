@@ -5,7 +5,7 @@ from collections import Counter
 from p4vs_compiler import c_text
 from p4vs_compiler.lowering.blocks import Block, in_order
 from p4vs_compiler.lowering.variables import Variables, assignment
-from p4vs_compiler.lowering.words import ZERO, choose, compare, literal
+from p4vs_compiler.lowering.words import ONE, ZERO, choose, compare, literal
 
 
 def parser_states(start: Block, variables: Variables) -> list[str]:
@@ -24,10 +24,13 @@ def parser_states(start: Block, variables: Variables) -> list[str]:
         if block.otherwise and not block.arms:
             ending = [f"transition {block.otherwise.name};"]
         else:
-            number = numbers[block.otherwise]
+            number, ending = numbers[block.otherwise], []
             for condition, target in reversed(block.arms):
-                number = choose(condition, numbers[target], number)
-            ending = [assignment(next_state, number), "transition accept;"]
+                if not number.is_constant:
+                    ending.append(assignment(next_state, number))
+                    number = next_state
+                number = number ^ choose(condition, ONE, ZERO) * (number ^ numbers[target])
+            ending += [assignment(next_state, number), "transition accept;"]
         lines += c_text.block(f"state {block.name}", block.statements + ending)
     return lines
 
