@@ -9,10 +9,11 @@ control RewriteEgress(inout headers_t hdr, inout metadata_t meta,
     apply {
         // The low byte of a replica's instance picks its variant; a lone output has variant 0.
         bit<8> variant = standard_metadata.egress_rid[7:0];
-        if (meta.relabel_id != 0) {
+        // A tunnel's own passes have no Ethernet header, and saying so spares other frames checks in C.
+        if (meta.relabel_id != 0 && hdr.ethernet.isValid()) {
             Relabel.apply(hdr, meta, variant);
         }
-        if (meta.rewrite_id != 0) {
+        if (meta.rewrite_id != 0 && hdr.ethernet.isValid()) {
             RewriteReplica.apply(hdr, meta, variant);
         }
         if (meta.end_id != 0) {
