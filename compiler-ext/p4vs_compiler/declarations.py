@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from p4vs_compiler import c_text
 from p4vs_compiler.errors import UnsupportedError
-from p4vs_compiler.invalid_reads import may_read_invalid_headers
+from p4vs_compiler.invalid_reads import read_while_invalid
 from p4vs_compiler.program import Header, Json
 from p4vs_compiler.storage import Home, Storage
 from p4vs_compiler.tables import Table
@@ -26,10 +26,15 @@ def _enum(names: Iterable[str], count: str) -> list[str]:
 def _headers(storage: Storage) -> list[str]:
     program, headers = storage.program, storage.program.packet_headers
 
-    def siblings(header: Header) -> str:
-        others = [other for union in program.unions.values() if header in union for other in union if other != header]
-        return c_text.literal(sum(1 << headers.index(other) for other in others), 128)
+    def as_set(members: Iterable[Header]) -> str:
+        return c_text.literal(sum(1 << headers.index(member) for member in members), 128)
 
+    def siblings(header: Header) -> str:
+        return as_set(
+            other for union in program.unions.values() if header in union for other in union if other != header
+        )
+
+    kept = [program.headers[name] for name in read_while_invalid(program)]
     offsets = [0, *accumulate(header.max_bytes for header in headers)]
     rows = [
         f"[{storage.header_id(header)}] = {{{header.fixed_bytes}, {header.max_bytes}, {at}, {siblings(header)}}},"
@@ -46,7 +51,7 @@ def _headers(storage: Storage) -> list[str]:
         *_enum(map(storage.stack_id, program.stacks), "P4_STACK_COUNT"),
         *c_text.block("static const struct p4_header_info p4_headers[P4_HEADER_COUNT + 1] =", rows or ["{0}"], "};"),
         f"typedef {c_text.unsigned_type(max(64, len(headers)))} header_set;",
-        f"#define P4_KEEPS_INVALID_HEADERS {int(may_read_invalid_headers(program))}",
+        f"#define P4_KEPT_HEADERS ((header_set){as_set(kept)})",
         f"#define P4_SCRATCH_BYTES {offsets[-1] + 1}",
         f"#define P4_EMITTED_BYTES {sum(header.max_bytes for header in emitted) + 1}",
         f"#define P4_EMITTED_HEADERS {''.join(f'{storage.header_id(header)}, ' for header in emitted)}P4_HEADER_COUNT",

@@ -1,4 +1,4 @@
-"""Finds out whether a program could notice what the fields of an invalid header hold.
+"""Finds the headers of which a program could notice what their fields hold while they are invalid.
 
 P4 leaves that open. On bmv2 they keep their values, and programs come to rely on it: they read a
 tunnel header after setInvalid(). Doing likewise costs time, so it is done only where it could show.
@@ -12,7 +12,6 @@ from p4vs_compiler.program import FieldName, Json, Program, fields_named_in, unw
 
 _VALID = "$valid$"
 _WRITE_THEIR_FIRST_OPERAND = ("assign", "modify_field", "set", "register_read", "modify_field_with_hash_based_offset")
-_NOT_FOLLOWED = ("header_stack", "stack_field", "header_union")
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,10 @@ def shown_valid(condition: Json, outcome: bool) -> set[str]:
 class _Search:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.found = False
+        self.found: set[str] = set()
 
     def read(self, node: Json, known: _Known) -> None:
-        self.found |= any(header not in known.valid for header, _ in fields_named_in(node) & known.kept)
+        self.found |= {header for header, _ in fields_named_in(node) & known.kept} - known.valid
 
     def run(self, steps: list[Json], known: _Known) -> _Known:
         for step in steps:
@@ -54,6 +53,8 @@ class _Search:
                 unsure = {n for n in fields_named_in(operands[0] if writes else operands) if n[0] not in known.valid}
                 in_headers = {name for name in unsure if not self._program.headers[name[0]].is_metadata}
                 known = _Known(known.valid, known.kept | in_headers)
+            elif operands and operands[0].get("type") != "header":
+                continue  # an element at a variable index, whose whole stack counts
             elif op == "add_header" and not has_branches(steps):
                 known = _Known(known.valid | {operands[0]["value"]}, known.kept)
             elif op in ("remove_header", "assign_header"):
@@ -96,15 +97,24 @@ class _Search:
                 yield following, after
 
 
-def may_read_invalid_headers(program: Program) -> bool:
-    """False only if no path reads a field that was given a value and whose header may be invalid."""
-    code = [program.parser, program.code_of("ingress"), program.code_of("egress")]
-    if program.unions or any(item.get("type") in _NOT_FOLLOWED for item in walk(code)):
-        return True
+def _not_followed(program: Program) -> set[str]:
+    """The members of unions, and of stacks that are reached other than by a constant index."""
+    items = walk([program.parser, program.code_of("ingress"), program.code_of("egress")])
+    stacks = {
+        item["value"] if item["type"] == "header_stack" else item["value"][0]
+        for item in items
+        if item.get("type") in ("header_stack", "stack_field")
+    }
+    groups = [*program.unions.values(), *(program.stacks.get(name, []) for name in stacks)]
+    return {header.name for group in groups for header in group}
+
+
+def read_while_invalid(program: Program) -> set[str]:
+    """A header is left out only if no path reads a field of it that was given a value, while it may be invalid."""
     search = _Search(program)
     known = search.control("ingress", search.parser())
     known = search.control("egress", known)
     for checksum in program.document["checksums"]:
         shown = shown_valid(checksum["if_cond"], True) if checksum.get("if_cond") else set()
         search.read(checksum, _Known(known.valid | shown, known.kept))
-    return search.found
+    return search.found | _not_followed(program)

@@ -2,7 +2,7 @@
 //
 // An extracted header stays where it is in the frame. One that the program makes lives in the packet's
 // scratch space until the deparser. An invalid header keeps its values, as on bmv2, and starts as zero.
-// Where the program cannot tell (P4_KEEPS_INVALID_HEADERS is 0), it is always zero.
+// Where the program cannot tell (the header is not in P4_KEPT_HEADERS), it is always zero.
 #pragma once
 
 #include "bits.h"
@@ -12,10 +12,8 @@
 struct p4_packet {
     struct packet common;
     struct p4_metadata meta;
-    header_set valid; // a bit for each header
-#if P4_KEEPS_INVALID_HEADERS
-    header_set placed; // headers that have bytes, valid or not
-#endif
+    header_set valid;   // a bit for each header
+    header_set placed;  // kept headers that have bytes, valid or not
     bool headers_moved; // the frame no longer reads as the deparser would write it
     u32 length;
     u8 *frame;
@@ -37,18 +35,18 @@ P4_INLINE bool header_valid(const struct p4_packet *p, unsigned header) {
     return p->valid & header_bit(header);
 }
 
-#if P4_KEEPS_INVALID_HEADERS
-#define HEADERS_PLACED(p) (p)->placed
-#else
-#define HEADERS_PLACED(p) (p)->valid
-#endif
+P4_INLINE bool header_is_kept(unsigned header) {
+    return P4_KEPT_HEADERS & header_bit(header);
+}
 
 P4_INLINE void headers_forget(struct p4_packet *p) {
-    HEADERS_PLACED(p) = 0;
+    p->valid = 0;
+    if (P4_KEPT_HEADERS)
+        p->placed = 0;
 }
 
 P4_INLINE bool header_is_placed(const struct p4_packet *p, unsigned header) {
-    return HEADERS_PLACED(p) & header_bit(header);
+    return (header_is_kept(header) ? p->placed : p->valid) & header_bit(header);
 }
 
 P4_INLINE bool header_has_varbit(unsigned header) {
@@ -64,11 +62,11 @@ P4_INLINE u128 header_read(const struct p4_packet *p, unsigned header, unsigned 
 }
 
 P4_INLINE void header_write(struct p4_packet *p, unsigned header, unsigned offset, unsigned bits, u128 value) {
-    if (P4_KEEPS_INVALID_HEADERS && header != P4_HEADER_COUNT && !header_is_placed(p, header)) {
+    if (header_is_kept(header) && !header_is_placed(p, header)) {
         const struct p4_header_info *info = &p4_headers[header];
         p->headers[header] = memset(p->scratch + info->scratch_offset, 0, info->fixed_bytes);
         p->varbit_header_bytes[header] = info->fixed_bytes;
-        HEADERS_PLACED(p) |= header_bit(header);
+        p->placed |= header_bit(header);
     }
     if (header_is_placed(p, header))
         store_bits(p->headers[header], offset, bits, value);
@@ -80,7 +78,7 @@ P4_INLINE void header_place(struct p4_packet *p, unsigned header, u8 *at, u32 by
         p->headers_moved = true;
     }
     p->valid |= header_bit(header);
-    HEADERS_PLACED(p) |= header_bit(header);
+    p->placed |= P4_KEPT_HEADERS & header_bit(header);
     p->headers[header] = at;
     if (header_has_varbit(header))
         p->varbit_header_bytes[header] = bytes;
@@ -149,7 +147,7 @@ static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p
     memcpy(&copy->meta, &p->meta, offsetof(struct p4_packet, headers) - offsetof(struct p4_packet, meta));
     copy->frame = frame;
     copy->payload = frame + (p->payload - p->frame);
-    for (header_set rest = HEADERS_PLACED(p); rest; rest &= rest - 1) {
+    for (header_set rest = p->valid | p->placed; rest; rest &= rest - 1) {
         unsigned header = (u64)rest ? __builtin_ctzll(rest) : 64 + __builtin_ctzll((u128)rest >> 64);
         unsigned offset = p4_headers[header].scratch_offset;
         if (header_has_varbit(header))

@@ -48,7 +48,6 @@ P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
 #ifdef P4_USES_ingress_global_timestamp
     p->meta.ingress_global_timestamp = clock_microseconds();
 #endif
-    p->valid = 0;
     p->headers_moved = false;
     p->frame = buffer_data(frame);
     p4_parse(p);
