@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tests.oracle.case import METERS, PORTS
 from tests.oracle.generator import edits, outputs, stateful
+from tests.oracle.generator import fields as f
 from tests.oracle.generator.scope import Scope
 
 Maker = Callable[[Scope], str]
@@ -52,6 +53,8 @@ def _clone(scope: Scope) -> str:
 
 def _resubmit(scope: Scope) -> str:
     scope.tags_are_certain = False
+    if f.ORIGINAL_PORTS[0] in scope.connection and scope.plan.chance(0.6):
+        return f"resubmit(,{scope.later_table()},ct)"
     return f"resubmit({scope.plan.rng.choice(('', '', '', *PORTS[:3]))},{scope.later_table()})"
 
 
@@ -72,6 +75,7 @@ _IN_A_SET: list[tuple[str, Maker, float]] = [
     ("vlan", edits.vlan, 4),
     ("mpls", edits.mpls, 5),
     ("groups", outputs.group, 3),
+    ("ct", stateful.track, 2),
 ]
 _IN_A_LIST: list[tuple[str, Maker, float]] = [
     *_IN_A_SET,
@@ -82,6 +86,7 @@ _IN_A_LIST: list[tuple[str, Maker, float]] = [
     ("stack", edits.stack, 4),
     ("clone", _clone, 3),
     ("exit", lambda _: "exit", 0.7),
+    ("recirculation", lambda _: "debug_recirc", 0.4),
     ("loops", _loop, 0.3),
     ("truncation", outputs.truncated, 2),
     ("hashes", outputs.multipath, 2),
@@ -90,5 +95,5 @@ _IN_A_LIST: list[tuple[str, Maker, float]] = [
     ("learn", stateful.learn, 3),
     ("learn", stateful.consult_learned, 3),
     ("time", stateful.fin_timeout, 2),
-    ("ct", stateful.track, 6),
+    ("ct", stateful.track, 4),
 ]

@@ -101,6 +101,7 @@ def metadata(scope: Scope) -> str:
             f"set_queue:{rng.randrange(3)}",
             "pop_queue",
             "note:01.02",
+            "debug_slow",
         )
     )
 

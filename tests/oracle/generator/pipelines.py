@@ -40,13 +40,13 @@ FEATURES = {
     "normal": 0.3,
     "openflow10": 0.15,
     "push_vlan": 0.7,
-    "recirculation": 0.7,
+    "recirculation": 0.5,
     "stack": 0.25,
     "time": 0.3,
     "truncation": 0.15,
     "vlan": 0.4,
 }
-_NEEDS = {"nat": "ct", "recirculation": "mpls", "dp_hash": "groups", "push_vlan": "vlan"}
+_NEEDS = {"nat": "ct", "dp_hash": "groups", "push_vlan": "vlan"}
 _RULES_OUT = {
     "openflow10": {"action_set", "meter", "groups"},
     # Open vSwitch translates both outcomes, and what one learns, pops, runs or fails on shows in the other.
