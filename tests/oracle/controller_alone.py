@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from p4vs._flow.frame import extract
 from p4vs._learning.change import Change
+from p4vs._megaflows.reloading import take_over
 from p4vs._translation.execute import sent_frame
 from p4vs._translation.passes import Pass, next_passes
 from p4vs._translation.replicas import Hash, Replica, Through
@@ -13,38 +14,41 @@ from tests.oracle.case import PORTS, Case, Sent
 
 def through_controller(case: Case) -> list[Sent]:
     """It has no connection table, so it cannot stand in for `ct`."""
-    switch = _Switch(Translator(case.pipeline()), case.arrivals[0].second)
-    results: list[Sent] = []
-    for second, in_port, frame in case.arrivals:
-        switch.set_clock(second)
-        results.append({})
-        for port, sent in switch.receive(Pass(extract(frame, in_port), frame)):
-            results[-1].setdefault(port, []).append(sent)
-    return results
+    switch = Switch(Translator(case.pipeline()), case.arrivals[0].second)
+    return [switch.forward(*arrival) for arrival in case.arrivals]
 
 
-class _Switch:
-    """It keeps megaflows, so that one that is too wide shows, and forgets them all whenever anything is learned."""
+class Switch:
+    """It keeps megaflows, so that one that is too wide shows, and forgets them all whenever anything changes."""
 
-    def __init__(self, translator: Translator, now: int) -> None:
-        self._translator, self._now = translator, now
+    def __init__(self, translator: Translator, now: int, keeps_megaflows: bool = True) -> None:
+        self._translator, self._now, self._keeps_megaflows = translator, now, keeps_megaflows
         self._megaflows: list[tuple[int, Translation]] = []
         translator.memory.start(now)
 
-    def set_clock(self, now: int) -> None:
-        if now != self._now:
-            self._now = now
-            self._translator.memory.expire(now)
-            self._megaflows.clear()
+    def change_rules(self, translator: Translator) -> None:
+        take_over(self._translator, translator, self._now)
+        self._translator = translator
+        self._megaflows.clear()
 
-    def receive(self, packet: Pass) -> Iterator[tuple[int, bytes]]:
+    def forward(self, second: int, in_port: int, frame: bytes) -> Sent:
+        if second != self._now:
+            self._now = second
+            self._translator.memory.expire(second)
+            self._megaflows.clear()
+        sent: Sent = {}
+        for port, copy in self._receive(Pass(extract(frame, in_port), frame)):
+            sent.setdefault(port, []).append(copy)
+        return sent
+
+    def _receive(self, packet: Pass) -> Iterator[tuple[int, bytes]]:
         return self._run(packet, self._look_up(packet.flow).replicas)
 
     def _look_up(self, flow: int) -> Translation:
         translation = next((each for first, each in self._megaflows if not (first ^ flow) & each.mask), None)
         if translation is None:
             translation = self._translator.translate(flow)
-            if self._translator.can_cache(translation):
+            if self._keeps_megaflows and self._translator.can_cache(translation):
                 self._megaflows.append((flow, translation))
             else:
                 self._megaflows.clear()
@@ -59,4 +63,4 @@ class _Switch:
                 yield from self._run(packet._replace(frame=sent_frame(packet.frame, replica)), replica.end.then)
             else:
                 for again in next_passes(packet, (replica,), iter(())):
-                    yield from self.receive(again)
+                    yield from self._receive(again)

@@ -86,7 +86,7 @@ _IN_A_LIST: list[tuple[str, Maker, float]] = [
     ("stack", edits.stack, 4),
     ("clone", _clone, 3),
     ("exit", lambda _: "exit", 0.7),
-    ("recirculation", lambda _: "debug_recirc", 0.4),
+    ("recirculation", lambda scope: scope.plan.rng.choice(("debug_recirc", "debug_recirc", "controller(pause)")), 0.6),
     ("loops", _loop, 0.3),
     ("truncation", outputs.truncated, 2),
     ("hashes", outputs.multipath, 2),

@@ -38,7 +38,6 @@ def to_controller(scope: Scope) -> str:
     return scope.plan.rng.choice(
         (
             f"controller(reason={scope.plan.rng.choice(('action', 'no_match'))},max_len=64,userdata=01.02)",
-            "controller(pause)",
             "load:0xfffd->reg0[],output:reg0[]",
             "sample(probability=65535,collector_set_id=1)",
         )

@@ -36,13 +36,13 @@ FEATURES = {
     "meter": 0.1,
     "mpls": 0.22,
     "nat": 0.5,
-    "nd": 0.12,
+    "nd": 0.25,
     "normal": 0.3,
     "openflow10": 0.15,
     "push_vlan": 0.7,
     "recirculation": 0.5,
     "stack": 0.25,
-    "time": 0.3,
+    "time": 0.4,
     "truncation": 0.15,
     "vlan": 0.4,
 }
@@ -56,6 +56,7 @@ _RULES_OUT = {
     # On its way to the controller, as with a spent TTL, Open vSwitch parses the frame again. If there are more tags
     # than vlan-limit by then, it makes later changes in the wrong place.
     "push_vlan": {"controller"},
+    "nd": {"time"},  # Open vSwitch takes a source link address option for a FIN
     # The tracker's timeouts, and what it makes of unsound packets, have tests of their own.
     "ct": {"time", "damage", "mpls"},
 }

@@ -16,7 +16,7 @@ TIMEOUTS = (6, 10, 30)
 _PAUSES = (4, 4, 4, 8, 20, 400)
 
 _KINDS = ("tcp",) * 4 + ("udp", "udp", "icmp", "tcp6", "udp6", "icmp6", "arp", "arp")
-_RARE_KINDS = ("", "ip", "ipv6", "sctp", "sctp6", "rarp", SOLICIT, ADVERT)
+_RARE_KINDS = ("", "ip", "ipv6", "sctp", "sctp6", "rarp")
 _TRACKED_KINDS = ("tcp", "tcp", "udp", "udp", "icmp", "tcp6", "udp6", "icmp6", "arp")
 _TPIDS = (0x8100, 0x8100, 0x88A8)
 _ENDS = [(f"{name}_src", f"{name}_dst") for name in ("eth", "ip", "ipv6", "tcp", "udp", "sctp")]
@@ -58,7 +58,7 @@ class Traffic:
         rng = self._rng
         if "ct" in self._features:
             return rng.choice(_TRACKED_KINDS)
-        if "nd" in self._features and rng.random() < 0.5:
+        if "nd" in self._features and rng.random() < 0.4:
             return rng.choice((SOLICIT, ADVERT))
         return rng.choice(_KINDS if rng.random() < 0.75 else _RARE_KINDS)
 
