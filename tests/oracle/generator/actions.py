@@ -58,6 +58,11 @@ def _resubmit(scope: Scope) -> str:
     return f"resubmit({scope.plan.rng.choice(('', '', '', *PORTS[:3]))},{scope.later_table()})"
 
 
+def _freeze(scope: Scope) -> str:
+    """An action follows, since with none left to run Open vSwitch starts again at table 0."""
+    return scope.plan.rng.choice(("debug_recirc", "debug_recirc", "controller(pause)")) + ",pop_queue"
+
+
 def _loop(scope: Scope) -> str:
     """Back to this table or an earlier one. Some come to an end, and some meet the limit."""
     rng = scope.plan.rng
@@ -86,7 +91,7 @@ _IN_A_LIST: list[tuple[str, Maker, float]] = [
     ("stack", edits.stack, 4),
     ("clone", _clone, 3),
     ("exit", lambda _: "exit", 0.7),
-    ("recirculation", lambda scope: scope.plan.rng.choice(("debug_recirc", "debug_recirc", "controller(pause)")), 0.6),
+    ("recirculation", _freeze, 0.6),
     ("loops", _loop, 0.3),
     ("truncation", outputs.truncated, 2),
     ("hashes", outputs.multipath, 2),

@@ -105,7 +105,7 @@ def _rules(plan: Plan, samples: list[Packet]) -> list[str]:
         for priority in rng.sample(range(1, 40), rng.randint(2, 8)):
             scope = Scope(plan, table)
             match = random_match(scope, rng.choice(samples))
-            taken.append(set(match))
+            taken.append(_shape(match))
             rules.append(_rule(table, priority * 2, match + _timeouts(plan), instructions(scope)))
         if plan.has("conjunction"):
             rules += _conjunctions(plan, table, samples, taken)
@@ -126,6 +126,11 @@ def _rule(table: int, priority: int, match: list[str], actions: str) -> str:
     return ",".join([f"table={table}", f"priority={priority}", *match]) + f" actions={actions}"
 
 
+def _shape(match: list[str]) -> set[str]:
+    """Two spellings of one match have the same shape."""
+    return {term[:4] if "=" in term else term for term in match if not term.startswith("packet_type")}
+
+
 def _timeouts(plan: Plan) -> list[str]:
     names = ("idle_timeout", "hard_timeout") if plan.has("time") else ()
     return [f"{name}={plan.rng.choice(TIMEOUTS)}" for name in names if plan.chance(0.1)]
@@ -134,14 +139,14 @@ def _timeouts(plan: Plan) -> list[str]:
 def _conjunctions(plan: Plan, table: int, samples: list[Packet], taken: list[set[str]]) -> list[str]:
     """Clauses have odd priorities, since their ties with other rules are left open.
 
-    None has a match that is `taken` by another rule, which it would hide from Open vSwitch's second lookup.
+    None has a shape that is `taken`, since it would hide a rule of the same match from Open vSwitch's second lookup.
     """
     rng, rules = plan.rng, []
     for number, priority in enumerate(rng.sample(range(41, 90, 2), rng.randint(1, 3)), 1):
         clauses, packet = rng.choice((2, 2, 3)), rng.choice(samples)
         for clause in range(1, clauses + 1):
             for sample in (packet, *rng.sample(samples, rng.randrange(3))):
-                while set(match := random_match(Scope(plan, table), sample)) in taken:
+                while _shape(match := random_match(Scope(plan, table), sample)) in taken:
                     pass
                 rules.append(_rule(table, priority, match, f"conjunction({number},{clause}/{clauses})"))
         scope = Scope(plan, table)
