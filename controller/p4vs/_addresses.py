@@ -29,19 +29,27 @@ def grpc_address(text: str) -> str:
     return f"{host or LOOPBACK}:{_tcp_port(port, text)}"
 
 
-def openflow_address(text: str) -> Path | tuple[str, int]:
-    """From punix:PATH or ptcp:[PORT][:IP]."""
+def openflow_address(text: str, listens: bool) -> tuple[Path | tuple[str, int], bool]:
+    """And whether it takes TLS. From punix:PATH or ptcp:[PORT][:IP], or else unix:PATH or tcp:IP[:PORT]."""
     kind, _, rest = text.partition(":")
-    if kind == "punix" and rest:
-        return Path(rest)
-    if kind != "ptcp":
-        raise P4vsError(f"{text!r} is not an address to listen on; write punix:PATH or ptcp:PORT[:IP]")
-    port, _, host = rest.partition(":")
+    kind = kind[1:] * kind.startswith("p") if listens else kind
+    if kind == "unix" and rest:
+        return Path(rest), False
+    if kind not in ("tcp", "ssl"):
+        if listens:
+            raise P4vsError(
+                f"{text!r} is not an address to listen on; write punix:PATH, ptcp:PORT[:IP] or pssl:PORT[:IP]"
+            )
+        raise P4vsError(f"{text!r} is not a controller's address; write tcp:IP[:PORT], ssl:IP[:PORT] or unix:PATH")
+    if listens:
+        port, _, host = rest.partition(":")
+    else:
+        host, _, port = rest.rpartition(":") if re.search(r"^[^:]*:[^:]*$|\]:", rest) else (rest, "", "")
     try:
-        host = str(ipaddress.ip_address(host.strip("[]") or LOOPBACK))
+        host = str(ipaddress.ip_address(LOOPBACK if host in ("", "localhost") else host.strip("[]")))
     except ValueError:
         raise P4vsError(f"{text!r}: {host!r} is not an IP address; write one like {LOOPBACK}") from None
-    return host, _tcp_port(port, text) if port else _OPENFLOW_PORT
+    return (host, _tcp_port(port, text) if port else _OPENFLOW_PORT), kind == "ssl"
 
 
 def check_socket_path(path: Path) -> None:

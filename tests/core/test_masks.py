@@ -30,7 +30,7 @@ def translate(rules, packet, **refinements):
 def megaflow(rules, packet, **refinements):
     """The match, less what is always there, and the actions."""
     flow, translation = translate(rules, packet, **refinements)
-    match = format_match(flow, translation.mask & ~s.IN_PORT.mask).replace(",nw_frag=no", "")
+    match = format_match(flow, translation.mask & ~s.bits_of("in_port", "recirc_id")).replace(",nw_frag=no", "")
     actions = re.sub(r"userspace\(.*?\)\)", "controller", format_actions(flow, translation.replicas))
     return f"{match} -> {actions}"
 

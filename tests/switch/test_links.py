@@ -5,7 +5,7 @@ import time
 import pytest
 
 from p4vs._cache.cache import CacheSettings
-from p4vs._switch.controller import Inbox
+from p4vs._switch.inbox import Inbox
 from p4vs._switch.links import watching_links
 from p4vs._switch.session import attached
 from p4vs._targets.launch import find_target

@@ -1,64 +1,36 @@
 """Keeps the target's megaflow table right for the rules. It has no clock: callers say what time it is."""
 
 import logging
-from array import array
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 
 from finsy.proto import p4r
 
-from p4vs._cache import datapath as writes
-from p4vs._cache.action_lists import ActionList, ActionLists
+from p4vs._cache.action_lists import ActionList
+from p4vs._cache.counters import Counters
 from p4vs._cache.datapath import Datapath, Limits
-from p4vs._cache.megaflows import Megaflow, Megaflows
 from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.meters import Meters
-from p4vs._cache.microflows import Microflows
-from p4vs._cache.plans import Plan, make_plan
+from p4vs._cache.repairs import Repairs
+from p4vs._cache.settings import CacheSettings
+from p4vs._cache.store import CHECK_SECONDS, Store
+from p4vs._cache.sweeper import Sweeper
 from p4vs._cache.tunnels import UNDERLAY_REASONS, Tunnels
 from p4vs._cache.upcalls import Upcalls
-from p4vs._conntrack.table import ConnectionLimits
-from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
-from p4vs._flow.frame import TOO_DEEP
 from p4vs._flow.match_text import format_flow
-from p4vs._learning.change import Change
-from p4vs._learning.lessons import recirculation
-from p4vs._megaflows.dormant import Dormant
+from p4vs._learning.change import Change, RuleEvent
 from p4vs._megaflows.reloading import take_over
+from p4vs._translation.editing import Edit
+from p4vs._translation.frozen import Frozen
 from p4vs._translation.translator import Translation, Translator
-from p4vs._tunnels.underlay import Underlay
+
+__all__ = ["CHECK_SECONDS", "Cache", "CacheSettings"]
 
 log = logging.getLogger(__name__)
-
-CHECK_SECONDS = 1.0
-_CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
-_CHECKS_A_SWEEP = 2000
 
 Answer = tuple[Translation, ActionList | None]  # with no action list, the controller runs the actions
 
 
-@dataclass(frozen=True)
-class CacheSettings:
-    flow_limit: int = FLOW_LIMIT
-    idle_seconds: float = MAX_IDLE_MS / 1000
-    connection_limits: ConnectionLimits = field(default_factory=ConnectionLimits)
-    underlay: Underlay | None = None
-
-
-@dataclass
-class CacheCounts:
-    upcalls: int = 0
-    installed: int = 0
-    evicted: int = 0
-    revalidated: int = 0
-    run_by_controller: int = 0
-    over_flow_limit: int = 0
-    table_full: int = 0
-    translation_errors: Counter[str] = field(default_factory=Counter)
-
-
-class Cache:
+class Cache(Store):
     def __init__(
         self,
         translator: Translator,
@@ -68,26 +40,20 @@ class Cache:
         settings: CacheSettings,
         tunnels: Tunnels | None = None,
     ) -> None:
-        self.tunnels = tunnels or Tunnels()
-        self.translator, self.counts = translator, CacheCounts()
-        self.megaflows = Megaflows(messages.flows.size)
-        self.microflows = Microflows(datapath, messages, self.megaflows)
-        self._datapath, self._messages, self._limits, self._settings = datapath, messages, limits, settings
-        self._flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
-        self._action_lists = ActionLists(datapath, messages, limits)
-        self._upcalls = Upcalls(messages, self._action_lists, self.tunnels)
+        super().__init__(translator, datapath, messages, limits, settings, tunnels or Tunnels())
+        self.upcalls = Upcalls(messages, self.action_lists, self.tunnels)
         self.meters = Meters(datapath, messages.schema)
         self.meters.set(translator.pipeline.meters)
-        self._dormant = Dormant(settings.idle_seconds)
-        self._to_check: deque[Megaflow] = deque()
-        self._packets_by_slot = array("Q", bytes(8 * messages.flows.size))  # counters run on when a slot changes hands
-        self._now = self._next_collection = 0.0
-        self._lent: set[ActionList] = set()  # lately used by packet-outs that have no megaflow
+        self.counters = Counters(self)
+        self.repairs, self.sweeper = Repairs(self, self.counters), Sweeper(self, self.counters)
+        # Is told of rules that came, changed or went, once the cache has followed and their counts are final.
+        self.on_rule_events: Callable[[list[RuleEvent]], None] | None = None
+        self._rule_events: list[RuleEvent] = []
 
     def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
         """Installs what these packets need, then sends each on its way, in order."""
         for packet_out in self.answer(upcalls, now):
-            self._datapath.send(packet_out)
+            self.datapath.send(packet_out)
 
     def answer(self, upcalls: Sequence[Upcall], now: float) -> Iterator[p4r.StreamMessageRequest]:
         """As `handle`, for a caller that sends the packet-outs at its own pace."""
@@ -95,25 +61,35 @@ class Cache:
         for upcall in upcalls:
             if upcall.reason in UNDERLAY_REASONS:
                 yield from self.tunnels.answer(upcall, now)
-            elif (flow := self._upcalls.flow_of(upcall)) is None:
-                yield from self._upcalls.finish(upcall)
+            elif (flow := self.upcalls.flow_of(upcall)) is None:
+                yield from self.upcalls.finish(upcall)
             else:
                 known.append((upcall, flow))
         self.counts.upcalls += len(known)
-        for (upcall, _), (translation, actions) in zip(
-            known, self.learn([flow for _, flow in known], now), strict=True
-        ):
+        answers = self.learn([flow for _, flow in known], now)
+        for (upcall, _), (translation, actions) in zip(known, answers, strict=True):
+            self.credit(translation, len(upcall.frame))
             if actions is None:
                 self.counts.run_by_controller += 1
-                yield from self._upcalls.execute(upcall, translation.replicas)
+                yield from self.upcalls.execute(upcall, translation.replicas)
             else:
-                yield self._upcalls.resume(upcall, actions)
+                yield self.upcalls.resume(upcall, actions)
 
-    def _plan(self, flow: int, translation: Translation) -> Plan | None:
-        if flow & TOO_DEEP:
-            return None
-        plan = make_plan(flow, translation.replicas, self._messages.ports, self.tunnels, self._limits.replicas)
-        return plan if plan and plan.fits(self._limits) else None
+    def inject(self, frame: bytes, flow: int, frozen: Frozen) -> None:
+        """Runs actions on a packet that an OpenFlow controller sends."""
+        translation = self.translator.translate_from(flow, frozen)
+        self.counts.injected += 1
+        self.credit(translation, len(frame))
+        for packet_out in self.upcalls.inject(frame, translation.replicas):
+            self.datapath.send(packet_out)
+        if translation.lessons:
+            self.install(self.take_lessons(translation))
+
+    def credit(self, translation: Translation, size: int) -> None:
+        """For a packet that no megaflow counts."""
+        self.translator.memory.credit(translation.steps, 1, size, self.now)
+        if translation.buckets:
+            self.translator.memory.credit_buckets(translation.buckets, 1, size)
 
     def _translate(self, flow: int) -> Translation:
         translation = self.translator.translate(flow)
@@ -125,158 +101,93 @@ class Cache:
 
     def learn(self, flows: Sequence[int], now: float) -> list[Answer]:
         """Learns what the packets teach, in order, and installs their megaflows."""
-        self._set_clock(now)
-        translator = self.translator
-        answers: list[Answer] = []
+        self.set_clock(now)
+        translator, translations, lists = self.translator, [], list[ActionList | None]()
         batch: list[tuple[int, Translation]] = []
-        answered = 0  # how many at the head of the batch
+        unasked = 0  # how many at the head of the batch answer no packet
         for flow in flows:
             translation = self._translate(flow)
+            translations.append(translation)
             batch.append((flow, translation))
+            if not translation.lessons:
+                continue
             if translator.can_cache(translation):
-                if translation.lessons or translator.memory.timeouts:
-                    translator.note_packet(translation.steps, translation.lessons, now, Change())
-            elif translation.lessons:
-                # The packets so far keep their answers, while the megaflows change under those that follow.
-                answers += self._install(batch, now)[answered:]
-                self._lent.update(actions for _, actions in answers if actions)
-                change = Change()
-                translator.note_packet(translation.steps, translation.lessons, now, change)
-                self._revalidate(change)
-                batch = [(flow, translator.translate(flow)), *self._dormant.wake(change.subjects, translator, now)]
-                answered = len(batch)
-        return answers + self._install(batch, now)[answered:]
+                translator.memory.learn(translation.lessons, now, Change())
+                continue
+            # The packets so far keep their answers, while the megaflows change under those that follow.
+            lists += self.install(batch)[unasked:]
+            self.lent.update(filter(None, lists))
+            woken = self.take_lessons(translation)
+            batch = [(flow, translator.translate(flow)), *woken]
+            unasked = len(batch)
+        return list(zip(translations, lists + self.install(batch)[unasked:], strict=True))
 
-    def _install(self, translated: Sequence[tuple[int, Translation]], now: float) -> list[Answer]:
-        plans = [self._plan(flow, translation) for flow, translation in translated]
-        action_lists = self._action_lists.provide([plan for plan in dict.fromkeys(plans) if plan])
-        results, added = [], []
-        for (flow, translation), plan in zip(translated, plans, strict=True):
-            actions = action_lists.get(plan) if plan else None
-            results.append((translation, actions))
-            if actions is None:
-                self.counts.table_full += plan is not None
-            elif not self.translator.can_cache(translation):
-                self._lent.add(actions)
-            elif self.megaflows.find(flow, translation.mask):
-                pass  # the packet missed before its megaflow was in
-            elif len(self.megaflows) >= self._flow_limit:
-                self.counts.over_flow_limit += 1
-                self._lent.add(actions)
-            else:
-                self._action_lists.use(actions)
-                added.append(self.megaflows.add(flow, translation, actions, now))
-        full = writes.insert(self._datapath, self._entities(added))
-        self._lent.update(added[index].actions for index in full)
-        self._forget(added[index] for index in full)
-        self.counts.table_full += len(full)
-        self.counts.installed += len(added) - len(full)
-        self._schedule(added, now)
-        return results
+    def take_lessons(self, translation: Translation) -> list[tuple[int, Translation]]:
+        """Repairs the cache for what a packet teaches. Returns megaflows that were waiting for that."""
+        change = Change()
+        self.translator.memory.learn(translation.lessons, self.now, change)
+        self._follow(change)
+        return self.repairs.dormant.wake(change.subjects, self.translator, self.now)
 
-    def _entities(self, megaflows: Iterable[Megaflow]) -> list[p4r.Entity]:
-        return [self._messages.megaflow(each.flow, each.mask, each.id, each.actions.id) for each in megaflows]
-
-    def _forget(self, megaflows: Iterable[Megaflow]) -> None:
-        for megaflow in megaflows:
-            self.megaflows.remove(megaflow)
-            self._action_lists.release(megaflow.actions)
-            if megaflow.mask not in self.megaflows.by_mask:
-                self._messages.forget_mask(megaflow.mask)
-
-    def _remove(self, megaflows: Sequence[Megaflow]) -> None:
-        self.microflows.retire(megaflows)
-        writes.delete(self._datapath, [self._messages.megaflow_key(each.flow, each.mask) for each in megaflows])
-        self._forget(megaflows)
-
-    def _schedule(self, megaflows: Sequence[Megaflow], now: float) -> None:
-        due = now + max(CHECK_SECONDS, len(self.megaflows) / _CHECKS_A_SECOND)
-        for megaflow in megaflows:
-            megaflow.last_check, megaflow.next_check = now, due
-        self._to_check.extend(megaflows)
+    def _follow(self, change: Change) -> None:
+        self._rule_events += change.events
+        self.repairs.repair_now(change)
 
     def next_sweep(self) -> float:
-        return min(self._to_check[0].next_check, self._next_collection) if self._to_check else self._next_collection
-
-    def _set_clock(self, now: float) -> None:
-        self._now = now
-        self.translator.memory.start(now)
+        return self.sweeper.next_due()
 
     def sweep(self, now: float) -> None:
-        """Does a bounded piece of the work that is due: reads counters, and removes what has been idle."""
-        self._set_clock(now)
-        self._check_counters(now)
-        checks_left = self._to_check and self._to_check[0].next_check <= now
-        if now >= self._next_collection + (CHECK_SECONDS if checks_left else 0):
-            self._action_lists.collect()
-            self._lent.clear()
-            self._next_collection = now + CHECK_SECONDS
-            # Only up to the time for which every megaflow's packets are known, so that nothing expires early.
-            self._revalidate(self.translator.memory.expire(self._to_check[0].last_check if self._to_check else now))
-            self.translator.recirculation.collect(lambda each: recirculation(each) in self.megaflows.by_subject)
+        """Does a bounded piece of the work that is due."""
+        self.set_clock(now)
+        if change := self.sweeper.sweep():
+            self._follow(change)
+        if self.repairs.are_done:
+            self.work()
 
-    def _check_counters(self, now: float) -> None:
-        due: dict[int, Megaflow] = {}
-        while self._to_check and self._to_check[0].next_check <= now and len(due) < _CHECKS_A_SWEEP:
-            megaflow = self._to_check.popleft()
-            if self.megaflows.is_live(megaflow):
-                due[megaflow.id % self.megaflows.slots] = megaflow
-        if not due:
-            return
-        unchanged = Change()  # an installed megaflow has nothing new to teach
-        for entity in self._datapath.read_request(self._messages.flow_counters(due)):
-            entry = entity.counter_entry
-            slot, packets = entry.index.index, entry.data.packet_count
-            if packets != self._packets_by_slot[slot]:
-                self._packets_by_slot[slot] = packets
-                due[slot].last_active = now
-                self.translator.note_packet(due[slot].steps, due[slot].lessons, now, unchanged)
-        # A full cache makes room sooner.
-        patience = self._settings.idle_seconds
-        if len(self.megaflows) >= self._flow_limit:
-            patience = min(patience, CHECK_SECONDS)
-        idle = [megaflow for megaflow in due.values() if now - megaflow.last_active >= patience]
-        self._schedule([megaflow for megaflow in due.values() if now - megaflow.last_active < patience], now)
-        self._remove(idle)
-        self.counts.evicted += len(idle)
+    def commit(self, edit: Edit, atomic: bool = False) -> None:
+        """Starts to bring the target in line. `work` goes on with it until the cache `is_settled`."""
+        pipeline = self.translator.pipeline
+        if edit.changes_options:
+            self.tunnels.change_rules(pipeline)
+        if edit.changes_meters:
+            self.meters.set(pipeline.meters)
+        self._start(edit.finish(), atomic)
+
+    def abandon(self, edit: Edit) -> None:
+        self._start(edit.undo(), atomic=False)
+
+    def _start(self, change: Change, atomic: bool) -> None:
+        self._rule_events += change.events
+        self.repairs.start(change, atomic)
+
+    @property
+    def is_settled(self) -> bool:
+        """No megaflow is stale, and every change of a rule has been told."""
+        return self.repairs.are_done and not self._rule_events
+
+    def work(self) -> None:
+        """Does a bounded piece of what it takes to settle."""
+        if not self.repairs.are_done:
+            self.repairs.work()
+        elif self._rule_events:
+            if self.on_rule_events and self.megaflows.retired and self.translator.memory.departed:
+                self.counters.read_retired()
+                return
+            events, self._rule_events = self._rule_events, []
+            self.translator.memory.departed.clear()
+            if self.on_rule_events:
+                self.on_rule_events(events)
 
     def change_rules(self, translator: Translator) -> None:
         """When it returns, no megaflow is stale."""
+        self.start_changing_rules(translator)
+        while not self.is_settled:
+            self.work()
+
+    def start_changing_rules(self, translator: Translator) -> None:
+        self.meters.check(translator.pipeline.meters)
         self.tunnels.change_rules(translator.pipeline)
         self.meters.set(translator.pipeline.meters)
-        change = take_over(self.translator, translator, self._now)
+        change = take_over(self.translator, translator, self.now)
         self.translator = translator
-        self._revalidate(change)
-
-    def _revalidate(self, change: Change) -> None:
-        touched = self.megaflows.touched_by(change)
-        if not touched:
-            return
-        self.counts.revalidated += len(touched)
-        too_wide = []
-        wrong: defaultdict[tuple[ActionList, Plan], list[Megaflow]] = defaultdict(list)
-        for megaflow in touched:
-            translation = self.translator.translate_again(megaflow.flow, megaflow.mask)
-            if not translation or not (plan := self._plan(megaflow.flow, translation)):
-                too_wide.append(megaflow)
-                self._dormant.add(megaflow, self._now)
-                continue
-            self.megaflows.move(megaflow, translation)
-            if plan != megaflow.actions.key:
-                wrong[megaflow.actions, plan].append(megaflow)
-        # A list changes in place only if every packet that may still carry its id is to get the new actions.
-        whole = {old: plan for (old, plan), group in wrong.items() if len(group) == old.users and old not in self._lent}
-        self._remove(too_wide)
-        self._action_lists.repoint(whole)
-        left = {(old, plan): group for (old, plan), group in wrong.items() if old.key != plan}
-        action_lists = self._action_lists.provide([plan for _, plan in left])
-        self._remove([megaflow for (_, plan), group in left.items() if plan not in action_lists for megaflow in group])
-        moved = [
-            (each, action_lists[plan]) for (_, plan), group in left.items() if plan in action_lists for each in group
-        ]
-        for megaflow, actions in moved:
-            self._action_lists.use(actions)
-            self._action_lists.release(megaflow.actions)
-            megaflow.actions = actions
-        writes.modify(self._datapath, self._entities(megaflow for megaflow, _ in moved))
-        self.microflows.repoint(megaflow for megaflow, _ in moved)
+        self._start(change, atomic=True)

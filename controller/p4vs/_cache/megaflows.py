@@ -1,11 +1,14 @@
 """The controller's record of the megaflows that are installed."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from p4vs._cache.action_lists import ActionList
+from p4vs._learning.lessons import Lesson, Subject
 from p4vs._megaflows.records import Record, Records
-from p4vs._translation.translator import Translation
+from p4vs._translation.translator import Step, Translation
 
 _ID_BITS = 32
 
@@ -17,6 +20,17 @@ class Megaflow(Record):
     last_active: float
     last_check: float = 0
     next_check: float = 0
+    packets: int = 0
+    bytes: int = 0
+
+
+class Retired(NamedTuple):
+    """A flow id that is no longer in the target, and whom its last packets are to be credited to."""
+
+    id: int
+    steps: tuple[Step, ...]
+    buckets: tuple[Subject, ...]
+    lessons: tuple[Lesson, ...]
 
 
 class Megaflows(Records[Megaflow]):
@@ -24,11 +38,16 @@ class Megaflows(Records[Megaflow]):
         super().__init__()
         self.slots = slots
         self.by_id: dict[int, Megaflow] = {}
+        self.retired: list[Retired] = []
         self._next_slot = 0
         self._freed_ids: deque[int] = deque()
 
     def covers(self, flow: int) -> bool:
         return self.lookup(flow) is not None
+
+    @property
+    def free_ids(self) -> int:
+        return self.slots - self._next_slot + len(self._freed_ids)
 
     def _new_id(self) -> int:
         """A generation above a slot. The slot that has been free longest goes first."""
@@ -42,7 +61,19 @@ class Megaflows(Records[Megaflow]):
         self.by_id[megaflow.id] = megaflow
         return megaflow
 
+    def _retire_id(self, megaflow: Megaflow) -> None:
+        self.retired.append(Retired(megaflow.id, megaflow.steps, megaflow.buckets, megaflow.lessons))
+        del self.by_id[megaflow.id]
+
+    def renumber(self, megaflow: Megaflow) -> None:
+        """For one that is about to go through other rules: each packet then counts for the rules that it took."""
+        self._retire_id(megaflow)
+        megaflow.id = self._new_id()
+        self.by_id[megaflow.id] = megaflow
+
     def remove(self, megaflow: Megaflow) -> None:
         super().remove(megaflow)
-        self._freed_ids.append(megaflow.id)
-        del self.by_id[megaflow.id]
+        self._retire_id(megaflow)
+
+    def free(self, counted: Iterable[Retired]) -> None:
+        self._freed_ids.extend(each.id for each in counted)

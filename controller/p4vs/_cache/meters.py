@@ -40,7 +40,8 @@ class Meters:
         self._table, self._set_bands = schema.table("meters"), schema.action("set_bands")
         self._clock, self._set_time = schema.table("meter_clock"), schema.action("set_time")
         self._input, self._drops = schema.counter("meter_input"), schema.counter("band_drops")
-        self._most_bands = self._drops.size // self._input.size
+        self.most_bands = self._drops.size // self._input.size
+        self.most_meters = self._table.size - 1  # one limits the punts
         self._installed: dict[int, _Installed] = {}
         self._of_pipeline: dict[int, Meter] = {}
         self._for_punts: dict[int, Meter] = {}
@@ -48,13 +49,13 @@ class Meters:
         self._versions = count(1)
 
     def check(self, meters: Mapping[int, Meter]) -> None:
-        if len(meters) >= self._table.size:
-            raise P4vsError(f"there are {len(meters)} meters, and a switch can have {self._table.size - 1}")
+        if len(meters) > self.most_meters:
+            raise P4vsError(f"there are {len(meters)} meters, and a switch can have {self.most_meters}")
         for meter in meters.values():
-            if len(meter.bands) > self._most_bands:
+            if len(meter.bands) > self.most_bands:
                 where = f"{meter.file}:{meter.line}: " if meter.file else ""
                 raise P4vsError(
-                    f"{where}meter {meter.meter_id} has {len(meter.bands)} bands; give {self._most_bands} at most"
+                    f"{where}meter {meter.meter_id} has {len(meter.bands)} bands; give {self.most_bands} at most"
                 )
 
     def set(self, meters: Mapping[int, Meter]) -> None:
@@ -107,8 +108,7 @@ class Meters:
     def _read(self, meters: Collection[_Installed]) -> list[list[Count]]:
         """For each meter, what came to it and then what each band dropped."""
         cells = [
-            [each.slot * self._most_bands + each.order.index(band) for band in range(len(each.order))]
-            for each in meters
+            [each.slot * self.most_bands + each.order.index(band) for band in range(len(each.order))] for each in meters
         ]
         inputs = read_counters(self._datapath, self._input, (each.slot for each in meters))
         drops = read_counters(self._datapath, self._drops, (cell for own in cells for cell in own))
@@ -117,17 +117,19 @@ class Meters:
             for each, own in zip(meters, cells, strict=True)
         ]
 
-    def statistics(self) -> dict[int, dict[str, object]]:
-        """By meter: the `packets` and `bytes` that came to it, and in `bands` those that each band dropped."""
-        result: dict[int, dict[str, object]] = {}
-        meters = [self._installed[number] for number in self._of_pipeline]
+    def counts(self) -> dict[int, list[Count]]:
+        """By meter: what came to it, and then what each band dropped."""
+        meters, result = [self._installed[number] for number in self._of_pipeline], {}
         for each, counts in zip(meters, self._read(meters), strict=True):
-            before = each.before or [(0, 0)] * len(counts)
-            total, *bands = (
-                {"packets": now[0] - then[0], "bytes": now[1] - then[1]}
-                for now, then in zip(counts, before, strict=True)
-            )
-            result[each.meter.meter_id] = {**total, "bands": bands}
+            pairs = zip(counts, each.before or [(0, 0)] * len(counts), strict=True)
+            result[each.meter.meter_id] = [(now[0] - then[0], now[1] - then[1]) for now, then in pairs]
+        return result
+
+    def statistics(self) -> dict[int, dict[str, object]]:
+        result: dict[int, dict[str, object]] = {}
+        for meter_id, counts in self.counts().items():
+            total, *bands = ({"packets": packets, "bytes": size} for packets, size in counts)
+            result[meter_id] = {**total, "bands": bands}
         return result
 
     def set_time(self, microseconds: int) -> None:

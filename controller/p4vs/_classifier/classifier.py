@@ -12,7 +12,8 @@ Between overlapping rules of one priority, the subtable that is probed first win
 in order of their highest priority, and then of how long they have had it, as in Open vSwitch.
 """
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.subtable import Subtable, count_down, count_up
@@ -107,6 +108,25 @@ class Classifier:
         if order is None:
             order = self._orders[partition] = self._order(partition)
         return order
+
+    def within(self, value: int, mask: int) -> Iterator[Rule]:
+        """The rules that match no packet outside this match."""
+        return (rule for each in self._sorted() if each.mask & mask == mask for rule in each.within(value, mask))
+
+    def decides_order(self, rule: Rule, comes: bool) -> bool:
+        """Whether its coming or going can change the order of the subtables that stay."""
+        subtable = self._subtables.get(rule.mask)
+        if subtable is None or len(self._subtables) == 1:
+            return False
+        subtable.settle()
+        if comes:
+            return rule.priority > subtable.max_priority
+        return rule.priority == subtable.max_priority and subtable.is_last_of_its_priority(rule)
+
+    def tied_priorities(self) -> set[int]:
+        """Those that rules of more than one mask have."""
+        counts = Counter(priority for subtable in self._subtables.values() for priority in subtable.priorities)
+        return {priority for priority, count in counts.items() if count > 1}
 
     def tie_order(self) -> list[int]:
         """The rules' masks. Of two matching rules of one priority, that whose mask comes first wins."""

@@ -17,10 +17,6 @@ from p4vs._rules.rule import Rule
 CONJ_ID = SLOTS["conj_id"]
 
 
-def _is_clause(rule: Rule) -> bool:
-    return Conjunction in map(type, rule.actions)
-
-
 def _met(rules: Iterable[Rule]) -> Iterator[int]:
     """The ids of the conjunctions that these rules complete."""
     seen: defaultdict[int, set[int]] = defaultdict(set)
@@ -37,6 +33,15 @@ class FlowTable:
         self.is_conjunctive = False
         self.reads_type = False  # some rule that it has held matches the Ethernet type
 
+    @staticmethod
+    def is_clause(rule: Rule) -> bool:
+        return Conjunction in map(type, rule.actions)
+
+    def within(self, value: int, mask: int) -> list[Rule]:
+        """The rules that match no packet outside this match, by priority."""
+        rules = (*self._ordinary.within(value, mask), *self._clauses.within(value, mask))
+        return sorted(rules, key=lambda rule: -rule.priority)
+
     def find(self, like: Rule) -> Rule | None:
         """The rule of the same match and priority."""
         key = like.value, like.mask, like.priority
@@ -44,7 +49,7 @@ class FlowTable:
 
     def insert(self, rule: Rule) -> None:
         """Replaces any rule of the same match and priority."""
-        is_clause = _is_clause(rule)
+        is_clause = self.is_clause(rule)
         self.is_conjunctive |= is_clause
         self.reads_type = self.reads_type or bool(rule.mask & TYPED_BITS)
         home, other = (self._clauses, self._ordinary) if is_clause else (self._ordinary, self._clauses)
@@ -53,8 +58,14 @@ class FlowTable:
         home.insert(rule)
 
     def remove(self, rule: Rule) -> None:
-        (self._clauses if _is_clause(rule) else self._ordinary).remove(rule)
+        (self._clauses if self.is_clause(rule) else self._ordinary).remove(rule)
         self.is_conjunctive = bool(self._clauses)
+
+    def decides_order(self, rule: Rule, comes: bool) -> bool:
+        return not self.is_clause(rule) and self._ordinary.decides_order(rule, comes)
+
+    def tied_priorities(self) -> set[int]:
+        return self._ordinary.tied_priorities()
 
     def tie_order(self) -> list[int]:
         return self._ordinary.tie_order()

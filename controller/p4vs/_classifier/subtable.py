@@ -6,17 +6,18 @@ from operator import or_
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.trie import PrefixTrie
-from p4vs._flow.slots import L2_BITS, L4_BITS, PACKET_BITS, TP_BITS, bits_of
+from p4vs._flow.slots import L2_BITS, L4_BITS, PACKET_BITS, PIPELINE_BITS, TP_BITS, bits_of
 from p4vs._rules.rule import Rule
 
 _NEIGHBOUR = bits_of("nd_target", "nd_reserved", "nd_options_type")
 _ORIGINAL_ADDRESSES = bits_of("ct_nw_src", "ct_nw_dst", "ct_ipv6_src", "ct_ipv6_dst", "ct_nw_proto")
 _ORIGINAL_PORTS = bits_of("ct_tp_src", "ct_tp_dst")
-# Metadata, L2, L3, TCP flags, ports and neighbour discovery; each stage includes those before it.
+# Registers, connection and tunnel, L2, L3, TCP flags, ports and neighbour discovery. Each includes those before it.
 _STAGES = tuple(
     accumulate(
         (
-            ~(PACKET_BITS | _ORIGINAL_ADDRESSES | _ORIGINAL_PORTS) | bits_of("in_port", "recirc_id"),
+            PIPELINE_BITS | bits_of("in_port", "recirc_id"),
+            ~(PACKET_BITS | _ORIGINAL_ADDRESSES | _ORIGINAL_PORTS),
             L2_BITS,
             PACKET_BITS & ~L4_BITS & ~_NEIGHBOUR | _ORIGINAL_ADDRESSES,
             bits_of("tcp_flags"),
@@ -32,7 +33,7 @@ _TRIE_FIELDS = (*map(bits_of, _ADDRESSES), TP_BITS, *(bits_of(f"ct_{name}") for 
 
 
 class Subtable:
-    __slots__ = ("_outranked", "_priorities", "_stages", "_tries", "best", "mask", "max_priority", "since")
+    __slots__ = ("_outranked", "_stages", "_tries", "best", "mask", "max_priority", "priorities", "since")
 
     def __init__(self, mask: int, refinements: Refinements) -> None:
         self.mask = mask
@@ -40,7 +41,7 @@ class Subtable:
         self.max_priority = -1  # may be too high after a removal, until `settle`
         self.since = 0  # when it reached that priority, by the classifier's count
         self._outranked: dict[int, dict[int, Rule]] = {}  # the other rules, by value and priority
-        self._priorities: dict[int, int] = {}
+        self.priorities: dict[int, int] = {}
         stages = dict.fromkeys(mask & stage for stage in _STAGES) if refinements.staged_lookup else {}
         # Each stage short of the whole mask counts the values that rules have in it.
         self._stages: list[tuple[int, dict[int, int]]] = [(stage, {}) for stage in stages if stage not in (0, mask)]
@@ -63,7 +64,7 @@ class Subtable:
             replaced = others.get(loser.priority)
             others[loser.priority] = loser
         if replaced is None:
-            count_up(self._priorities, rule.priority)
+            count_up(self.priorities, rule.priority)
         return replaced
 
     def remove(self, rule: Rule) -> None:
@@ -78,7 +79,7 @@ class Subtable:
             self._unindex(value)
         if not others:
             self._outranked.pop(value, None)
-        count_down(self._priorities, rule.priority)
+        count_down(self.priorities, rule.priority)
 
     def matching(self, flow: int) -> Iterator[Rule]:
         """The rules of every priority, the highest first."""
@@ -86,6 +87,14 @@ class Subtable:
         if head := self.best.get(value):
             yield head
             yield from self._outranked.get(value, {}).values()
+
+    def within(self, value: int, mask: int) -> Iterator[Rule]:
+        """Those that agree with a match whose mask lies within this one."""
+        for each in (value,) if mask == self.mask else [each for each in self.best if each & mask == value]:
+            yield from self.matching(each)
+
+    def is_last_of_its_priority(self, rule: Rule) -> bool:
+        return self.priorities[rule.priority] == 1
 
     def nearest(self, flow: int) -> Rule:
         """The rule that is hardest to tell from the flow, and so decides what `rule_out` must read."""
@@ -98,8 +107,8 @@ class Subtable:
         return self.best[max(self.best, key=likeness)]
 
     def settle(self) -> None:
-        if self.max_priority not in self._priorities:
-            self.max_priority = max(self._priorities)
+        if self.max_priority not in self.priorities:
+            self.max_priority = max(self.priorities)
 
     def rule_out(self, flow: int, unread: int) -> int:
         """Which of the `unread` bits it takes to show that no rule here matches the flow.

@@ -15,11 +15,11 @@ import typer
 from p4vs._addresses import check_socket_path, grpc_address
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
-from p4vs._cli import options, underlay
+from p4vs._cli import openflow, options, underlay
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
-from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS
+from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._translation.translator import Translator
@@ -76,9 +76,14 @@ def run(
     switch: options.Switch = None,
     program: options.ProgramFile = None,
     cores: options.Cores = None,
-    listen: Annotated[
-        list[str] | None, typer.Option(metavar="ADDRESS", help="Accept OpenFlow on punix:PATH or ptcp:PORT[:IP].")
-    ] = None,
+    listen: openflow.Listen = None,
+    controller: openflow.Controllers = None,
+    fail_mode: openflow.FailMode = openflow.Mode.SECURE,
+    datapath_id: openflow.DatapathId = "1",
+    packet_in_limit: openflow.PacketInLimit = PACKET_IN_LIMIT,
+    private_key: openflow.PrivateKey = None,
+    certificate: openflow.Certificate = None,
+    ca_cert: openflow.CaCert = None,
     unixctl: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A control socket, for `p4vs connections` and ovs-appctl.")
     ] = None,
@@ -97,13 +102,12 @@ def run(
     routes: underlay.Routes = None,
     neighbours: underlay.FixedNeighbours = None,
     mac: underlay.Mac = None,
-    controller: _NotYet = None,
     state: _NotYet = None,
     metrics: _NotYet = None,
     ovsdb: _NotYet = None,
 ) -> None:
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
-    later = {"controller": controller, "state": state, "metrics": metrics, "ovsdb": ovsdb}
+    later = {"state": state, "metrics": metrics, "ovsdb": ovsdb}
     for name, value in later.items():
         if value is not None:
             raise P4vsError(f"the option --{name} is not supported yet; leave it out")
@@ -113,7 +117,6 @@ def run(
         raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS")
 
     from p4vs._cache.cache import CacheSettings
-    from p4vs._openflow.listener import Listener
     from p4vs._p4runtime.program import load_program
     from p4vs._switch.live import LiveSwitch
     from p4vs._targets.launch import Launch, find_target
@@ -133,7 +136,10 @@ def run(
         network.check(translator.pipeline)
         return translator
 
-    listeners = [Listener(address) for address in dict.fromkeys(listen or ())]
+    credentials = private_key, certificate, ca_cert
+    protocol = openflow.OpenFlowArguments(
+        listen, controller, fail_mode, datapath_id, packet_in_limit, credentials
+    ).options()
     if unixctl:
         check_socket_path(unixctl)
     bindings = Bindings("--port", "DEVICE", port)
@@ -141,7 +147,7 @@ def run(
     settings = CacheSettings(
         flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME))
     )
-    live = LiveSwitch(load_rules, settings, listeners, source.can_be_read_again, unixctl)
+    live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl)
     with suppress(KeyboardInterrupt):
         if p4runtime:
             live.attach(chosen, grpc_address(p4runtime))

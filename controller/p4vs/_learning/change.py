@@ -1,25 +1,42 @@
 """What changed in a switch, in the terms that megaflows depend on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
+from p4vs._classifier.flow_table import FlowTable
 from p4vs._learning.lessons import Subject
+from p4vs._learning.life import Life
 from p4vs._rules.rule import Rule
 
 
-@dataclass
+class RuleEvent(NamedTuple):
+    kind: Literal["added", "modified", "removed"]
+    rule: Rule
+    life: Life
+    reason: str = ""  # of a removal. "replaced" is followed by the addition that replaced it.
+    before: tuple[Rule, Life] | None = None  # copies from before a modification
+
+
+@dataclass(slots=True)
 class Change:
-    gone: list[Rule] = field(default_factory=list)  # removed or replaced
-    added: list[Rule] = field(default_factory=list)
-    learned: list[Rule] = field(default_factory=list)  # added or replaced by `learn`
+    events: list[RuleEvent] = field(default_factory=list)
     conjunctive: set[int] = field(default_factory=set)  # tables where a rule can matter whatever its priority
-    reordered: set[int] = field(default_factory=set)  # tables where ties fall another way
+    reordered: dict[int, FlowTable] = field(default_factory=dict)  # tables where ties may fall another way
     subjects: set[Subject] = field(default_factory=set)
     everything: bool = False
 
-    def note_order(self, table: int, before: Sequence[int], after: Sequence[int]) -> None:
-        """Takes a table's `tie_order` from before and after."""
-        if before != after:
-            common = set(before) & set(after)
-            if [mask for mask in before if mask in common] != [mask for mask in after if mask in common]:
-                self.reordered.add(table)
+    def __bool__(self) -> bool:
+        return bool(self.events or self.reordered or self.subjects or self.everything)
+
+    @property
+    def keeps_lookups(self) -> bool:
+        """Whether each lookup still finds the rule that it found."""
+        moves_rules = any(kind != "modified" or rule.table in self.conjunctive for kind, rule, *_ in self.events)
+        return not (moves_rules or self.reordered or self.everything)
+
+    def note_order(self, number: int, before: list[int], table: FlowTable) -> None:
+        """Takes a table's `tie_order` from before."""
+        after = table.tie_order()
+        common = set(before) & set(after)
+        if [mask for mask in before if mask in common] != [mask for mask in after if mask in common]:
+            self.reordered[number] = table

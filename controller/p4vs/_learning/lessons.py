@@ -25,6 +25,22 @@ def group(group_id: int) -> Subject:
     return "group", group_id
 
 
+def bucket(group_id: int, bucket_id: int) -> Subject:
+    return "bucket", group_id, bucket_id
+
+
+def link(port: int) -> Subject:
+    return "link", port
+
+
+def received(port: int) -> Subject:
+    return "received", port
+
+
+def sent(port: int) -> Subject:
+    return "sent", port
+
+
 def meter(meter_id: int) -> Subject:
     return "meter", meter_id
 

@@ -38,9 +38,15 @@ class MacTable:
                 self._forget(oldest)
                 yield oldest
 
-    def forget_port(self, port: int) -> None:
-        for station in self._last_seen.pop(port, ()):
+    def forget_port(self, port: int) -> list[Subject]:
+        stations = list(self._last_seen.pop(port, ()))
+        for station in stations:
             del self.ports[station]
+        return stations
+
+    def stations(self) -> Iterator[tuple[int, Subject, float]]:
+        """Each with its port, and when it was last seen."""
+        return ((port, *entry) for port, on_port in self._last_seen.items() for entry in on_port.items())
 
     def _forget(self, station: Subject) -> None:
         del self._last_seen[self.ports.pop(station)][station]

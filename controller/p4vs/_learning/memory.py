@@ -1,57 +1,34 @@
 """A switch's tables, as packets and time change them. It has no clock: callers say what time it is."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from p4vs._classifier.flow_table import FlowTable
 from p4vs._classifier.refinements import Refinements
-from p4vs._learning import lessons
 from p4vs._learning.change import Change
-from p4vs._learning.lessons import LearnedRule, Lesson, SeenStation
+from p4vs._learning.lessons import LearnedRule, Lesson, SeenStation, Subject
+from p4vs._learning.life import Life, Tally
 from p4vs._learning.mac_table import MacTable
-from p4vs._learning.timeouts import Timeouts
-from p4vs._rules.actions import FinTimeout, Learn, walk
-from p4vs._rules.rule import Identity, Rule
+from p4vs._learning.tables import Tables
+from p4vs._rules.rule import Rule
 
 MAX_LEARNED_RULES = 200_000
 
 
-def _kept_alive_by(rules: Iterable[Rule]) -> set[tuple[int, int]]:
-    """The tables and cookies of learned rules that go when the last rule that learns them does."""
-    actions = (action for rule in rules for action in walk(rule.actions))
-    return {(action.table, action.cookie) for action in actions if isinstance(action, Learn) and action.delete_learned}
-
-
-class Memory:
+class Memory(Tables):
     def __init__(self, rules: Sequence[Rule], refinements: Refinements) -> None:
-        self.tables: dict[int, FlowTable] = {}
+        super().__init__(rules, refinements)
         self.macs = MacTable()
-        self.learned: dict[Identity, Rule] = {}
-        self.cookies = Counter((rule.table, rule.cookie) for rule in rules)
-        self.timeouts: dict[Identity, Timeouts] = {}
-        self._loaded, self._refinements = rules, refinements
-        self._started: float | None = None
-        for rule in rules:
-            self._table(rule.table).insert(rule)
-
-    def _table(self, number: int) -> FlowTable:
-        return self.tables.get(number) or self.tables.setdefault(number, FlowTable(self._refinements))
-
-    def find(self, like: Rule) -> Rule | None:
-        return self.tables[like.table].find(like) if like.table in self.tables else None
-
-    def rules(self) -> Iterator[Rule]:
-        """Those in force."""
-        yield from (rule for rule in self._loaded if self.find(rule) is rule)
-        yield from self.learned.values()
+        self.matches, self.misses = Counter[int](), Counter[int]()  # packets, by table
+        self.tallies: defaultdict[Subject, Tally] = defaultdict(Tally)  # of groups, buckets and tunnel ports
+        self.started: float | None = None
 
     def start(self, now: float) -> None:
-        """The timeouts of the loaded rules run from the first call."""
-        if self._started is None:
-            self._started = now
-            timed = (rule for rule in self._loaded if rule.idle_timeout or rule.hard_timeout)
-            self.timeouts = {rule.identity: Timeouts.starting(rule, now) for rule in timed}
+        """The loaded rules are as old as the first call."""
+        if self.started is None:
+            self.started = now
+            for life in self.lives.values():
+                life.created = life.used = life.modified = now
 
     def knows(self, lesson: Lesson) -> bool:
         """Whether learning it again would change nothing but a timer."""
@@ -60,79 +37,59 @@ class Memory:
         held = self.find(lesson.rule)
         if isinstance(lesson, LearnedRule):
             return held is not None and (held.actions, held.cookie) == (lesson.rule.actions, lesson.rule.cookie)
-        timeouts = self.timeouts.get(lesson.rule.identity)
-        return held is None or (timeouts is not None and timeouts.are_within(lesson.idle, lesson.hard))
+        return held is None or self.lives[held].times_out_within(lesson.idle, lesson.hard)
 
     def learn(self, taught: Iterable[Lesson], now: float, change: Change) -> None:
         """Applies lessons, or restarts the timers of those that are known, and notes what changed."""
         for lesson in taught:
             if isinstance(lesson, SeenStation):
                 change.subjects.update(self.macs.see(lesson, now))
-            elif not isinstance(lesson, LearnedRule):
-                if held := self.find(lesson.rule):
-                    timeouts = self.timeouts.setdefault(held.identity, Timeouts.starting(held, self._started or 0))
-                    timeouts.used = now
-                    timeouts.shorten(lesson.idle, lesson.hard)
-            elif not self.knows(lesson):
-                self._add(lesson.rule, now, change)
-            elif timers := self.timeouts.get(lesson.rule.identity):
-                timers.modified = now
+            elif isinstance(lesson, LearnedRule):
+                self._learn_rule(lesson, now, change)
+            elif held := self.find(lesson.rule):
+                self.lives[held].shorten(lesson.idle, lesson.hard)
+                self.timed[held] = self.lives[held]
 
-    def use(self, rules: Iterable[Rule | None], now: float) -> None:
-        for rule in rules:
-            if rule and (timeouts := self.timeouts.get(rule.identity)):
-                timeouts.used = now
+    def _learn_rule(self, lesson: LearnedRule, now: float, change: Change) -> None:
+        rule, held = lesson.rule, self.find(lesson.rule)
+        if held is None:
+            self.add(replace(rule), Life(0, 0, rule.idle_timeout, rule.hard_timeout, now, now, now, True), change)
+            return
+        life = self.lives[held]
+        life.modified = now
+        if self.knows(lesson):
+            return
+        if life.is_learned:  # as any modified rule does, it keeps the timeouts that it had
+            self.modify(held, replace(held, actions=rule.actions, cookie=rule.cookie), life, change)
+        else:  # the pipeline's own rule stays as it was loaded
+            self.remove([held], "replaced", change)
+            life.is_learned = True
+            self.add(replace(held, actions=rule.actions, cookie=rule.cookie), life, change)
 
-    def expire(self, now: float) -> Change:
-        change = Change(subjects=set(self.macs.expire(now)))
-        self._remove([each.rule for each in self.timeouts.values() if each.have_run_out(now)], change)
+    def credit(
+        self, steps: Iterable[tuple[int, Rule | None, int, int, int]], packets: int, size: int, now: float
+    ) -> None:
+        for table, rule, _, _, _ in steps:
+            if rule is None:
+                self.misses[table] += packets
+                continue
+            self.matches[table] += packets
+            if life := self.lives.get(rule) or self.departed.get(rule):
+                life.packets += packets
+                life.bytes += size
+                life.used = now
+
+    def credit_buckets(self, buckets: Iterable[Subject], packets: int, size: int) -> None:
+        for tally in map(self.tallies.__getitem__, buckets):
+            tally.packets += packets
+            tally.bytes += size
+
+    def expire(self, now: float, counted_until: float | None = None) -> Change:
+        """Nothing goes for lack of packets after `counted_until`, since those are not known yet."""
+        counted_until = now if counted_until is None else counted_until
+        change = Change(subjects=set(self.macs.expire(counted_until)))
+        for rule, life in list(self.timed.items()):
+            if reason := life.why_over(now, counted_until):
+                self.remove([rule], reason, change)
+        self.remove_orphans(change)
         return change
-
-    def inherit(self, old: "Memory", now: float) -> None:
-        """Takes over what was learned under the rules that these replace. A loaded rule outranks a learned one."""
-        self.start(now)
-        self.macs = old.macs
-        orphans = _kept_alive_by(old.rules()) - _kept_alive_by(self._loaded) if old.learned else set()
-        for identity, rule in old.learned.items():
-            if not self.find(rule) and (rule.table, rule.cookie) not in orphans:
-                self._add(rule, now, Change())
-                if identity in old.timeouts:
-                    self.timeouts[identity] = old.timeouts[identity]
-
-    @contextmanager
-    def _changing(self, rule: Rule, change: Change) -> Iterator[FlowTable]:
-        table = self._table(rule.table)
-        before = table.tie_order()
-        if table.is_conjunctive:
-            change.conjunctive.add(rule.table)
-        yield table
-        change.note_order(rule.table, before, table.tie_order())
-        change.subjects.update((lessons.learned_rule(rule), lessons.rules_with_cookie(rule.table, rule.cookie)))
-
-    def _add(self, rule: Rule, now: float, change: Change) -> None:
-        if replaced := self.find(rule):
-            self.cookies[replaced.table, replaced.cookie] -= 1
-            change.subjects.add(lessons.rules_with_cookie(replaced.table, replaced.cookie))
-            # As any modified rule does, it keeps the timeouts that it had.
-            if timeouts := self.timeouts.get(rule.identity):
-                timeouts.rule, timeouts.modified = rule, now
-        elif rule.idle_timeout or rule.hard_timeout or FinTimeout in map(type, rule.actions):
-            self.timeouts[rule.identity] = Timeouts.starting(rule, now)
-        with self._changing(rule, change) as table:
-            table.insert(rule)
-        self.learned[rule.identity] = rule
-        self.cookies[rule.table, rule.cookie] += 1
-        change.learned.append(rule)
-
-    def _remove(self, rules: Sequence[Rule], change: Change) -> None:
-        for rule in rules:
-            with self._changing(rule, change) as table:
-                table.remove(rule)
-            self.learned.pop(rule.identity, None)
-            self.timeouts.pop(rule.identity, None)
-            self.cookies[rule.table, rule.cookie] -= 1
-            change.gone.append(rule)
-            change.subjects.add(lessons.ROOM_FOR_RULES)
-        if orphans := _kept_alive_by(rules):
-            orphans -= _kept_alive_by(self.rules())
-            self._remove([rule for rule in self.rules() if (rule.table, rule.cookie) in orphans], change)

@@ -1,14 +1,19 @@
-"""Finds the megaflows that a learned rule overlaps, without going through them all.
+"""Finds the megaflows that a new rule overlaps, without going through them all.
 
-A `learn` action makes many rules of one mask. So for each table and mask that has been learned
-into, the megaflows are indexed by what they show of that mask's bits.
+A `learn` action, or a controller, adds many rules of one mask. So for each table and mask that
+keeps getting rules, the megaflows are indexed by what they show of that mask's bits.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Generic
 
 from p4vs._megaflows.rivals import D, as_seen
 from p4vs._rules.rule import Rule
+
+_ASKED_BEFORE_WATCHING = 3
+_MOST_WATCHES = 16  # each slows the setup of a megaflow
+_MOST_CANDIDATES = 4096
 
 
 class _Watch(Generic[D]):
@@ -44,7 +49,17 @@ class _Watch(Generic[D]):
 
 class Watches(Generic[D]):
     def __init__(self) -> None:
-        self._watches: dict[tuple[int, int], _Watch[D]] = {}
+        self._watches: dict[tuple[int, int], _Watch[D]] = {}  # the one asked longest ago first
+        self._asked: Counter[tuple[int, int]] = Counter()
+
+    def is_worth_asking(self, rule: Rule) -> bool:
+        key = rule.table, rule.mask
+        if key in self._watches:
+            return True
+        if len(self._asked) >= _MOST_CANDIDATES:
+            self._asked.clear()
+        self._asked[key] += 1
+        return self._asked[key] > _ASKED_BEFORE_WATCHING
 
     def __bool__(self) -> bool:
         return bool(self._watches)
@@ -58,9 +73,14 @@ class Watches(Generic[D]):
             watch.remove(megaflow)
 
     def overlapping(self, rule: Rule, every: Iterable[D]) -> Iterator[D]:
-        watch = self._watches.get((rule.table, rule.mask))
+        key = rule.table, rule.mask
+        watch = self._watches.pop(key, None)
         if watch is None:
-            watch = self._watches[rule.table, rule.mask] = _Watch(rule.table, rule.mask)
+            del self._asked[key]
+            watch = _Watch(*key)
             for megaflow in every:
                 watch.add(megaflow)
+        if len(self._watches) == _MOST_WATCHES:
+            del self._watches[next(iter(self._watches))]
+        self._watches[key] = watch
         return watch.overlapping(rule.value)

@@ -31,11 +31,11 @@ def promise_of(value: int, mask: int) -> int:
     return promise
 
 
-def check_actions(actions: tuple[a.Action, ...], table: int, promise: int) -> None:
+def check_actions(actions: tuple[a.Action, ...], table: int, promise: int, strict: bool = False) -> None:
     checker = _Checker(table, promise)
     checker.check_all(actions)
     # Only OpenFlow 1.0 lets an action go without its prerequisite, and it has no push_vlan.
-    if checker.excused and any(isinstance(action, a.PushVlan) for action in actions):
+    if checker.excused and (strict or any(isinstance(action, a.PushVlan) for action in actions)):
         raise checker.excused
 
 

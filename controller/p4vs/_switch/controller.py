@@ -1,65 +1,15 @@
-"""The controller: one thread that owns the cache, fed by a queue that any thread or signal handler may add to."""
+"""The controller: one thread that owns the cache, fed by its inbox."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
-
-from finsy.proto import p4r
 
 from p4vs._cache.cache import Cache
 from p4vs._cache.events import Event, named_drops, read_events
-from p4vs._cache.messages import Messages
+from p4vs._cache.messages import Messages, Upcall
 from p4vs._conntrack.table import ConnectionTable
-from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
-
-_UPCALLS_A_BATCH = 256
-_MOST_QUEUED_UPCALLS = 8192
-
-Task = Callable[[], None]
-
-
-class Inbox:
-    def __init__(self) -> None:
-        self._queue: SimpleQueue[p4r.PacketIn | BaseException | Task] = SimpleQueue()
-        self.overflows = 0
-
-    def put(self, item: p4r.PacketIn | BaseException | Task) -> None:
-        """A task is run, and an error raised, on the controller's thread."""
-        if isinstance(item, p4r.PacketIn) and self._queue.qsize() >= _MOST_QUEUED_UPCALLS:
-            self.overflows += 1
-        else:
-            self._queue.put(item)
-
-    def offer(self, task: Task) -> None:
-        """For work that may be left undone, and must not crowd out upcalls."""
-        if self._queue.qsize() < _UPCALLS_A_BATCH:
-            self._queue.put(task)
-
-    def take(self, timeout: float | None) -> tuple[list[p4r.PacketIn], Task | None]:
-        """A batch of packets, and the task that came after them."""
-        packets: list[p4r.PacketIn] = []
-        with suppress(Empty):
-            while len(packets) < _UPCALLS_A_BATCH:
-                item = self._queue.get_nowait() if packets else self._queue.get(timeout=timeout)
-                if isinstance(item, BaseException):
-                    raise item
-                if not isinstance(item, p4r.PacketIn):
-                    return packets, item
-                packets.append(item)
-        return packets, None
-
-    @contextmanager
-    def forwarding_errors(self) -> Iterator[None]:
-        """For another thread's work, whose failure must not leave the controller waiting."""
-        try:
-            yield
-        except OSError as error:
-            self.put(P4vsError(f"{error.filename or 'output'}: {error.strerror}"))
-        except Exception as error:
-            self.put(error)
+from p4vs._switch.inbox import Inbox
 
 
 @dataclass(frozen=True)
@@ -72,21 +22,27 @@ class Controller:
     runtime_statistics: Callable[[], RuntimeStatistics]
     before_us: RuntimeStatistics = field(default_factory=lambda: RuntimeStatistics([]))  # loading a program keeps these
 
-    def serve(self, timeout: float | None, clock: Callable[[], float]) -> None:
-        """Waits for work, and does one batch of it."""
+    def serve(
+        self, timeout: float | None, clock: Callable[[], float], take_notice: Callable[[Upcall], None] | None = None
+    ) -> None:
+        """Waits for work, and does one batch of it. `take_notice` is shown each packet that is not a miss."""
         packets, task = self.inbox.take(timeout)
         if packets:
-            self.cache.handle([self.messages.upcall(packet) for packet in packets], clock())
+            upcalls = [self.messages.upcall(packet) for packet in packets]
+            self.cache.handle(upcalls, clock())
+            for upcall in upcalls:
+                if upcall.reason and take_notice:
+                    take_notice(upcall)
         if task:
             task()
 
-    def statistics(self) -> dict[str, object]:
+    def statistics(self, more_drops: Mapping[str, int] | None = None) -> dict[str, object]:
         runtime, counts = self.runtime_statistics(), self.cache.counts
         events = read_events(self.client, self.messages.events)
         hint_hits = runtime.hint_hits - self.before_us.hint_hits
         drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
-        drops |= named_drops(events) | {"controller_busy": self.inbox.overflows}
-        for reason, count in self.cache.tunnels.drops.items():
+        drops |= named_drops(events) | {"controller_busy": self.inbox.overflows, "between_rules": counts.between_rules}
+        for reason, count in (*self.cache.tunnels.drops.items(), *(more_drops or {}).items()):
             drops[reason] = drops.get(reason, 0) + count
         return {
             "packets": runtime.received - self.before_us.received,

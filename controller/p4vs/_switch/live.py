@@ -1,24 +1,20 @@
-"""The live switch: serves upcalls, sweeps the cache, and answers signals."""
+"""The live switch: starts or finds its target, serves it, and answers signals."""
 
 import json
 import logging
 import os
 import signal
-import time
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from p4vs._cache.cache import CacheSettings
-from p4vs._conntrack.commands import connection_commands
-from p4vs._control_socket import serving_commands
 from p4vs._errors import P4vsError
-from p4vs._flow.port_numbers import UNDERLAY
-from p4vs._openflow.listener import Listener
-from p4vs._openflow.messages import PortState
-from p4vs._switch.controller import Controller, Inbox
+from p4vs._openflow.service import OpenFlowOptions
+from p4vs._switch.controller import Controller
+from p4vs._switch.inbox import Inbox
+from p4vs._switch.serving import Serving
 from p4vs._switch.session import LoadRules, attached, started
 from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
@@ -38,7 +34,7 @@ def _stay_off(core: int | None) -> None:
 class LiveSwitch:
     load_rules: LoadRules
     settings: CacheSettings
-    listeners: Sequence[Listener]
+    openflow: OpenFlowOptions
     can_reload: bool
     control_socket: Path | None = None
 
@@ -48,7 +44,7 @@ class LiveSwitch:
         self._reading = ThreadPoolExecutor(1)
         self._new_rules: Future[Translator] | None = None
         self._devices: dict[int, str] = {}
-        self._started = time.monotonic()
+        self._reloaded = ""  # what to say once the cache has followed
         signal.signal(signal.SIGHUP, self._note_signal)
         signal.signal(signal.SIGUSR1, self._note_signal)
 
@@ -70,15 +66,6 @@ class LiveSwitch:
             _stay_off(launch.core)
             self._serve(session.controller)
 
-    def _port_states(self, controller: Controller) -> list[PortState]:
-        pipeline, age = controller.cache.translator.pipeline, time.monotonic() - self._started
-        if pipeline.declared_ports:
-            names = {number: port.name for number, port in pipeline.ports.items()}
-        else:
-            names = {number: device.removeprefix("dpdk:").partition(",")[0] for number, device in self._devices.items()}
-        ports = [port for port in controller.runtime_statistics().ports if port.label != UNDERLAY]
-        return [PortState(names.get(port.label, str(port.label)), age, port) for port in ports]
-
     def _start_reading(self, controller: Controller) -> None:
         """On another thread, so that upcalls are served while a large file is parsed."""
         self._reload_wanted = False
@@ -98,28 +85,25 @@ class LiveSwitch:
             return
         cache = controller.cache
         before, total = cache.counts.revalidated, len(cache.megaflows)
-        cache.change_rules(translator)
+        cache.start_changing_rules(translator)
         rules, redone = len(translator.pipeline.rules), cache.counts.revalidated - before
-        log.info("reloaded %d rules; revalidated %d of %d megaflows", rules, redone, total)
+        self._reloaded = f"reloaded {rules} rules; revalidated {redone} of {total} megaflows"
 
     def _serve(self, controller: Controller) -> None:
-        cache = controller.cache
-        with ExitStack() as stack:
-            if self.control_socket:
-                stack.enter_context(serving_commands(self.control_socket, connection_commands(controller.connections)))
-            for listener in self.listeners:
-                stack.enter_context(listener.serving(lambda: self._port_states(controller)))
-            ports, rules = len(controller.messages.ports.to_datapath), len(cache.translator.pipeline.rules)
+        serving = Serving(controller, self._devices, self.openflow)
+        with serving.opened(self.control_socket):
+            ports, rules = len(controller.messages.ports.to_datapath), len(controller.cache.translator.pipeline.rules)
             log.info("forwarding on %d ports by %d rules; P4Runtime at %s", ports, rules, controller.client.address)
             while True:
-                controller.serve(max(cache.next_sweep() - time.monotonic(), 0), time.monotonic)
+                serving.turn()
                 if self._new_rules and self._new_rules.done():
                     self._change_rules(controller, self._new_rules)
+                    serving.agent.tell_ports()
+                if self._reloaded and controller.cache.is_settled:
+                    log.info("%s", self._reloaded)
+                    self._reloaded = ""
                 if self._reload_wanted and not self._new_rules:
                     self._start_reading(controller)
                 if self._report_wanted:
                     self._report_wanted = False
-                    log.info("%s", json.dumps(controller.statistics()))
-                cache.sweep(time.monotonic())
-                for packet_out in cache.tunnels.tend(time.monotonic()):
-                    controller.client.send(packet_out)
+                    log.info("%s", json.dumps(controller.statistics(serving.agent.drops)))

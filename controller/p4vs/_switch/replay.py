@@ -16,8 +16,9 @@ from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._folders import all_or_nothing
 from p4vs._rules.ports import ORDINARY
-from p4vs._switch.controller import Controller, Inbox
+from p4vs._switch.controller import Controller
 from p4vs._switch.frame_stream import SYNC, received_frames, send_frames
+from p4vs._switch.inbox import Inbox
 from p4vs._switch.paced_player import PacedPlayer
 from p4vs._switch.playback import Playback, Sink
 from p4vs._switch.session import started

@@ -17,7 +17,8 @@ from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
-from p4vs._switch.controller import Controller, Inbox
+from p4vs._switch.controller import Controller
+from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Running, Target, adapter_of
 from p4vs._translation.translator import Translator
 from p4vs._underlay.service import UnderlayService

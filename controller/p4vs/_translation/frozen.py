@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from p4vs._rules.actions import Action
+from p4vs._translation.replicas import Punt
 
 # An id outlives its last megaflow by this many collections, for the action lists and packets that still carry it.
 _GRACE = 3
@@ -17,6 +18,7 @@ class Frozen(NamedTuple):
     own: int  # these bits, which the datapath carries with each packet
     stack: tuple[tuple[int, int], ...]
     action_set: tuple[Action, ...]
+    punt: Punt | None = None  # the packet goes to a controller, which may resume it
 
 
 class RecirculationIds:

@@ -49,6 +49,7 @@ class Packet:
         self.own = kind.own | own_metadata
         self._all_own = self.own | kind.pinned
         self.unread = self._all_own ^ kind.pinned
+        self.acted_on = kind.pinned  # read by an action, and not only by a lookup
         self.written = 0  # since the level began
         self.buried = NO_REWRITE  # what was written to headers that a pushed label now hides
         self.needs_parsing = False  # the last label was popped, so the flow lacks what lay under it
@@ -61,7 +62,8 @@ class Packet:
         self.flow, self.own, self.written, self.inner_tag, self.buried, self.needs_parsing, self.level = snapshot
 
     def read(self, bits: int) -> int:
-        self.unread ^= self.unread & self.own & bits
+        self.acted_on |= (own := self.own & bits)
+        self.unread ^= self.unread & own
         if bits & s.TYPED_BITS:
             self.rests_on_type = True
         return self.flow & bits
@@ -69,6 +71,7 @@ class Packet:
     def pin(self, bits: int) -> None:
         """Puts bits of the packet as it arrived in the mask, wherever they are by now."""
         self._all_own |= bits
+        self.acted_on |= bits
         self.unread ^= self.unread & bits
 
     def write(self, value: int, bits: int) -> None:

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from p4vs._rules.actions import Nat as Nat
 
+IMPLICIT_MISS = "implicit_miss"  # a Punt's reason when no rule at all took the packet
+NO_COOKIE = (1 << 64) - 1
+
 
 class Relabel(NamedTuple):
     """A change to the MPLS label stack."""
@@ -52,6 +55,7 @@ class Punt:
     userdata: bytes
     table: int
     cookie: int
+    pause: bool = False
     recirc_id: int = 0  # of the frozen state that has the packet's metadata, and this punt
 
 

@@ -16,6 +16,7 @@ from p4vs._rules.pipeline import Pipeline
 from p4vs._translation.bridge import Bridge
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers import run
+from p4vs._translation.masks import with_prerequisites
 from p4vs._translation.replicas import Replica
 from p4vs._translation.traversal import Step, Traversal
 
@@ -34,6 +35,8 @@ class Translation(NamedTuple):
     error: str | None  # why the packet is dropped, if translation had to give up
     subjects: tuple[Subject, ...] = ()
     lessons: tuple[Lesson, ...] = ()
+    buckets: tuple[Subject, ...] = ()  # the groups and buckets that the packet counts for, as often as it does
+    acted_on: int = 0  # the bits of the mask that the replicas rest on, once the rules are given
 
 
 class Translator(Bridge):
@@ -52,6 +55,12 @@ class Translator(Bridge):
         run(state, frozen)
         return conclude(state)
 
+    def translate_from(self, flow: int, frozen: Frozen) -> Translation:
+        """For a packet that an OpenFlow controller sends. It makes no megaflow."""
+        state = Traversal(self, flow, frozen)
+        run(state, frozen)
+        return conclude(state)
+
     def frozen_state(self, flow: int) -> Frozen | None:
         return self.recirculation.states.get(_RECIRC_ID.get(flow))
 
@@ -66,10 +75,8 @@ class Translator(Bridge):
 
     def note_packet(self, steps: tuple[Step, ...], taught: tuple[Lesson, ...], now: float, change: Change) -> None:
         """A packet has gone this way: learns what it teaches, and restarts the timers that it keeps alive."""
-        if self.memory.timeouts:
-            self.memory.use((step.rule for step in steps), now)
-        if taught:
-            self.memory.learn(taught, now, change)
+        self.memory.credit(steps, 0, 0, now)
+        self.memory.learn(taught, now, change)
 
 
 def conclude(state: Traversal) -> Translation:
@@ -78,11 +85,17 @@ def conclude(state: Traversal) -> Translation:
         mask &= ~TYPED_BITS  # each megaflow that learns is made anew whenever an address moves, so keep them few
     replicas = () if state.error else state.root.finish()
     if any(replica.rewrite.mask & mask for replica in replicas):
-        replicas = tuple(_without_idle_writes(replica, state.view, mask) for replica in replicas)
+        lean = tuple(_without_idle_writes(replica, state.view, mask) for replica in replicas)
+        for before, after in zip(replicas, lean, strict=True):
+            state.acted_on |= before.rewrite.mask ^ after.rewrite.mask
+        replicas = lean
     if recirc_id := _RECIRC_ID.get(state.view):
         state.subjects.append(lessons.recirculation(recirc_id))
     subjects = tuple(dict.fromkeys(state.subjects))
-    return Translation(mask, replicas, tuple(state.steps), state.error, subjects, tuple(state.lessons.values()))
+    taught, acted_on = tuple(state.lessons.values()), with_prerequisites(state.acted_on, state.view) & mask
+    return Translation(
+        mask, replicas, tuple(state.steps), state.error, subjects, taught, tuple(state.buckets), acted_on
+    )
 
 
 def _without_idle_writes(replica: Replica, flow: int, mask: int) -> Replica:

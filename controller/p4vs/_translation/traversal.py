@@ -15,7 +15,7 @@ from p4vs._translation.bridge import Bridge
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.original_direction import exchanged
 from p4vs._translation.packet import Packet, Snapshot
-from p4vs._translation.replicas import NO_REWRITE, Encapsulate, End, Police, Replica, Track, Truncate
+from p4vs._translation.replicas import NO_REWRITE, Encapsulate, End, Police, Punt, Replica, Track, Truncate
 
 MAX_DEPTH = 64
 MAX_RESUBMITS = 4096
@@ -73,7 +73,8 @@ class Traversal(Packet):
         self.steps: list[Step] = []
         self.subjects: list[Subject] = []
         self.lessons: dict[Subject, Lesson] = {}
-        self.buckets = 0  # how many have run
+        self.buckets: list[Subject] = []  # and their groups, and tunnel ports: each counts the packet
+        self.in_action_set = False
         self.error: str | None = None
         if frozen is None:
             super().__init__(flow, bridge.pipeline.vlan_limit, _own_metadata(bridge, flow))
@@ -90,6 +91,10 @@ class Traversal(Packet):
 
     def note(self, remark: str) -> None:
         """Something that a trace should say."""
+
+    def is_live(self, port: int) -> bool:
+        self.subjects.append(lessons.link(port))
+        return self.bridge.is_live(port)
 
     def teach(self, lesson: Lesson) -> None:
         self.lessons[lesson.subject] = lesson
@@ -129,7 +134,7 @@ class Traversal(Packet):
             self.fail(f"resubmits nest more than {MAX_DEPTH} deep")
         elif len(self.steps) > MAX_RESUBMITS:
             self.fail(f"more than {MAX_RESUBMITS} resubmits")
-        elif self.buckets > MAX_BUCKETS:
+        elif len(self.buckets) > MAX_BUCKETS:
             self.fail(f"more than {MAX_BUCKETS} buckets")
         elif len(self.level.replicas) > MAX_REPLICAS:
             self.note(f"more than {MAX_REPLICAS} outputs; stopping")
@@ -151,7 +156,7 @@ class Traversal(Packet):
         flow, own = self.flow, self.own
         if in_port is not None:
             flow, own = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, own & ~_IN_PORT
-        if flow & s.FRAG_ANY:
+        if flow & s.FRAG_ANY and self.bridge.settings.fragments != "nx-match":
             # All fragments of a packet must go the same way, so rules see the ports of none.
             ports = exchanged(s.TP_BITS, exchange) if exchange else s.TP_BITS
             flow, own = flow & ~ports, own & ~ports
@@ -182,6 +187,8 @@ class Traversal(Packet):
         port, source = self.bridge.ports.get(number), self.bridge.ports.get(s.IN_PORT.get(self.flow))
         if port is None:
             self.note(f"there is no port {format_port(number)}; skipping it")
+        elif number in self.bridge.not_sending:
+            self.note(f"port {format_port(number)} is set not to forward; skipping it")
         elif port.protected and source and source.protected:
             self.note(f"ports {format_port(source.number)} and {format_port(number)} are both protected; skipping it")
         elif number not in self.bridge.tunnels:
@@ -189,6 +196,7 @@ class Traversal(Packet):
         elif isinstance(tunnel := self.bridge.tunnels[number].send(self.read, self.arrived), str):
             self.note(tunnel)
         else:
+            self.buckets.append(lessons.sent(number))
             self.emit(number, Encapsulate(tunnel))
 
     def pass_through(self, stage: Track | Police) -> bool:
@@ -202,11 +210,14 @@ class Traversal(Packet):
         self.level.depth = depth
         return True
 
-    def frozen_id(self, table: int | None, actions: tuple[Action, ...], carried: int) -> int:
+    def frozen_id(self, table: int | None, actions: tuple[Action, ...], carried: int, punt: Punt | None = None) -> int:
         """The id of the present state, in which the datapath will have set the `carried` bits anew."""
         own = self.own & ~_HEADERS | carried
         constants = self.flow & ~(_HEADERS | own)
-        state = Frozen(table, actions, constants, own, tuple(self.stack), self.action_set)
+        if punt and not punt.pause:
+            state = Frozen(None, (), constants, own, (), (), punt)
+        else:
+            state = Frozen(table, actions, constants, own, tuple(self.stack), self.action_set, punt)
         recirc_id = self.bridge.recirculation.id_of(state)
         self.subjects.append(lessons.recirculation(recirc_id))
         return recirc_id

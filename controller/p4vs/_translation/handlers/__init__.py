@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
-from p4vs._flow.slots import IN_PORT
-from p4vs._rules.actions import Action
+from p4vs._flow.port_numbers import NORMAL
+from p4vs._flow.slots import FRAG_ANY, IN_PORT
+from p4vs._learning import lessons
+from p4vs._rules.actions import Action, Output
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers import choices, control, edits, groups, labels, learning, outputs, tracking
 from p4vs._translation.handlers.markers import RUN_ACTION_SET
@@ -13,18 +15,31 @@ from p4vs._translation.traversal import Traversal
 __all__ = ["HANDLERS", "choices", "control", "edits", "groups", "labels", "learning", "outputs", "run", "tracking"]
 
 
+def _refusal(state: Traversal) -> str | None:
+    """Why a packet that has just arrived goes no further."""
+    bridge, in_port = state.bridge, IN_PORT.get(state.flow)
+    if in_port in bridge.not_receiving:
+        return "the input port is set not to receive"
+    if bridge.settings.fragments == "drop" and state.read(FRAG_ANY):
+        return "the switch is set to drop fragments"
+    if in_port not in bridge.tunnels:
+        return None
+    state.buckets.append(lessons.received(in_port))
+    return bridge.tunnels[in_port].receive(state.read, state.write)
+
+
 def _begin(state: Traversal, frozen: Frozen | None) -> None:
     state.frames.append((iter((RUN_ACTION_SET,)), 0, None, 0))
-    if frozen is None:
-        tunnel = state.bridge.tunnels and state.bridge.tunnels.get(IN_PORT.get(state.flow))
-        if tunnel and (refusal := tunnel.receive(state.read, state.write)):
-            state.note(refusal)
-        else:
-            state.enter(0, 0)
-    elif frozen.table is None:
+    if frozen and frozen.table is None:
         state.run_next(frozen.actions)
+    elif not frozen and (refusal := _refusal(state)):
+        state.note(refusal)
+    elif not frozen and state.bridge.settings.standalone:
+        state.run_next((Output(NORMAL),))
     else:
-        state.enter(frozen.table, 0)
+        state.enter(frozen.table or 0 if frozen else 0, 0)
+        if state.steps[-1].rule is None:
+            outputs.handle_miss(state)
 
 
 def run(state: Traversal, frozen: Frozen | None, handlers: Mapping[type[Action], Handler] = HANDLERS) -> None:

@@ -36,7 +36,7 @@ def _multipath(state: Traversal, action: a.Multipath) -> None:
 
 @handles(a.Bundle)
 def _bundle(state: Traversal, action: a.Bundle) -> bool:
-    live = [index for index, member in enumerate(action.members) if state.bridge.is_live(member)]
+    live = [index for index, member in enumerate(action.members) if state.is_live(member)]
     if action.algorithm == "hrw" and len(live) > 1:
         flow_hash = FLOW_HASHES[action.fields](state, action.basis)
         live = [max(live, key=lambda index: of_pair(index, flow_hash))]

@@ -8,6 +8,7 @@ from p4vs._flow import slots as s
 from p4vs._rules import actions as a
 from p4vs._translation.handlers.action_sets import in_running_order
 from p4vs._translation.handlers.markers import CLOSE_SCOPE, RUN_ACTION_SET, CloseScope, RunActionSet
+from p4vs._translation.handlers.outputs import handle_miss
 from p4vs._translation.handlers.registry import handles
 from p4vs._translation.levels import labels_of
 from p4vs._translation.traversal import Traversal
@@ -19,7 +20,7 @@ _TAG_OR_LABEL_BYTES = 4
 @handles(a.GotoTable)
 def _goto_table(state: Traversal, action: a.GotoTable) -> bool:
     state.resubmit(action.table)
-    return True
+    return handle_miss(state)
 
 
 @handles(a.Resubmit)
@@ -111,5 +112,6 @@ def _run_action_set(state: Traversal, action: RunActionSet) -> bool:
         return False
     actions, state.action_set = in_running_order(state.action_set), ()
     state.note("running the action set" if actions else "the action set sends the packet nowhere")
+    state.in_action_set = not state.scopes
     state.run_next(actions)
     return True

@@ -12,7 +12,7 @@ from p4vs._translation.replicas import NO_REWRITE, Hash, Recirculate, Replica, T
 from p4vs._translation.traversal import Traversal
 
 
-def _left_to_run(state: Traversal, first: tuple[Action, ...]) -> Iterator[Action]:
+def left_to_run(state: Traversal, first: tuple[Action, ...]) -> Iterator[Action]:
     """Up to the end of the clone or bucket that we are in, since what lies outside gets another packet."""
     height = state.scopes[-1].height if state.scopes else 0
     for rest, table, rule, _ in reversed(state.frames[height:]):
@@ -29,7 +29,7 @@ def then_look_up(stage: Track | Hash, recirc_id: int) -> Through:
 
 def freeze(state: Traversal, *first: Action, stage: Hash | None = None) -> bool:
     """The next pass runs `first`, and then the rest."""
-    recirc_id = state.frozen_id(None, tuple(_left_to_run(state, first)), SLOTS["dp_hash"].mask if stage else 0)
+    recirc_id = state.frozen_id(None, tuple(left_to_run(state, first)), SLOTS["dp_hash"].mask if stage else 0)
     state.note(f"the packet goes round again, as recirc_id={recirc_id:#x}")
     state.emit(NONE, then_look_up(stage, recirc_id) if stage else Recirculate(recirc_id))
     state.exit()

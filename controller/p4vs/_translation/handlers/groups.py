@@ -33,7 +33,7 @@ def _is_live(state: Traversal, group: Group, bucket: Bucket) -> bool:
         group, bucket = waiting.pop()
         if group.type == "select" and not bucket.weight:
             continue
-        if bucket.watch_group is None if bucket.watch_port is None else state.bridge.is_live(bucket.watch_port):
+        if bucket.watch_group is None if bucket.watch_port is None else state.is_live(bucket.watch_port):
             return True
         if bucket.watch_group is not None and bucket.watch_group not in seen:
             seen.add(bucket.watch_group)
@@ -104,14 +104,16 @@ def _group(state: Traversal, action: a.Group) -> bool:
         buckets = (chosen,) if chosen else ()
     if not buckets:
         state.note("no bucket is live")
-    state.run_next(map(RunBucket, buckets))
+    else:
+        state.buckets.append(lessons.group(group.group_id))
+    state.run_next(RunBucket(group.group_id, bucket) for bucket in buckets)
     return True
 
 
 @handles(RunBucket)
 def _run_bucket(state: Traversal, action: RunBucket) -> bool:
     state.note(f"bucket {action.bucket.bucket_id}")
-    state.buckets += 1
+    state.buckets.append(lessons.bucket(action.group_id, action.bucket.bucket_id))
     state.open_scope(is_bucket=True)
     state.run_next((CLOSE_SCOPE,))
     state.run_next(in_running_order(action.bucket.actions), deeper=1)

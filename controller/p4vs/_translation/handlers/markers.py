@@ -20,6 +20,7 @@ class CloseScope(Marker):
 
 @dataclass(frozen=True, slots=True)
 class RunBucket(Marker):
+    group_id: int
     bucket: Bucket
 
 

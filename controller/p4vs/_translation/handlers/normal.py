@@ -137,6 +137,8 @@ def switch_normally(state: Traversal) -> None:
         _send(state, [all_ports[learned]], inside)
     else:
         state.note(f"the destination is unknown; flooding VLAN {vlan}")
-        others = (port for port in all_ports.values() if port is not source and not port.no_flood)
+        others = (
+            port for port in all_ports.values() if port is not source and port.number not in state.bridge.not_flooded
+        )
         _send(state, [port for port in others if _carries(port, vlan, inner_vid)], inside)
     return None

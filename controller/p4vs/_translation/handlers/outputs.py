@@ -1,16 +1,19 @@
 """Actions that send a packet somewhere."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from p4vs._flow import port_numbers as ports
 from p4vs._flow import slots as s
 from p4vs._learning import lessons
 from p4vs._rules import actions as a
-from p4vs._translation.handlers.freezing import freeze
+from p4vs._translation.handlers.freezing import freeze, left_to_run
 from p4vs._translation.handlers.normal import switch_normally
 from p4vs._translation.handlers.registry import handles
-from p4vs._translation.replicas import NO_REWRITE, Police, Punt, Replica, Through, Truncate
+from p4vs._translation.replicas import IMPLICIT_MISS, NO_COOKIE, NO_REWRITE, Police, Punt, Replica, Through, Truncate
 from p4vs._translation.traversal import Traversal
+
+_BUCKET_FRAMES = 2  # its actions, and the end of its scope
 
 
 def _send_unless_back(state: Traversal, port: int, end: Truncate | None = None) -> None:
@@ -28,8 +31,8 @@ def send_to(state: Traversal, port: int) -> bool:
         switch_normally(state)
     elif port in (ports.FLOOD, ports.ALL):
         in_port = s.IN_PORT.get(state.flow)
-        for number, other in state.bridge.ports.items():
-            if number != in_port and (port == ports.ALL or not other.no_flood):
+        for number in state.bridge.ports:
+            if number != in_port and (port == ports.ALL or number not in state.bridge.not_flooded):
                 state.send(number)
     elif port == ports.CONTROLLER:
         _controller(state, a.Controller())
@@ -37,7 +40,7 @@ def send_to(state: Traversal, port: int) -> bool:
         if state.needs_parsing:
             return freeze(state, a.Output(port))
         state.resubmit(0)
-        return True
+        return handle_miss(state)
     else:
         state.note(f"there is no port {ports.format_port(port)}; skipping it")
     return False
@@ -68,12 +71,39 @@ def _enqueue(state: Traversal, action: a.Enqueue) -> None:
     _send_unless_back(state, action.port)
 
 
+def handle_miss(state: Traversal) -> bool:
+    """After a lookup that OpenFlow itself makes, as a resubmit's is not."""
+    if state.bridge.settings.punts_misses and state.frames and state.steps and state.steps[-1].rule is None:
+        state.frames.append((iter((a.Controller(reason=IMPLICIT_MISS),)), state.steps[-1].table, None, 0))
+    return True
+
+
+def _reason(state: Traversal, action: a.Controller) -> str:
+    rule = state.frames[-1][2]
+    if action.is_output:
+        if (
+            state.scopes
+            and state.scopes[-1].is_bucket
+            and len(state.frames) == state.scopes[-1].height + _BUCKET_FRAMES
+        ):
+            return "group"
+        if state.in_action_set:
+            return "action_set"
+        if rule is None:
+            return "packet_out"
+    is_table_miss = rule is not None and rule.priority == 0 and not rule.mask
+    return "no_match" if action.reason == "action" and is_table_miss else action.reason
+
+
 @handles(a.Controller)
 def _controller(state: Traversal, action: a.Controller) -> bool:
     _, table, rule, _ = state.frames[-1]
-    is_table_miss = rule is not None and rule.priority == 0 and not rule.mask
-    reason = "no_match" if action.reason == "action" and is_table_miss else action.reason
-    punt = Punt(reason, action.controller_id, action.max_len, action.userdata, table, rule.cookie if rule else 0)
+    cookie = rule.cookie if rule else NO_COOKIE
+    punt = Punt(
+        _reason(state, action), action.controller_id, action.max_len, action.userdata, table, cookie, action.pause
+    )
+    left = tuple(left_to_run(state, ())) if action.pause else ()
+    punt = replace(punt, recirc_id=state.frozen_id(None, left, 0, punt))
     if action.meter_id and has_meter(state, action.meter_id):
         state.emit(ports.NONE, Through(Police(action.meter_id), (Replica(ports.CONTROLLER, NO_REWRITE, punt),)))
     else:

@@ -1,0 +1,64 @@
+"""Reads the megaflows' counters, and credits each packet to the rules and buckets that it went through."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from p4vs._cache.megaflows import Megaflow, Retired
+from p4vs._cache.store import Store
+from p4vs._learning.change import Change
+
+COUNTERS_A_READ = 2000
+
+Counted = TypeVar("Counted", Megaflow, Retired)
+
+
+class Counters:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # As last read. A counter runs on when its slot changes hands.
+        self._packets, self._bytes = (array("Q", bytes(8 * store.megaflows.slots)) for _ in range(2))
+
+    def _read(self, owners: Sequence[Counted]) -> list[tuple[Counted, int, int]]:
+        """Returns those that had packets, with the packets and bytes."""
+        store, active = self._store, []
+        memory, by_slot = store.translator.memory, {each.id % store.megaflows.slots: each for each in owners}
+        for entity in store.datapath.read_request(store.messages.flow_counters(by_slot)) if owners else ():
+            entry = entity.counter_entry
+            slot, data = entry.index.index, entry.data
+            if packets := data.packet_count - self._packets[slot]:
+                size, owner = data.byte_count - self._bytes[slot], by_slot[slot]
+                self._packets[slot] += packets
+                self._bytes[slot] += size
+                memory.credit(owner.steps, packets, size, store.now)
+                if owner.buckets:
+                    memory.credit_buckets(owner.buckets, packets, size)
+                if owner.lessons:  # only their timers: what has stopped being true since is not learned again
+                    memory.learn(filter(memory.knows, owner.lessons), store.now, Change())
+                active.append((owner, packets, size))
+        return active
+
+    def read(self, megaflows: Sequence[Megaflow]) -> None:
+        for megaflow, packets, size in self._read(megaflows):
+            megaflow.packets += packets
+            megaflow.bytes += size
+            megaflow.last_active = self._store.now
+
+    def read_retired(self) -> None:
+        """Some of them, whose ids are then free."""
+        megaflows = self._store.megaflows
+        some = megaflows.retired[-COUNTERS_A_READ:]
+        self._read(some)
+        del megaflows.retired[-COUNTERS_A_READ:]
+        megaflows.free(some)
+
+    def read_all(self) -> Iterator[None]:
+        """It pauses between reads. At its end, every packet from before its start has been credited."""
+        megaflows = self._store.megaflows
+        waiting = list(megaflows)
+        for start in range(0, len(waiting), COUNTERS_A_READ):
+            self.read([each for each in waiting[start : start + COUNTERS_A_READ] if megaflows.is_live(each)])
+            yield
+        while megaflows.retired:
+            self.read_retired()
+            yield

@@ -1,0 +1,126 @@
+"""The target's megaflow table. Each method keeps it, the shared entries and our record of them in step."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from finsy.proto import p4r
+
+from p4vs._cache import datapath as writes
+from p4vs._cache.action_lists import ActionList, ActionLists
+from p4vs._cache.datapath import Datapath, Limits
+from p4vs._cache.megaflows import Megaflow, Megaflows
+from p4vs._cache.messages import Messages
+from p4vs._cache.microflows import Microflows
+from p4vs._cache.plans import Plan, make_plan
+from p4vs._cache.settings import CacheCounts, CacheSettings
+from p4vs._cache.tunnels import Tunnels
+from p4vs._flow.frame import TOO_DEEP
+from p4vs._translation.translator import Translation, Translator
+
+CHECK_SECONDS = 1.0
+_CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
+
+
+class Store:
+    def __init__(
+        self,
+        translator: Translator,
+        datapath: Datapath,
+        messages: Messages,
+        limits: Limits,
+        settings: CacheSettings,
+        tunnels: Tunnels,
+    ) -> None:
+        self.translator, self.datapath, self.messages, self.tunnels = translator, datapath, messages, tunnels
+        self.settings, self.counts, self.now = settings, CacheCounts(), 0.0
+        self.megaflows = Megaflows(messages.flows.size)
+        self.microflows = Microflows(datapath, messages, self.megaflows)
+        self.action_lists = ActionLists(datapath, messages, limits)
+        self.lent: set[ActionList] = set()  # lately used by packet-outs that have no megaflow
+        self.to_check: deque[Megaflow] = deque()
+        self.flow_limit = self.highest_flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
+        self._limits = limits
+
+    def set_clock(self, now: float) -> None:
+        self.now = now
+        self.translator.memory.start(now)
+
+    def plan(self, flow: int, translation: Translation) -> Plan | None:
+        if flow & TOO_DEEP:
+            return None
+        plan = make_plan(flow, translation.replicas, self.messages.ports, self.tunnels, self._limits.replicas)
+        return plan if plan and plan.fits(self._limits) else None
+
+    def install(self, translated: Sequence[tuple[int, Translation]]) -> list[ActionList | None]:
+        """Installs those that can be. Gives each its action list, or None if the controller must run the actions."""
+        plans = [self.plan(flow, translation) for flow, translation in translated]
+        action_lists = self.action_lists.provide([plan for plan in dict.fromkeys(plans) if plan])
+        results, added = [], []
+        for (flow, translation), plan in zip(translated, plans, strict=True):
+            actions = action_lists.get(plan) if plan else None
+            results.append(actions)
+            if actions is None:
+                self.counts.table_full += plan is not None
+            elif not self.translator.can_cache(translation):
+                self.lent.add(actions)
+            elif known := self.megaflows.find(flow, translation.mask):  # the packet missed before its megaflow was in
+                if known.actions is not actions:
+                    self.lent.add(actions)
+            elif len(self.megaflows) >= self.flow_limit or not self.megaflows.free_ids:
+                self.counts.over_flow_limit += 1
+                self.lent.add(actions)
+            else:
+                self.action_lists.use(actions)
+                added.append(self.megaflows.add(flow, translation, actions, self.now))
+        full = writes.insert(self.datapath, self.entities(added))
+        self.lent.update(added[index].actions for index in full)
+        self._forget(added[index] for index in full)
+        self.counts.table_full += len(full)
+        self.counts.installed += len(added) - len(full)
+        self.counts.most_megaflows = max(self.counts.most_megaflows, len(self.megaflows))
+        self.schedule(added)
+        return results
+
+    def entities(self, megaflows: Iterable[Megaflow]) -> list[p4r.Entity]:
+        return [self.messages.megaflow(each.flow, each.mask, each.id, each.actions.id) for each in megaflows]
+
+    def rewire(self, changes: Sequence[tuple[Megaflow, Translation, ActionList]]) -> None:
+        """Gives megaflows other translations. There must be a free id for each."""
+        renumbered = [megaflow for megaflow, translation, _ in changes if counts_for_others(megaflow, translation)]
+        self.microflows.retire(renumbered)
+        for megaflow in renumbered:
+            self.megaflows.renumber(megaflow)
+        for megaflow, translation, actions in changes:
+            self.megaflows.move(megaflow, translation)
+            self.action_lists.use(actions)
+            self.action_lists.release(megaflow.actions)
+            megaflow.actions = actions
+        writes.modify(self.datapath, self.entities(megaflow for megaflow, _, _ in changes))
+        self.microflows.repoint(megaflow for megaflow, _, _ in changes)
+
+    def remove(self, megaflows: Sequence[Megaflow]) -> None:
+        self.microflows.retire(megaflows)
+        writes.delete(self.datapath, [self.messages.megaflow_key(each.flow, each.mask) for each in megaflows])
+        self._forget(megaflows)
+
+    def _forget(self, megaflows: Iterable[Megaflow]) -> None:
+        for megaflow in megaflows:
+            self.megaflows.remove(megaflow)
+            self.action_lists.release(megaflow.actions)
+            if megaflow.mask not in self.megaflows.by_mask:
+                self.messages.forget_mask(megaflow.mask)
+
+    def schedule(self, megaflows: Sequence[Megaflow]) -> None:
+        """For the next look at their counters."""
+        due = self.now + max(CHECK_SECONDS, len(self.megaflows) / _CHECKS_A_SECOND)
+        for megaflow in megaflows:
+            megaflow.last_check, megaflow.next_check = self.now, due
+        self.to_check.extend(megaflows)
+
+
+def counts_for_others(megaflow: Megaflow, translation: Translation) -> bool:
+    """Whether the translation goes through other rules or buckets than the megaflow did."""
+    if megaflow.steps == translation.steps:
+        return megaflow.buckets != translation.buckets
+    before, after = ([step[:2] for step in steps] for steps in (megaflow.steps, translation.steps))
+    return (before, megaflow.buckets) != (after, translation.buckets)

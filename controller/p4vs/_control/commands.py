@@ -1,0 +1,52 @@
+"""All the commands, in the form that the socket's threads can call."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+
+from p4vs._conntrack.commands import connection_commands
+from p4vs._control.log_levels import list_levels, set_levels
+from p4vs._control.switch_commands import COMMANDS, Command
+from p4vs._control_socket import Commands
+from p4vs._errors import P4vsError
+from p4vs._openflow.switch import Switch
+
+Submit = Callable[[Callable[[], None]], None]  # runs a task on the controller's thread
+
+_EXIT_DELAY_SECONDS = 0.05  # for the reply to leave
+
+
+def _run(command: Command, switch: Switch, submit: Submit, arguments: Sequence[str]) -> str:
+    work, answer = command(switch, arguments), Future[str]()
+
+    def step() -> None:
+        try:
+            next(work)
+        except StopIteration as end:
+            answer.set_result(end.value)
+        except P4vsError as error:
+            answer.set_exception(error)
+        else:
+            submit(step)
+
+    submit(step)
+    return answer.result()
+
+
+def _exit(_: Sequence[str]) -> str:
+    threading.Timer(_EXIT_DELAY_SECONDS, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    return ""
+
+
+def all_commands(switch: Switch, submit: Submit) -> Commands:
+    commands = {name: partial(_run, command, switch, submit) for name, command in COMMANDS.items()}
+    return {
+        **commands,
+        **connection_commands(switch.connections),
+        "vlog/set": set_levels,
+        "vlog/list": list_levels,
+        "exit": _exit,
+    }

@@ -1,0 +1,168 @@
+"""Commands that look into the switch. Each is a generator that runs on the controller's thread, a piece at a time."""
+
+from collections.abc import Callable, Generator, Sequence
+from importlib.metadata import version
+
+from p4vs._answers.ct_states import parse_ct_state
+from p4vs._answers.packets import Packet, framed, parse_hex
+from p4vs._cache.audit import audit
+from p4vs._cache.events import Event, read_events
+from p4vs._cache.megaflows import Megaflow
+from p4vs._errors import P4vsError
+from p4vs._flow.forms import MAC
+from p4vs._flow.port_numbers import format_port
+from p4vs._openflow.switch import Switch
+from p4vs._rules.load import parse_packet
+from p4vs._translation.editing import Edit
+from p4vs._translation.odp import format_actions, format_megaflow
+from p4vs._translation.trace import trace
+from p4vs._translation.trace_text import format_trace
+
+Answer = Generator[object, None, str]
+Command = Callable[[Switch, Sequence[str]], Answer]
+
+_LINES_A_PIECE = 256
+_IGNORED_TRACE_OPTIONS = ("--generate", "-generate", "--consistent", "--names", "--no-names")
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _trace(switch: Switch, arguments: Sequence[str]) -> Answer:
+    words, states, given = [], [], iter(arguments)
+    for word in given:
+        if word.startswith("--ct-next"):
+            states.append(parse_ct_state(word.partition("=")[2] or next(given, "")))
+        elif word not in _IGNORED_TRACE_OPTIONS:
+            words.append(word)
+    if len(words) == 3 or (len(words) == 2 and not set("=,(") & set(words[0])):
+        del words[0]  # a bridge's name; there is only one
+    if len(words) not in (1, 2):
+        raise P4vsError("write ofproto/trace [BRIDGE] FLOW [HEX] [--ct-next STATE]...")
+    yield None
+    translator = switch.cache.translator
+    flow = parse_packet(words[0], translator.pipeline)
+    packet = framed(parse_hex(words[1]), flow) if words[1:] else Packet(flow)
+    return format_trace(trace(translator, packet.flow, packet.frame, states), translator.pipeline) + "\n"
+
+
+def _described(switch: Switch, megaflow: Megaflow) -> str:
+    translator = switch.cache.translator
+    options, replicas = translator.pipeline.tlv_map, translator.translate(megaflow.flow).replicas
+    used = f"{switch.cache.now - megaflow.last_active:.3f}s" if megaflow.packets else "never"
+    match, actions = (
+        format_megaflow(megaflow.flow & megaflow.mask, megaflow.mask, options),
+        format_actions(megaflow.flow, replicas, options),
+    )
+    return f"{match}, packets:{megaflow.packets}, bytes:{megaflow.bytes}, used:{used}, actions:{actions}"
+
+
+def _dump_flows(switch: Switch, _: Sequence[str]) -> Answer:
+    yield from switch.settled()
+    yield from switch.counted()
+    megaflows, lines = switch.cache.megaflows, []
+    for megaflow in filter(megaflows.is_live, list(megaflows)):
+        lines.append(_described(switch, megaflow))
+        if not len(lines) % _LINES_A_PIECE:
+            yield None
+    return _lines(lines)
+
+
+def _show_datapath(switch: Switch, arguments: Sequence[str]) -> Answer:
+    yield None
+    cache = switch.cache
+    events = read_events(cache.datapath, cache.messages.events)
+    hits, misses = events[Event.MICROFLOW_HIT] + events[Event.MEGAFLOW_HIT], events[Event.MISS]
+    lines = [
+        "p4vs@p4vs:",
+        f"  lookups: hit:{hits} missed:{cache.counts.upcalls} lost:{max(misses - cache.counts.upcalls, 0)}",
+    ]
+    lines += f"  flows: {len(cache.megaflows)}", f"  masks: total:{len(cache.megaflows.by_mask)}"
+    counts = switch.ports.counts() if {"-s", "--statistics"} & set(arguments) else {}
+    for number, port in switch.ports.states().items():
+        lines.append(f"  port {format_port(number)}: {port.name}")
+        if each := counts.get(number):
+            lines.append(f"    RX packets:{each.rx_packets} errors:{each.rx_errors} dropped:{each.rx_dropped}")
+            lines.append(f"    TX packets:{each.tx_packets} dropped:{each.tx_dropped}")
+            lines.append(f"    RX bytes:{each.rx_bytes}  TX bytes:{each.tx_bytes}")
+    return _lines(lines)
+
+
+def _show_upcalls(switch: Switch, _: Sequence[str]) -> Answer:
+    yield None
+    cache, counts = switch.cache, switch.cache.counts
+    flows = len(cache.megaflows)
+    lines = [
+        "p4vs@p4vs:",
+        f"  flows         : (current {flows}) (max {counts.most_megaflows}) (limit {cache.flow_limit})",
+    ]
+    lines.append(f"  dump duration : {cache.sweeper.seconds_a_megaflow * flows * 1000:.0f}ms")
+    names = ("upcalls", "installed", "evicted", "revalidated")
+    return _lines(lines + [f"  {name:14}: {getattr(counts, name)}" for name in names])
+
+
+def _show_addresses(switch: Switch, _: Sequence[str]) -> Answer:
+    yield from switch.counted()
+    lines = [" port  VLAN  MAC                Age"]
+    for port, (_kind, vlan, mac), seen in sorted(
+        switch.cache.translator.memory.macs.stations(), key=lambda each: each[2]
+    ):
+        lines.append(
+            f"{format_port(port):>5}  {vlan:4}  {MAC.format_value(int(mac))}  {int(switch.cache.now - seen):3}"
+        )
+    return _lines(lines)
+
+
+def _flush_addresses(switch: Switch, _: Sequence[str]) -> Answer:
+    edit = Edit(switch.cache.translator, switch.clock())
+    edit.forget_addresses(switch.cache.translator.ports)
+    switch.cache.commit(edit)
+    yield from switch.settled()
+    return "table successfully flushed\n"
+
+
+def _purge(switch: Switch, _: Sequence[str]) -> Answer:
+    megaflows = switch.cache.megaflows
+    waiting = list(megaflows)
+    for start in range(0, len(waiting), _LINES_A_PIECE):
+        switch.cache.remove(list(filter(megaflows.is_live, waiting[start : start + _LINES_A_PIECE])))
+        yield None
+    yield from switch.counted()
+    return ""
+
+
+def _wait(switch: Switch, _: Sequence[str]) -> Answer:
+    yield from switch.settled()
+    yield from switch.counted()
+    return ""
+
+
+def _audit(switch: Switch, _: Sequence[str]) -> Answer:
+    """It fails if anything is wrong, so that a script can go by the exit status."""
+    yield from switch.settled()
+    faults, count = list[str](), len(switch.cache.megaflows)
+    yield from audit(switch.cache, faults)
+    summary = f"checked {count} megaflows: {len(faults)} wrong or too wide"
+    if faults:
+        raise P4vsError("\n".join((*faults, summary)))
+    return f"{summary}\n"
+
+
+def _version(_: Switch, __: Sequence[str]) -> Answer:
+    yield None
+    return f"p4vs {version('p4vs')}\n"
+
+
+COMMANDS: dict[str, Command] = {
+    "audit": _audit,
+    "dpctl/dump-flows": _dump_flows,
+    "dpctl/show": _show_datapath,
+    "fdb/flush": _flush_addresses,
+    "fdb/show": _show_addresses,
+    "ofproto/trace": _trace,
+    "revalidator/purge": _purge,
+    "revalidator/wait": _wait,
+    "upcall/show": _show_upcalls,
+    "version": _version,
+}

@@ -1,0 +1,127 @@
+"""Which megaflows a change can touch.
+
+A megaflow rests on its subjects, and on each of its lookups giving the same rule. That can end in
+three ways: the rule goes or changes; a new rule of its priority or higher overlaps the megaflow as
+that lookup saw it; or ties between equal priorities come to fall another way.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, Self, TypeVar
+
+from p4vs._learning.change import Change
+from p4vs._learning.lessons import Lesson, Subject
+from p4vs._megaflows.rivals import Rivals
+from p4vs._megaflows.watches import Watches
+from p4vs._rules.rule import Rule
+from p4vs._translation.translator import Step, Translation
+
+# Past this many new rules in one table, translating again is cheaper than testing them all.
+_MOST_RIVALS_TO_TEST = 64
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    flow: int  # the packet that it was made for
+    mask: int
+    steps: tuple[Step, ...] = field(init=False)
+    subjects: tuple[Subject, ...] = field(init=False)
+    lessons: tuple[Lesson, ...] = field(init=False)
+    buckets: tuple[Subject, ...] = field(init=False)
+    path: "Path[Self]" = field(init=False)
+
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(slots=True, eq=False)
+class Path(Generic[R]):
+    """The lookups that some megaflows share."""
+
+    steps: tuple[Step, ...]
+    megaflows: set[R] = field(default_factory=set)
+
+
+class Dependencies(Generic[R]):
+    def __init__(self) -> None:
+        self.by_subject: dict[Subject, set[R]] = {}
+        self._paths: dict[tuple[Step, ...], Path[R]] = {}
+        self._by_winner: defaultdict[int, dict[Rule | None, set[Path[R]]]] = defaultdict(dict)  # by table first
+        self._watches: Watches[R] = Watches()
+
+    @staticmethod
+    def is_live(megaflow: R) -> bool:
+        return megaflow in megaflow.path.megaflows
+
+    def depend(self, megaflow: R, translation: Translation) -> None:
+        fresh: Path[R] = Path(translation.steps)
+        path = self._paths.setdefault(translation.steps, fresh)
+        if path is fresh:
+            for step in path.steps:
+                self._by_winner[step.table].setdefault(step.rule, set()).add(path)
+        path.megaflows.add(megaflow)
+        megaflow.path, megaflow.steps, megaflow.buckets = path, path.steps, translation.buckets
+        megaflow.subjects, megaflow.lessons = translation.subjects, translation.lessons
+        for subject in megaflow.subjects:
+            self.by_subject.setdefault(subject, set()).add(megaflow)
+        if self._watches:
+            self._watches.add(megaflow)
+
+    def release(self, megaflow: R) -> None:
+        path = megaflow.path
+        path.megaflows.remove(megaflow)
+        if not path.megaflows:
+            del self._paths[path.steps]
+            for table, rule in {step[:2] for step in path.steps}:
+                _discard(self._by_winner[table], rule, path)
+        for subject in megaflow.subjects:
+            _discard(self.by_subject, subject, megaflow)
+        if self._watches:
+            self._watches.remove(megaflow)
+
+    def touched_by(self, change: Change) -> set[R]:
+        """Those that may be wrong after it."""
+        if change.everything or not self._paths:
+            return set(_on(self._paths.values()))
+        touched = {each for subject in change.subjects for each in self.by_subject.get(subject, ())}
+        rivals: defaultdict[int, list[Rule]] = defaultdict(list)
+        for kind, rule, *_ in change.events:
+            touched.update(_on(self._by_winner[rule.table].get(rule, ())))
+            if kind == "added" or rule.table in change.conjunctive:
+                rivals[rule.table].append(rule)
+        for table, rules in rivals.items():
+            touched.update(self._overlapped(table, rules, table in change.conjunctive))
+        for number, flow_table in change.reordered.items():
+            tied = flow_table.tied_priorities()
+            winners = self._by_winner[number].items()
+            touched.update(_on(path for rule, paths in winners if rule and rule.priority in tied for path in paths))
+        return touched
+
+    def _overlapped(self, table: int, rules: list[Rule], any_priority: bool) -> Iterator[R]:
+        rivals = Rivals(table, rules, any_priority)
+        if len(rules) == 1 and self._watches.is_worth_asking(rules[0]):
+            for megaflow in self._watches.overlapping(rules[0], _on(self._paths.values())):
+                if any(step.table == table and rivals.could_beat(step.rule) for step in megaflow.steps):
+                    yield megaflow
+            return
+        for path in (
+            path for rule, paths in self._by_winner[table].items() if rivals.could_beat(rule) for path in paths
+        ):
+            yield from (
+                path.megaflows if len(rules) > _MOST_RIVALS_TO_TEST else rivals.overlapped(path.steps, path.megaflows)
+            )
+
+
+Key = TypeVar("Key")
+Member = TypeVar("Member")
+
+
+def _discard(index: dict[Key, set[Member]], key: Key, member: Member) -> None:
+    index[key].remove(member)
+    if not index[key]:
+        del index[key]
+
+
+def _on(paths: Iterable[Path[R]]) -> Iterator[R]:
+    return (megaflow for path in paths for megaflow in path.megaflows)

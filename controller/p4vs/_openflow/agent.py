@@ -1,0 +1,142 @@
+"""What all connections share: it commits their changes, and tells them what happens in the switch."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from p4vs._flow.slots import IN_PORT, PACKET_BITS
+from p4vs._learning.change import RuleEvent
+from p4vs._learning.lessons import Subject
+from p4vs._openflow.continuations import continuation_of
+from p4vs._openflow.session import Session, Step
+from p4vs._openflow.switch import Switch
+from p4vs._openflow.transactions import Transaction
+from p4vs._rules.rule import Rule
+from p4vs._translation.editing import Edit
+from p4vs._translation.replicas import IMPLICIT_MISS
+from p4vs._translation.settings import PortConfig, Settings
+from p4vs._wire import flows, packets, ports
+from p4vs._wire.errors import RefusedError
+from p4vs._wire.messages import Request
+from p4vs._wire.versions import V10
+
+log = logging.getLogger(__name__)
+
+_NO_MATCH = 0
+
+
+class FailedStepError(Exception):
+    def __init__(self, request: Request, refusal: RefusedError) -> None:
+        super().__init__(refusal)
+        self.request, self.refusal = request, refusal
+
+
+class Agent:
+    def __init__(self, switch: Switch) -> None:
+        self.switch, self.sessions = switch, list[Session]()
+        self.generation: int | None = None  # the latest that came with a role
+        self.started = switch.clock()
+        self.table_configs: dict[int, tuple[int, bytes]] = {}  # each with its properties
+        self._created: dict[Subject, float] = {}  # groups and meters that are younger than the switch
+        self.drops = Counter[str](packet_in_unread=0)
+        self._ports = dict(switch.ports.states())
+        self._own_xids: dict[Session, dict[Rule, int]] = {}
+        self._takes_punts = False
+        switch.cache.on_rule_events = self._tell_rule_events
+
+    def join(self, session: Session) -> None:
+        self.sessions.append(session)
+        self.follow_sessions()
+
+    def leave(self, session: Session) -> None:
+        self.sessions.remove(session)
+        self.follow_sessions()
+
+    def follow_sessions(self) -> None:
+        """For when what they want may have changed: the datapath sends up only what someone will take."""
+        cache, limit = self.switch.cache, self.switch.packet_in_limit
+        takers = [session for session in self.sessions if session.wants("packet_in")]
+        if bool(takers) != self._takes_punts:
+            self._takes_punts = bool(takers)
+            cache.meters.limit_punts(limit * bool(takers), burst=limit)
+        expects_misses = any(
+            each.version == V10 and each.wants("packet_in", _NO_MATCH) and not each.controller_id for each in takers
+        )
+        self.configure(replace(cache.translator.settings, punts_misses=expects_misses))
+
+    def configure(self, settings: Settings) -> None:
+        cache = self.switch.cache
+        if settings != cache.translator.settings:
+            edit = Edit(cache.translator, self.switch.clock())
+            edit.configure(settings)
+            cache.commit(edit)
+
+    def commit(self, session: Session, steps: Sequence[tuple[Request, Step]], atomic: bool = False) -> None:
+        cache, transaction = self.switch.cache, Transaction(self.switch, session)
+        cache.set_clock(transaction.now)
+        for request, step in steps:
+            try:
+                transaction.run(request, step)
+            except RefusedError as refusal:
+                cache.abandon(transaction)
+                raise FailedStepError(request, refusal) from None
+        if transaction.xids:
+            self._own_xids.setdefault(session, {}).update(transaction.xids)
+        cache.commit(transaction, atomic)
+        for action in transaction.afterwards:
+            action()
+
+    def note_age(self, subject: Subject, exists: bool) -> None:
+        self._created.pop(subject, None)
+        if exists:
+            self._created[subject] = self.switch.clock()
+
+    def age(self, subject: Subject) -> float:
+        return self.switch.clock() - self._created.get(subject, self.started)
+
+    def wanting(self, event: str, reason: int) -> Iterator[Session]:
+        return (session for session in self.sessions if session.wants(event, reason))
+
+    def tell_ports(self) -> None:
+        """Of each port that is not as they were last told."""
+        before, self._ports = self._ports, dict(self.switch.ports.states())
+        for number, port in (before | self._ports).items():
+            if before.get(number) != self._ports.get(number):
+                reason = (
+                    ports.ADDED if number not in before else ports.MODIFIED if number in self._ports else ports.DELETED
+                )
+                for session in self.wanting("port_status", reason):
+                    session.peer.send(ports.port_status(port, reason, session.version))
+
+    def _tell_rule_events(self, events: list[RuleEvent]) -> None:
+        own_xids, self._own_xids, now = self._own_xids, {}, self.switch.clock()
+        removals = [
+            each for each in events if each.reason in flows.REMOVAL_REASONS and "send_flow_rem" in each.rule.flags
+        ]
+        for session in self.sessions:
+            if session.monitors:
+                session.monitors.tell(events, own_xids.get(session, {}))
+            for _, rule, life, reason, _ in removals:
+                if session.wants("flow_removed", flows.removal_reason(reason, session.version)):
+                    session.peer.send(flows.flow_removed(session.version, session.uses_nxm, rule, life, reason, now))
+
+    def packet_in(self, frame: bytes, flow: int) -> None:
+        translator = self.switch.cache.translator
+        frozen = translator.frozen_state(flow)
+        if not frozen or not (punt := frozen.punt):
+            return
+        flow = flow & (frozen.own | PACKET_BITS ^ IN_PORT.mask) | frozen.constants
+        if translator.settings.ports.get(IN_PORT.get(flow), 0) & PortConfig.NO_PACKET_IN:
+            return
+        is_implicit = punt.reason == IMPLICIT_MISS
+        continuation = continuation_of(frozen) if punt.pause else None
+        reason = "no_match" if is_implicit else punt.reason
+        packet = packets.PacketIn(frame, flow, reason, punt.table, punt.cookie, punt.userdata, continuation)
+        for session in self.sessions:
+            is_addressed = session.controller_id == punt.controller_id and (session.version == V10 or not is_implicit)
+            if is_addressed and session.wants("packet_in", packets.reason_number(reason, session.version)):
+                if session.peer.is_behind:
+                    self.drops["packet_in_unread"] += 1
+                else:
+                    session.peer.send(packets.packet_in(packet, session.packet_in_format, session.version))

@@ -1,0 +1,139 @@
+"""Where connections come from: an address that we listen on, or a controller that we connect to."""
+
+import errno
+import logging
+import os
+import socket
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+
+from p4vs._addresses import check_socket_path, openflow_address
+from p4vs._errors import P4vsError
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 8.0
+_CONNECT_SECONDS = 10.0
+_BACKLOG = 64
+
+
+@dataclass(frozen=True)
+class Credentials:
+    private_key: Path | None = None
+    certificate: Path | None = None
+    ca_cert: Path | None = None
+
+    def context(self, address: str, is_server: bool) -> ssl.SSLContext:
+        """Each side must show a certificate that the CA signed. As in Open vSwitch, its name is not checked."""
+        if not (self.private_key and self.certificate and self.ca_cert):
+            raise P4vsError(f"{address} needs TLS; give --private-key, --certificate and --ca-cert")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if is_server else ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_REQUIRED
+        files = f"{self.ca_cert}"
+        try:
+            context.load_verify_locations(self.ca_cert)
+            files = f"{self.certificate} and {self.private_key}"
+            context.load_cert_chain(self.certificate, self.private_key, password=b"")
+        except OSError as error:
+            raise P4vsError(
+                f"cannot use {files} ({error.strerror}); give PEM files, and a key with no password"
+            ) from None
+        return context
+
+
+class _Endpoint:
+    def __init__(self, text: str, credentials: Credentials, listens: bool) -> None:
+        self.text, self._listens = text, listens
+        self._address, uses_tls = openflow_address(text, listens)
+        self._tls = credentials.context(text, listens) if uses_tls else None
+        self.is_local = isinstance(self._address, Path)
+
+    def _socket(self) -> tuple[socket.socket, str | tuple[str, int]]:
+        if isinstance(self._address, Path):
+            return socket.socket(socket.AF_UNIX), str(self._address)
+        return socket.socket(socket.AF_INET6 if ":" in self._address[0] else socket.AF_INET), self._address
+
+    def _prepared(self, stream: socket.socket) -> socket.socket:
+        stream.setblocking(False)
+        if not self.is_local:
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return self._tls.wrap_socket(stream, self._listens, do_handshake_on_connect=False) if self._tls else stream
+
+
+class Listener(_Endpoint):
+    """Checks its address when it is made, so that a bad one is known before anything starts."""
+
+    def __init__(self, text: str, credentials: Credentials) -> None:
+        super().__init__(text, credentials, listens=True)
+        if isinstance(self._address, Path):
+            check_socket_path(self._address)
+        else:
+            self.open().close()
+
+    def open(self) -> socket.socket:
+        server, address = self._socket()
+        try:
+            if isinstance(self._address, Path):
+                self._address.unlink(missing_ok=True)
+                os.fchmod(server.fileno(), 0o600)  # which the file takes on when it is made
+            server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            server.bind(address)
+            server.listen(_BACKLOG)
+        except OSError as error:
+            server.close()
+            raise P4vsError(f"cannot listen on {self.text} ({error.strerror}); give --listen another address") from None
+        server.setblocking(False)
+        return server
+
+    def accept(self, server: socket.socket) -> socket.socket | None:
+        try:
+            return self._prepared(server.accept()[0])
+        except OSError:  # it has gone already, or we are out of descriptors
+            return None
+
+    def remove(self) -> None:
+        if isinstance(self._address, Path):
+            self._address.unlink(missing_ok=True)
+
+
+class Dialer(_Endpoint):
+    """Connects without blocking, and after each failure waits twice as long."""
+
+    def __init__(self, text: str, credentials: Credentials) -> None:
+        super().__init__(text, credentials, listens=False)
+        self.attempt: socket.socket | None = None
+        self.due = 0.0  # when to try again, or to give the attempt up
+        self._wait = _FIRST_RETRY_SECONDS
+
+    def start(self, now: float) -> None:
+        attempt, address = self._socket()
+        attempt.setblocking(False)
+        self.attempt, self.due = attempt, now + _CONNECT_SECONDS
+        if (code := attempt.connect_ex(address)) not in (0, errno.EINPROGRESS):
+            self.fail(now, code)
+
+    def finish(self, now: float) -> socket.socket | None:
+        """For when the attempt can be written to."""
+        assert self.attempt
+        try:
+            if not (code := self.attempt.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
+                stream = self._prepared(self.attempt)
+                self.attempt, self.due = None, float("inf")
+                return stream
+        except OSError as error:
+            code = error.errno or errno.ECONNRESET
+        self.fail(now, code)
+        return None
+
+    def fail(self, now: float, code: int) -> None:
+        if self.attempt:
+            self.attempt.close()
+        if self._wait == _FIRST_RETRY_SECONDS:
+            log.warning("%s: cannot connect (%s); still trying", self.text, os.strerror(code))
+        self.retry(now)
+
+    def retry(self, now: float, after_success: bool = False) -> None:
+        self._wait = _FIRST_RETRY_SECONDS if after_success else self._wait
+        self.attempt, self.due = None, now + self._wait
+        self._wait = min(self._wait * 2, _LONGEST_RETRY_SECONDS)

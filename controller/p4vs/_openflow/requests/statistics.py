@@ -1,0 +1,84 @@
+"""What can be asked about the switch, its rules, its ports and its queues."""
+
+import struct
+from importlib.metadata import version
+
+from p4vs._flow import port_numbers
+from p4vs._openflow.agent import Agent
+from p4vs._openflow.requests.registry import answers
+from p4vs._openflow.selection import selected
+from p4vs._openflow.session import Session
+from p4vs._openflow.switch import Work
+from p4vs._rules.rule import ALL_TABLES, LAST_TABLE
+from p4vs._wire import flows, ports
+from p4vs._wire.cursor import ALL_32
+from p4vs._wire.errors import Error, RefusedError, require
+from p4vs._wire.messages import Request, parts, reply
+from p4vs._wire.versions import V15
+
+
+@answers("description")
+def _description(agent: Agent, session: Session, request: Request) -> Work:
+    words = "p4vs", "p4vs", version("p4vs"), "None", "None"
+    return parts(request, [struct.pack("!256s256s256s32s256s", *(word.encode() for word in words))])
+
+
+@answers("flows", "flow_statistics", "aggregate")
+def _flows(agent: Agent, session: Session, request: Request) -> Work:
+    selection = flows.read_selection(request)
+    require(selection.table <= LAST_TABLE or selection.table == ALL_TABLES, Error.BAD_TABLE)
+    yield from agent.switch.counted()
+    memory, now = agent.switch.cache.translator.memory, agent.switch.clock()
+    lives = {rule: memory.lives[rule] for rule in selected(memory, selection)}
+    if request.kind == "aggregate":
+        sums = sum(life.packets for life in lives.values()), sum(life.bytes for life in lives.values())
+        yield from parts(request, [flows.aggregate(request.version, *sums, len(lives))])
+    else:
+        yield from parts(request, (flows.flow_entry(request, rule, life, now) for rule, life in lives.items()))
+
+
+@answers("monitor")
+def _monitor(agent: Agent, session: Session, request: Request) -> Work:
+    yield from agent.switch.settled()  # so that no change is both in the reply and told after it
+    yield b"".join(parts(request, session.monitors.set_up(request, agent.switch.cache.translator.memory)))
+
+
+@answers("cancel_monitor")
+def _cancel_monitor(agent: Agent, session: Session, request: Request) -> None:
+    session.monitors.cancel(*request.cursor().read_all("!I"))
+
+
+@answers("ports")
+def _ports(agent: Agent, session: Session, request: Request) -> Work:
+    wanted, _ = ports.read_port(request, 8) if request.version >= V15 else (port_numbers.NONE, b"")
+    states = (port for number, port in agent.switch.ports.states().items() if wanted in (number, port_numbers.NONE))
+    return parts(request, (ports.port_description(port, request.version) for port in states))
+
+
+@answers("port_statistics")
+def _port_statistics(agent: Agent, session: Session, request: Request) -> Work:
+    wanted, _ = ports.read_port(request, 8)
+    tunnels = agent.switch.cache.translator.tunnels
+    if wanted in tunnels or (tunnels and wanted == port_numbers.NONE):  # their packets are counted by megaflow
+        yield from agent.switch.counted()
+    counts, age = agent.switch.ports.counts(), agent.switch.clock() - agent.started
+    numbers = (number for number in counts if wanted in (number, port_numbers.NONE))
+    yield from parts(request, (ports.port_statistics(each, counts[each], age, request.version) for each in numbers))
+
+
+@answers("queue_statistics", "queues", "queue_config")
+def _queues(agent: Agent, session: Session, request: Request) -> Work:
+    """No port has a queue that can be named."""
+    size = 4 if request.kind == "queue_config" and len(request.body) == 4 else 8
+    port, rest = ports.read_port(request, size, Error.BAD_QUEUE_PORT)
+    is_any = port in (port_numbers.NONE, port_numbers.ALL)
+    require(is_any or port in agent.switch.ports.states(), Error.BAD_QUEUE_PORT)
+    if request.kind == "queue_config":
+        return iter([reply(request, request.body.ljust(8, b"\0"))])
+    require(int.from_bytes(rest[-4:]) == ALL_32, Error.BAD_QUEUE)
+    return parts(request, ())
+
+
+@answers("ipfix")
+def _ipfix(agent: Agent, session: Session, request: Request) -> None:
+    raise RefusedError(Error.NO_COLLECTOR)

@@ -1,0 +1,76 @@
+"""One turn after another of the live switch's work: upcalls, OpenFlow, revalidation and sweeps."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from p4vs._cache.messages import Upcall
+from p4vs._control.commands import all_commands
+from p4vs._control_socket import serving_commands
+from p4vs._openflow.agent import Agent
+from p4vs._openflow.service import OpenFlowOptions, Service
+from p4vs._openflow.switch import Switch, Work
+from p4vs._p4runtime.runtime_statistics import PortStatistics
+from p4vs._switch.controller import Controller
+from p4vs._switch.fences import Fences
+from p4vs._switch.links import watching_links
+from p4vs._switch.port_view import PortView
+
+
+class Serving:
+    def __init__(self, controller: Controller, devices: Mapping[int, str], options: OpenFlowOptions) -> None:
+        self._controller, self._cache = controller, controller.cache
+        self._fences, self._ports = Fences(controller), PortView(controller, devices)
+        self._cache.repairs.drain = self._fences.drain
+        self._cache.set_clock(time.monotonic())
+        limits = options.datapath_id, options.packet_in_limit
+        self.agent = Agent(
+            Switch(self._cache, self._ports, controller.connections, time.monotonic, self._barrier, *limits)
+        )
+        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._service = Service(self.agent, options, self._bell)
+        self._follow_links()
+
+    @contextmanager
+    def opened(self, control_socket: Path | None) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(watching_links(self._controller, self._note_link))
+            if control_socket:
+                commands = all_commands(self.agent.switch, self._controller.inbox.put)
+                stack.enter_context(serving_commands(control_socket, commands))
+            stack.enter_context(self._service)
+            yield
+
+    def turn(self) -> None:
+        """Waits for work, and does a bounded piece of each kind."""
+        controller, cache, now = self._controller, self._cache, time.monotonic()
+        timeout = min(cache.next_sweep() - now, self._fences.tend(now))
+        is_idle = controller.inbox.ring_when_filled(self._bell) and cache.is_settled
+        self._service.serve(timeout if is_idle else 0)
+        controller.serve(0, time.monotonic, self._take_notice)
+        cache.work()
+        if (now := time.monotonic()) >= cache.next_sweep():
+            cache.sweep(now)
+            cache.sweeper.adapt_flow_limit(time.monotonic() - now)
+        for packet_out in cache.tunnels.tend(now):
+            controller.client.send(packet_out)
+
+    def _barrier(self) -> Work:
+        yield from self.agent.switch.settled()
+        yield from self._fences.wait()
+
+    def _take_notice(self, upcall: Upcall) -> None:
+        self._fences.note(upcall)
+        if (flow := self._cache.upcalls.punted(upcall)) is not None:
+            self.agent.packet_in(upcall.frame, flow)
+
+    def _note_link(self, port: PortStatistics) -> None:
+        self._ports.note(port)
+        self._follow_links()
+
+    def _follow_links(self) -> None:
+        self.agent.configure(replace(self._cache.translator.settings, links_down=self._ports.links_down()))
+        self.agent.tell_ports()

@@ -1,0 +1,107 @@
+"""Changes to a running switch. They take effect in the tables at once, and can be undone together."""
+
+from collections.abc import Iterable, MutableMapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from p4vs._learning import lessons
+from p4vs._learning.change import Change, RuleEvent
+from p4vs._learning.life import Life
+from p4vs._rules.actions import Action
+from p4vs._rules.groups import Group
+from p4vs._rules.meters import Meter
+from p4vs._rules.rule import Rule
+from p4vs._rules.tunnel_options import TunnelOption
+from p4vs._translation.bridge import Bridge
+from p4vs._translation.settings import Settings
+
+
+def _put(table: MutableMapping[int, Any], key: int, value: object) -> None:
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value
+
+
+class Edit:
+    """Whoever makes one must hand `finish()` or `undo()` to the cache before anything else is translated."""
+
+    def __init__(self, bridge: Bridge, now: float) -> None:
+        self.bridge, self.now = bridge, now
+        self.changes_meters = self.changes_options = False
+        self._memory, self._settings = bridge.memory, bridge.settings
+        self._change = Change()
+        self._replaced: list[tuple[MutableMapping[int, Any], int, object]] = []
+
+    @property
+    def events(self) -> list[RuleEvent]:
+        return self._change.events
+
+    def add_rule(self, rule: Rule, reset_counts: bool = False) -> None:
+        """Replaces any rule of the same match and priority."""
+        now = self.now
+        life = Life(0, 0, rule.idle_timeout, rule.hard_timeout, now, now, now)
+        if held := self._memory.find(rule):
+            self._replace(held, rule, life, reset_counts)
+        else:
+            self._memory.add(rule, life, self._change)
+
+    def modify_rule(self, rule: Rule, actions: tuple[Action, ...], cookie: int, reset_counts: bool = False) -> None:
+        """It keeps its timeouts and flags."""
+        life = copy(self._memory.lives[rule])
+        life.packets, life.bytes, life.modified, life.is_learned = 0, 0, self.now, False
+        self._replace(rule, replace(rule, actions=actions, cookie=cookie), life, reset_counts)
+
+    def _replace(self, held: Rule, rule: Rule, life: Life, reset_counts: bool) -> None:
+        if reset_counts:  # as a new rule, so that packets not yet counted go to the old one
+            self._memory.remove([held], "replaced", self._change)
+            self._memory.add(rule, life, self._change)
+        else:
+            self._memory.modify(held, rule, life, self._change)
+
+    def remove_rules(self, rules: Sequence[Rule], reason: str = "delete") -> None:
+        self._memory.remove(rules, reason, self._change)
+
+    def _set(self, table: MutableMapping[int, Any], key: int, value: object) -> None:
+        self._replaced.append((table, key, table.get(key)))
+        _put(table, key, value)
+
+    def set_group(self, group_id: int, group: Group | None) -> None:
+        self._set(self.bridge.pipeline.groups, group_id, group)
+        self._change.subjects.add(lessons.group(group_id))
+
+    def set_meter(self, meter_id: int, meter: Meter | None) -> None:
+        if (meter_id in self.bridge.pipeline.meters) != (meter is not None):
+            self._change.subjects.add(lessons.meter(meter_id))
+        self._set(self.bridge.pipeline.meters, meter_id, meter)
+        self.changes_meters = True
+
+    def set_option(self, index: int, option: TunnelOption | None) -> None:
+        self._set(self.bridge.pipeline.tlv_map, index, option)
+        self.bridge.configure(self.bridge.settings)
+        self._change.everything = self.changes_options = True
+
+    def configure(self, settings: Settings) -> None:
+        before = self.bridge.settings
+        self.bridge.configure(settings)
+        for port in before.links_down ^ settings.links_down:
+            self._change.subjects.add(lessons.link(port))
+        self._change.everything |= replace(before, links_down=settings.links_down) != settings
+
+    def forget_addresses(self, ports: Iterable[int]) -> None:
+        """This is not undone."""
+        for port in ports:
+            self._change.subjects.update(self._memory.macs.forget_port(port))
+
+    def finish(self) -> Change:
+        self._memory.remove_orphans(self._change)
+        self.forget_addresses(self.bridge.settings.links_down - self._settings.links_down)
+        return self._change
+
+    def undo(self) -> Change:
+        self._memory.undo(self._change)
+        for table, key, value in reversed(self._replaced):
+            _put(table, key, value)
+        self.bridge.configure(self._settings)
+        return Change(reordered=self._change.reordered)

@@ -1,0 +1,16 @@
+"""Action lists. An action that a version lacks is written as Open vSwitch writes it, or left out."""
+
+from p4vs._wire.actions import control, edits, learning, outputs, tracking
+from p4vs._wire.actions.registry import Context, read_actions, standard_types, write_actions
+
+__all__ = [
+    "Context",
+    "control",
+    "edits",
+    "learning",
+    "outputs",
+    "read_actions",
+    "standard_types",
+    "tracking",
+    "write_actions",
+]
