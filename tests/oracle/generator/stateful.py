@@ -70,7 +70,8 @@ def track(scope: Scope) -> str:
     if plan.chance(0.08):
         return "ct_clear"
     commit = plan.chance(0.55) and not scope.invalid
-    terms = ["commit"] * commit + ["force"] * (commit and plan.chance(0.1))
+    force = commit and not plan.has("nat") and plan.chance(0.2)  # Open vSwitch ignores it on a translated reply
+    terms = ["commit"] * commit + ["force"] * force
     terms.append(f"zone={rng.choice((0, 1, 1, 1, 2, scope.register(16)))}")
     if not commit or plan.chance(0.6):
         terms.append(f"table={scope.later_table()}")
