@@ -19,6 +19,7 @@ NEEDS = {
         "tables/table.c",
         "tables/table_lookup.c",
     ],
+    "connections_test": ["conntrack/connections.c", "io/clock.c", "io/fatal.c"],
     "offload_test": ["io/buffer.c", "io/fatal.c", "io/offload.c"],
 }
 
@@ -28,7 +29,7 @@ def test_c(name, tmp_path, monkeypatch):
     monkeypatch.setenv("P4VS_CFLAGS", SANITIZED)
     tools = find_toolchain()
     sources = [Path(__file__).with_name(f"{name}.c"), *(RUNTIME / source for source in NEEDS[name])]
-    steps = [Runtime(tools).c_step(source, Path(__file__).parent) for source in sources]
+    steps = [Runtime(tools).c_step(source, Path(__file__).parent, RUNTIME / "conntrack") for source in sources]
     make_all(name, steps)
     link = [*tools.c, *tools.extra_flags, *(str(step.output) for step in steps), *tools.libraries, "-pthread"]
     Step(name, tmp_path / name, link).make()

@@ -51,7 +51,7 @@ static bool matches(const struct request *request, u32 end) {
 
 // Forwarding waits meanwhile, so one request visits few slots.
 static u8 *visit_page(const struct request *request, u8 *reply) {
-    struct page page = {.now = connection_clock()};
+    struct page page = {.now = clock_microseconds()};
     u8 *at = reply + sizeof page;
     u32 slot = request->cursor, slots = connections.ends_touched / 2;
     for (unsigned visited = 0; visited < SLOTS_A_PAGE && slot < slots; visited++, slot++) {

@@ -10,12 +10,15 @@
 enum {
     DEFAULT_LIMIT = 3000000,
     FIRST_END = 2,
+    FIRST_BUCKETS = 1024,
+    BUCKETS_A_CONNECTION = 4,
+    SPLITS_AHEAD = 16,     // for prefetch
     SWEPT_A_TICK = 256,    // a millisecond, so a full table takes 12 s
     SWEPT_TO_ADMIT = 4096, // at most once a millisecond
     HUGE_PAGE_BYTES = 2 << 20,
 };
 
-static const size_t bucket_bytes = CONNECTION_BUCKETS * sizeof(u32);
+static const size_t bucket_bytes = BUCKETS_A_CONNECTION * CONNECTION_SLOTS * sizeof(u32);
 static const size_t end_bytes = 2 * CONNECTION_SLOTS * sizeof(struct end);
 
 struct connections connections;
@@ -47,6 +50,8 @@ void connections_reset(void) {
     for (unsigned zone = 0; connections.count && zone < ZONES; zone++)
         connections.zones[zone].count = 0;
     connections.count = connections.first_free = 0;
+    connections.bucket_count = FIRST_BUCKETS;
+    connections.bucket_mask = FIRST_BUCKETS - 1;
     connections.ends_touched = connections.sweep_at = FIRST_END;
 }
 
@@ -75,22 +80,43 @@ static enum refusal room_in(u16 zone_number) {
 enum refusal connections_admit(u16 zone) {
     if (P4_LIKELY(!room_in(zone)))
         return NOT_REFUSED;
-    u64 ms = connection_clock() / 1000;
+    u64 ms = clock_microseconds() / 1000;
     if (ms != connections.last_refusal_ms)
         sweep(SWEPT_TO_ADMIT);
     connections.last_refusal_ms = ms;
     return room_in(zone);
 }
 
+// Keeps the order of both chains, since the newest of equal tuples must come first.
+static void add_bucket(void) {
+    u32 added = connections.bucket_count++;
+    if (added > connections.bucket_mask)
+        connections.bucket_mask = connections.bucket_mask << 1 | 1;
+    u32 *staying = &connections.buckets[added & connections.bucket_mask >> 1], *moving = &connections.buckets[added];
+    __builtin_prefetch(&connections.ends[staying[SPLITS_AHEAD]], 1);
+    __builtin_prefetch(&connections.ends[connections.ends[staying[SPLITS_AHEAD / 2]].next], 1);
+    while (*staying) {
+        struct end *end = &connections.ends[*staying];
+        if ((end->hash & connections.bucket_mask) == added) {
+            *moving = *staying;
+            *staying = end->next;
+            moving = &end->next;
+        } else {
+            staying = &end->next;
+        }
+    }
+    *moving = 0;
+}
+
 static void link_end(u32 end, const struct tuple *tuple, u8 nat) {
-    u32 bucket = bucket_of(tuple);
+    u32 hash = tuple_hash(tuple, connections.secrets), bucket = bucket_of_hash(hash);
     connections.ends[end] =
-        (struct end){.tuple = *tuple, .next = connections.buckets[bucket], .bucket = bucket, .nat = nat, .used = true};
+        (struct end){.tuple = *tuple, .next = connections.buckets[bucket], .hash = hash, .nat = nat, .used = true};
     connections.buckets[bucket] = end;
 }
 
 static void unlink_end(u32 end) {
-    u32 *link = &connections.buckets[connections.ends[end].bucket];
+    u32 *link = &connections.buckets[bucket_of_hash(connections.ends[end].hash)];
     while (*link != end)
         link = &connections.ends[*link].next;
     *link = connections.ends[end].next;
@@ -109,6 +135,8 @@ u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 n
     link_end(end, original, nat);
     connections.count++;
     connections.zones[original->zone].count++;
+    while (connections.bucket_count < BUCKETS_A_CONNECTION * connections.count)
+        add_bucket();
     return end;
 }
 

@@ -2,7 +2,8 @@
 //
 // It holds what is fixed when a connection is made. What packets change is in the P4 program's register
 // `ct_records`, of which the table heeds only the deadline. Only the forwarding core touches either.
-// The arrays are sized for the most connections, and cost memory only as far as they are used.
+// The arrays are sized for the most connections, and cost memory only as far as they are used. Buckets are added
+// one at a time (linear hashing), so a small table stays within the TLB's reach and growth never stalls forwarding.
 #pragma once
 
 #include "clock.h"
@@ -14,7 +15,7 @@ enum { TUPLE_IPV6 = 1, TUPLE_ASKS = 2, TUPLE_ANSWERS = 4 };
 enum { CT_SRC_NAT = 0x40, CT_DST_NAT = 0x80, CT_NAT = CT_SRC_NAT | CT_DST_NAT };
 enum refusal { NOT_REFUSED, REFUSED_TABLE_FULL, REFUSED_ZONE_FULL, REFUSED_NAT_SPENT };
 
-enum { CONNECTION_BUCKETS = 2 * CONNECTION_SLOTS, ZONES = 1 << 16, TUPLE_WORDS = 5 };
+enum { ZONES = 1 << 16, TUPLE_WORDS = 5 };
 
 struct tuple {
     u128 src, dst;
@@ -31,7 +32,7 @@ struct tuple {
 struct end {
     struct tuple tuple;
     u32 next; // in its bucket; for an unused original end, the next free one
-    u32 bucket;
+    u32 hash;
     u8 nat;
     bool used;
 } __attribute__((aligned(64)));
@@ -46,6 +47,8 @@ struct connections {
     struct end *ends;
     u64 *records;
     u64 secrets[TUPLE_WORDS + 1]; // so that no sender can aim at one bucket
+    u32 bucket_count;
+    u32 bucket_mask; // all ones, and under twice the count
     u32 count, limit, default_zone_limit;
     u32 ends_touched; // no end from here on was ever used
     u32 first_free;
@@ -86,21 +89,22 @@ P4_INLINE u64 tuple_hash(const struct tuple *t, const u64 secrets[TUPLE_WORDS + 
     return folded_product(addresses ^ secrets[4], t->rest ^ secrets[5]);
 }
 
+// A bucket that is not there yet is still part of the one that it will be split from.
+P4_INLINE u32 bucket_of_hash(u32 hash) {
+    u32 bucket = hash & connections.bucket_mask;
+    return bucket & connections.bucket_mask >> (bucket >= connections.bucket_count);
+}
+
 P4_INLINE u32 bucket_of(const struct tuple *t) {
-    return tuple_hash(t, connections.secrets) % CONNECTION_BUCKETS;
+    return bucket_of_hash(tuple_hash(t, connections.secrets));
 }
 
 P4_INLINE u64 *record_of(u32 end) {
     return &connections.records[end / 2 * RECORD_WORDS];
 }
 
-// v1model's timestamp.
-P4_INLINE u64 connection_clock(void) {
-    return clock_now() / 1000 % (1ull << 48);
-}
-
 P4_INLINE bool connection_is_over(u32 end) {
-    return record_of(end)[WORD_DEADLINE] <= connection_clock();
+    return record_of(end)[WORD_DEADLINE] <= clock_microseconds();
 }
 
 // The newest end with this tuple, or 0. It frees a connection that it finds to be over.
