@@ -12,6 +12,7 @@ enum {
     FIRST_END = 2,
     FIRST_BUCKETS = 1024,
     BUCKETS_A_CONNECTION = 4,
+    SMALL_TABLE_BUCKETS = 1 << 21,
     SPLITS_AHEAD = 16,     // for prefetch
     SWEPT_A_TICK = 256,    // a millisecond, so a full table takes 12 s
     SWEPT_TO_ADMIT = 4096, // at most once a millisecond
@@ -87,6 +88,11 @@ enum refusal connections_admit(u16 zone) {
     return room_in(zone);
 }
 
+// Only a chain's first end is prefetched, so a small table, which can afford it, is four times as sparse.
+static u32 buckets_wanted(void) {
+    return (connections.bucket_count < SMALL_TABLE_BUCKETS ? 4 : 1) * BUCKETS_A_CONNECTION * connections.count;
+}
+
 // Keeps the order of both chains, since the newest of equal tuples must come first.
 static void add_bucket(void) {
     u32 added = connections.bucket_count++;
@@ -135,7 +141,7 @@ u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 n
     link_end(end, original, nat);
     connections.count++;
     connections.zones[original->zone].count++;
-    while (connections.bucket_count < BUCKETS_A_CONNECTION * connections.count)
+    while (connections.bucket_count < buckets_wanted())
         add_bucket();
     return end;
 }
