@@ -70,5 +70,5 @@ def running(name, translator):
     def sink(_, port, frame):
         switch.sent[port].append(frame)
 
-    with playing(target, builtin_program(), translator, CacheSettings(), sink) as switch.player:
+    with playing(target, builtin_program(name), translator, CacheSettings(), sink) as switch.player:
         yield switch
