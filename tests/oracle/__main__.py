@@ -1,12 +1,15 @@
-"""Compares many random pipelines with Open vSwitch: python -m tests.oracle --count 2000."""
+"""Compares many random pipelines with Open vSwitch: python -m tests.oracle --count 2000.
+
+Ctrl-C gives the counts so far.
+"""
 
 import argparse
 import logging
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tests.oracle.comparison import Comparison
+from tests.oracle.comparison import Comparison, Tally
 from tests.oracle.controller_alone import through_controller
 from tests.oracle.generator.pipelines import FEATURES, random_case
 from tests.oracle.peer import Peer
@@ -29,10 +32,10 @@ def main() -> int:
     logging.disable(logging.WARNING)
     has_target = arguments.target != "none"
     without = arguments.without if has_target else [*arguments.without, "ct"]
-    differing = []
-    with Peer() as peer, ExitStack() as stack:
+    differing, tally = [], Tally()
+    with suppress(KeyboardInterrupt), Peer() as peer, ExitStack() as stack:
         ours = stack.enter_context(Replayer(arguments.target)).run if has_target else through_controller
-        comparison = Comparison(peer, ours)
+        comparison = Comparison(peer, ours, tally)
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             case = random_case(seed, without)
             try:
@@ -47,7 +50,6 @@ def main() -> int:
                     print(comparison.explain(case, difference), flush=True)
                 if arguments.keep:
                     case.write_captures(case.write_rules(arguments.keep / str(seed)))
-    tally = comparison.tally
     print(
         f"{tally.cases} pipelines, {tally.cases_with_output} with output; {tally.frames_in} frames in,"
         f" {tally.frames_out} out; {len(differing)} pipelines differ",

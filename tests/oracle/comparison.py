@@ -32,14 +32,14 @@ class Tally:
 
 
 class Comparison:
-    def __init__(self, peer: Peer, ours: Callable[[Case], list[Sent]]) -> None:
-        self._peer, self._ours = peer, ours
-        self.tally = Tally()
+    def __init__(self, peer: Peer, ours: Callable[[Case], list[Sent]], tally: Tally | None = None) -> None:
+        self._peer, self._ours, self._tally = peer, ours, tally or Tally()
 
     def check(self, case: Case) -> Difference | None:
         expected = self._peer.run(case)
-        self.tally.add(expected)
-        return self._against(case, expected)
+        difference = self._against(case, expected)
+        self._tally.add(expected)
+        return difference
 
     def explain(self, case: Case, difference: Difference) -> str:
         """The least of the case that still differs in that way, and how it does."""

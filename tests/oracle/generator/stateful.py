@@ -67,12 +67,14 @@ def track(scope: Scope) -> str:
     plan, rng = scope.plan, scope.plan.rng
     if not f.is_ip(scope.kind):
         return ""
-    if plan.chance(0.08):
+    # A packet that is translated, forgotten and tracked again would collide with its own connection.
+    may_forget = not plan.has("nat")
+    if may_forget and plan.chance(0.12):
         return "ct_clear"
     commit = plan.chance(0.55) and not scope.invalid
     force = commit and not plan.has("nat") and plan.chance(0.2)  # Open vSwitch ignores it on a translated reply
     terms = ["commit"] * commit + ["force"] * force
-    terms.append(f"zone={rng.choice((0, 1, 1, 1, 2, scope.register(16)))}")
+    terms.append(f"zone={rng.choice((0, 1, 1, 1, 2, scope.register(16))) if may_forget else 1}")
     if not commit or plan.chance(0.6):
         terms.append(f"table={scope.later_table()}")
     if plan.has("nat") and plan.chance(0.8):
