@@ -17,6 +17,7 @@ for _name in ("add", "sub", "mul", "and", "or", "xor", "lshift", "rshift"):
 _SPELLINGS = (
     (r"32w(\w+)", r"Bit32(\1)"),
     (r"\(bit<32>\)\(bit<1>\)", "Bit32"),
+    (r"p4vs_barrier\(meta\)", "pass"),
     (r"&&", "and"),
     (r"\|\|", "or"),
     (r"\(!", "(not "),

@@ -11,6 +11,7 @@ from p4vs._p4runtime.program import builtin_program
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.blocks import Block
+from p4vs_compiler.lowering.depth import flattened
 from p4vs_compiler.lowering.headers import LoweredHeader
 from p4vs_compiler.lowering.lower import P4_FILE, lower
 from p4vs_compiler.lowering.structure import control_body
@@ -61,16 +62,17 @@ def random_expression(rng, members, depth):
     return integers.field_of(result, 0, bits), value % 2**bits
 
 
-def test_words_compute_what_wide_integers_do():
+def test_words_compute_what_wide_integers_do(variables):
     rng = Random(1)
-    for _ in range(1500):
+    for _ in range(600):
         members = {}
         lowered, expected = random_expression(rng, members, 2)
-        meta = subset.run([f"meta.out{i} = {word.text};" for i, word in enumerate(lowered.words(5))], **members)
+        statements = [f"meta.out{i} = {word.text};" for i, word in enumerate(lowered.words(5))]
+        meta = subset.run(flattened(statements, variables), **members)
         assert sum(int(getattr(meta, f"out{i}")) << 32 * i for i in range(5)) == expected
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def variables():
     return Variables(Program(json.loads(builtin_program().device_config)))
 

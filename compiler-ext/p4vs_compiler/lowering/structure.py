@@ -4,6 +4,7 @@ from collections import Counter
 
 from p4vs_compiler import c_text
 from p4vs_compiler.lowering.blocks import Block, in_order
+from p4vs_compiler.lowering.depth import flattened
 from p4vs_compiler.lowering.variables import Variables, assignment
 from p4vs_compiler.lowering.words import ONE, ZERO, choose, compare, literal
 
@@ -31,7 +32,7 @@ def parser_states(start: Block, variables: Variables) -> list[str]:
                     number = next_state
                 number = number ^ choose(condition, ONE, ZERO) * (number ^ numbers[target])
             ending += [assignment(next_state, number), "transition accept;"]
-        lines += c_text.block(f"state {block.name}", block.statements + ending)
+        lines += c_text.block(f"state {block.name}", flattened(block.statements + ending, variables))
     return lines
 
 

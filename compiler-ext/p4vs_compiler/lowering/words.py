@@ -64,7 +64,8 @@ class Word:
     def _shifted(self, op: str, count: int, ones: int) -> "Word":
         if self.is_constant:
             return literal(ones)
-        return _combined(self, op, Word(str(count)), ones) if count else self
+        # With untyped counts, p4c joins two shifts into one whose count t4p4s cannot read.
+        return _combined(self, op, literal(count), ones) if count else self
 
 
 def literal(number: int) -> Word:

@@ -147,6 +147,10 @@ EXTERN_FUNCTION(p4vs_apply) {
     runtime_table_apply(((struct staged_packet *)pd)->owner, metadata_of(pd));
 }
 
+EXTERN_FUNCTION(p4vs_barrier) {
+    (void)pd;
+}
+
 EXTERN_FUNCTION(p4vs_call) {
     runtime_call(((struct staged_packet *)pd)->owner, metadata_of(pd));
 }
