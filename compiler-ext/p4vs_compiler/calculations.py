@@ -1,5 +1,8 @@
 """Hashes and checksums over lists of fields."""
 
+from collections.abc import Iterator
+from itertools import groupby
+
 from p4vs_compiler import c_text
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.expressions import Expressions, constant, stored
@@ -24,6 +27,40 @@ def _append(expressions: Expressions, item: Json) -> tuple[str, int]:
     return (f"if (header_valid(p, {in_header[0].id})) {statement}" if in_header else statement), bits
 
 
+def _appends(expressions: Expressions, inputs: list[Json]) -> Iterator[tuple[str, int]]:
+    """Fields that are whole bytes of a header in a row are copied together."""
+
+    def run_of(position: int) -> tuple[str, int] | None:
+        """The same for inputs that follow each other as they do in a header of a fixed size."""
+        found = expressions.header_field(inputs[position]) if inputs[position]["type"] == "field" else None
+        if not found or found[0].like.has_varbit or found[1] not in found[0].like.fields:
+            return None
+        return found[0].id, found[0].like.fields.index(found[1]) - position
+
+    on_byte = True
+    for run, positions in groupby(range(len(inputs)), run_of):
+        items = [inputs[position] for position in positions]
+        single = [_append(expressions, item) for item in items]
+        bits, first = sum(bits for _, bits in single), expressions.header_field(items[0]) if run else None
+        if first and on_byte and first[1].offset % 8 == bits % 8 == 0:
+            header, start = first[0].id, first[1].offset // 8
+            copy = f"hash_input_append_bytes(&input, p->headers[{header}] + {start}, {bits // 8});"
+            yield f"if (header_valid(p, {header})) {copy}", bits
+        else:
+            on_byte = on_byte and (bits % 8 == 0 if run else all(bits % 8 == 0 for _, bits in single))
+            yield from single
+
+
+def hashing(calculation: Json, appends: list[tuple[str, int]], add_payload: str) -> list[str]:
+    """Statements that fill `input`, from those that append its fields and the most bits that each adds."""
+    return [
+        f"u8 bytes[{sum(bits for _, bits in appends) // 8 + 1}] = {{0}};",
+        "struct hash_input input = {.bytes = bytes};",
+        *(statement for statement, _ in appends),
+        *(add_payload for item in calculation["input"] if item["type"] == "payload"),
+    ]
+
+
 def algorithm_of(calculation: Json) -> str:
     algorithm: str = calculation["algo"]
     if algorithm not in _ALGORITHMS:
@@ -34,14 +71,8 @@ def algorithm_of(calculation: Json) -> str:
 def calculation_function(storage: Storage, calculation: Json) -> list[str]:
     algorithm = algorithm_of(calculation)
     inputs = [item for item in calculation["input"] if item["type"] != "payload"]
-    appends = [_append(Expressions(storage), item) for item in inputs]
-    body = [
-        f"u8 bytes[{sum(bits for _, bits in appends) // 8 + 1}] = {{0}};",
-        "struct hash_input input = {.bytes = bytes};",
-        *(statement for statement, _ in appends),
-        *(["hash_input_add_payload(&input, p);"] if len(inputs) < len(calculation["input"]) else []),
-        f"return hash_{algorithm}(&input);",
-    ]
+    appends = list(_appends(Expressions(storage), inputs))
+    body = [*hashing(calculation, appends, "hash_input_add_payload(&input, p);"), f"return hash_{algorithm}(&input);"]
     return c_text.block(f"P4_FUNCTION u64 {storage.global_name('calculate', calculation['name'])}(P4_PACKET)", body)
 
 

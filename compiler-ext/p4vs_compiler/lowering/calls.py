@@ -4,7 +4,7 @@ t4p4s passes no arguments safely, so values go to and fro in the metadata's `cel
 """
 
 from p4vs_compiler import c_text
-from p4vs_compiler.calculations import algorithm_of
+from p4vs_compiler.calculations import algorithm_of, hashing
 from p4vs_compiler.errors import UnsupportedError
 from p4vs_compiler.lowering import integers
 from p4vs_compiler.lowering.blocks import Writer
@@ -77,13 +77,7 @@ class Call:
         hashed = f"hash_{algorithm}(&input)"
         hashed = f"remainder_of({hashed}, {self.argument(modulus)})" if modulus else hashed
         name, value = self.result(64)
-        self.make(
-            f"u8 bytes[{sum(bits for _, bits in appends) // 8 + 1}] = {{0}};",
-            "struct hash_input input = {.bytes = bytes};",
-            *(statement for statement, _ in appends),
-            *(["add_payload(&input, packet);"] if len(appends) < len(calculation["input"]) else []),
-            f"{name} = {hashed};",
-        )
+        self.make(*hashing(calculation, appends, "add_payload(&input, packet);"), f"{name} = {hashed};")
         return value
 
 

@@ -41,7 +41,8 @@ def _control(head: str, body: list[str]) -> list[str]:
 def _code(variables: Variables, tables: dict[str, Table]) -> list[list[str]]:
     states = parser_states(ParserLowering(variables).graph(), variables)
     ingress, egress = (
-        control_body(flatten(ControlLowering(variables, name, tables).graph(), variables), variables) for name in ("ingress", "egress")
+        control_body(flatten(ControlLowering(variables, name, tables).graph(), variables), variables)
+        for name in ("ingress", "egress")
     )
     emitted = [part for name in variables.program.emitted for part in variables.headers[name].instances]
     return [

@@ -71,6 +71,12 @@ P4_INLINE void metadata_keep_only(struct p4_packet *p, const struct p4_metadata 
         ((piece *)&p->meta)[i] &= ((const piece *)kept)[i];
 }
 
+// Only where the input is whole bytes so far.
+P4_INLINE void hash_input_append_bytes(struct hash_input *input, const u8 *bytes, unsigned count) {
+    memcpy(input->bytes + input->bits / 8, bytes, count);
+    input->bits += 8 * count;
+}
+
 static inline void hash_input_append_varbit(struct hash_input *input, const struct p4_packet *p, struct varbit field) {
     for (u32 i = 0; header_valid(p, field.header) && i < varbit_bytes(p, field.header); i++)
         hash_input_append(input, varbit_data(p, field)[i], 8);
