@@ -191,4 +191,4 @@ def test_the_flow_limit_follows_the_cost_of_a_sweep():
             for _ in range(200):
                 sweeper.adapt_flow_limit(seconds)
             limits.append(switch.cache.flow_limit)
-        assert limits == [pytest.approx(20_000, abs=1), 200_000]
+        assert limits == [pytest.approx(20_000, abs=5), 200_000]

@@ -8,7 +8,7 @@ from p4vs._learning.lessons import recirculation
 
 LOWEST_FLOW_LIMIT = 1000
 _ENOUGH_TO_TIME = 500  # megaflows in one piece; with fewer, the round trip is most of the time
-_WEIGHT_OF_A_PIECE = 0.1
+_WEIGHT_IF_SLOWER, _WEIGHT_IF_FASTER = 0.05, 0.5  # a piece is often held up by other work, and never hurried
 
 
 class Sweeper:
@@ -56,6 +56,7 @@ class Sweeper:
     def adapt_flow_limit(self, seconds: float) -> None:
         """Takes how long the last piece took. The limit becomes what a whole sweep can read in a second."""
         if self.checked >= _ENOUGH_TO_TIME:
-            self.seconds_a_megaflow += (seconds / self.checked - self.seconds_a_megaflow) * _WEIGHT_OF_A_PIECE
+            excess = seconds / self.checked - self.seconds_a_megaflow
+            self.seconds_a_megaflow += excess * (_WEIGHT_IF_SLOWER if excess > 0 else _WEIGHT_IF_FASTER)
             affordable = max(int(CHECK_SECONDS / self.seconds_a_megaflow), LOWEST_FLOW_LIMIT)
             self._store.flow_limit = min(affordable, self._store.highest_flow_limit)

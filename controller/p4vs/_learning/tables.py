@@ -14,7 +14,7 @@ from p4vs._rules.actions import Learn, walk
 from p4vs._rules.rule import Rule
 
 _RULE_FIELDS = tuple(each.name for each in fields(Rule))
-_TIMERS = ("idle", "hard", "used", "modified", "is_learned")
+_TIMERS = ("idle", "hard", "created", "used", "modified", "is_learned")
 
 
 def kept_alive_by(rules: Iterable[Rule]) -> set[tuple[int, int]]:

@@ -12,7 +12,7 @@ from p4vs._openflow.switch import Work
 from p4vs._switch.controller import Controller
 from p4vs._switch.inbox import Task
 
-_RESEND_SECONDS = 0.2  # a full queue can lose a fence
+_RESEND_SECONDS = 0.05  # a full queue can lose a fence
 _PATIENCE_SECONDS = 60
 
 

@@ -43,10 +43,9 @@ class Inbox:
 
     def ring_when_filled(self, bell: int) -> bool:
         """For a controller that waits on descriptors: this eventfd will wake it. False if there is work already."""
-        if self._bell is None:
-            with suppress(BlockingIOError):
-                os.eventfd_read(bell)
-            self._bell = bell
+        with suppress(BlockingIOError):
+            os.eventfd_read(bell)
+        self._bell = bell
         return self._queue.empty() and not self._put_back
 
     def take(self, timeout: float | None, fresh_only: bool = False) -> tuple[list[p4r.PacketIn], Task | None]:
