@@ -3,10 +3,9 @@
 from p4vs._flow import forms
 from p4vs._flow import slots as s
 from p4vs._translation.odp_keys import TlvMap, format_tunnel
-from p4vs._translation.replicas import Encapsulate, Hash, Nat, Police, Punt, Recirculate, Replica, Track, Truncate
+from p4vs._translation.replicas import Encapsulate, Hash, Police, Punt, Recirculate, Replica, Track, Truncate
 
 _REASONS = {"no_match": 0, "action": 1, "invalid_ttl": 2, "action_set": 3, "group": 4, "packet_out": 5}
-_NAT_FLAGS = ("persistent", "hash", "random")
 _FLAGS = s.SLOTS["tun_flags"]
 _hex = forms.HEX.format_value
 
@@ -58,18 +57,5 @@ def _track_arguments(track: Track) -> list[str]:
     if track.helper:
         arguments.append(f"helper={track.helper}")
     if track.nat:
-        arguments.append(_nat(track.nat))
+        arguments.append(str(track.nat))
     return arguments
-
-
-def _nat(nat: Nat) -> str:
-    if not nat.kind:
-        return "nat"
-    target = nat.kind
-    if nat.ip_version:
-        form = forms.IPV4 if nat.ip_version == 4 else forms.IPV6
-        shape = "[{}]" if nat.ip_version == 6 and nat.ports else "{}"
-        target += "=" + "-".join(shape.format(form.format_value(each)) for each in dict.fromkeys(nat.addresses))
-        if nat.ports:
-            target += ":" + "-".join(map(str, dict.fromkeys(nat.ports)))
-    return _call("nat", target, *(flag for flag in _NAT_FLAGS if flag in nat.flags))
