@@ -174,6 +174,6 @@ def test_optional_atomicity_is_unimplemented(primary, atomicity):
 
 
 @ours_only
-@pytest.mark.parametrize("kind", ["meter_entry", "action_profile_member", "value_set_entry", "digest_entry"])
+@pytest.mark.parametrize("kind", ["action_profile_member", "value_set_entry", "digest_entry"])
 def test_kind_that_we_lack_is_unimplemented(primary, kind):
     assert primary.try_write(INSERT, p4r.Entity(**{kind: {}})) == ["UNIMPLEMENTED"]
