@@ -30,6 +30,9 @@ CASES = {
     "a pop names the type even when it undoes a push": case(
         "actions=push_mpls:0x8847,output:2,pop_mpls:0x0800,output:3", arrival("udp6")
     ),
+    "a packet is still new to a second ct after it commits its connection": case(
+        "ip,actions=ct(commit,table=2),ct(table=1)\ntable=1,ct_state=+new,actions=2\ntable=1,ct_state=+est,actions=3"
+    ),
     "a learned rule's hard timeout after a FIN runs from when it was learned": case(
         "in_port=2,actions=learn(table=10,fin_hard_timeout=10,output:in_port[])\nin_port=1,actions=resubmit(,10)",
         arrival(),

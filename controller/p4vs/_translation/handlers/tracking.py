@@ -30,8 +30,8 @@ def _ct(state: Traversal, action: a.Ct) -> bool:
         return not state.pass_through(stage)
     recirc_id = state.frozen_id(action.table, (), s.CT_BITS)
     state.note(f"a tracked copy goes on at table {action.table}, as recirc_id={recirc_id:#x}")
-    if action.nat is None:
-        # The frame stays as it is, so later actions need not wait for this pass.
+    if action.nat is None and not action.commit:
+        # Neither the frame nor its connection changes, so later actions need not wait for this pass.
         state.emit(NONE, then_look_up(stage, recirc_id))
     elif state.pass_through(stage):
         state.emit(NONE, Recirculate(recirc_id))
