@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 
 from bench import workloads
 from bench.contenders import OVS_DPDK, Switch, ovs_dpdk, p4vs
-from bench.measures import connection_rate, packet_rate, resident_bytes, setup_rate
+from bench.measures import fill_connections, packet_rate, resident_bytes, setup_rate
 from bench.rigs import Rig, in_memory, on_veths
 from bench.workloads import Workload
 from p4vs._cli.options import Refinement
@@ -69,9 +69,10 @@ def connections(targets: list[str], warm_up: float) -> None:
     for contender, switch in _in_turn(workload, _with_runtime(targets), refusing=True):
         time.sleep(warm_up)
         before = sum(resident_bytes(switch))
-        _report("new connections", contender, f"{connection_rate(switch, FULL_TABLE):,.0f} a second")
-        size = (sum(resident_bytes(switch)) - before) / FULL_TABLE
-        _report("connections", contender, f"{size:.0f} bytes each, at {FULL_TABLE:,}")
+        count, seconds = fill_connections(switch, FULL_TABLE)
+        _report("new connections", contender, f"{count / seconds:,.0f} a second")
+        size = (sum(resident_bytes(switch)) - before) / count
+        _report("connections", contender, f"{size:.0f} bytes each, at {count:,}")
 
 
 def setups(targets: list[str], _: float) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import statistics
-import sys
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +10,7 @@ from bench.contenders import Switch
 
 _SAMPLES = 5
 _POLL_SECONDS = 0.2
-_FILL_SECONDS, _FILL_POLL_SECONDS = 120, 0.01
+_FILL_SECONDS, _FILL_POLL_SECONDS = 60, 0.01
 
 
 def packet_rate(switch: Switch, warm_up: float) -> float:
@@ -36,15 +35,14 @@ def setup_rate(switch: Switch, wanted: int, seconds: float) -> float:
     return (last[0] - first[0]) / (last[1] - first[1]) if last != first else 0
 
 
-def connection_rate(switch: Switch, wanted: int) -> float:
-    """Connections a second, from lifting a limit of 0 until the table holds `wanted`. The commands' time counts too."""
-    start = time.monotonic()
+def fill_connections(switch: Switch, wanted: int) -> tuple[int, float]:
+    """Lifts a limit of 0 until the table is full or time is up. Returns its count and the seconds, commands and all."""
+    start, count = time.monotonic(), 0
     switch.appctl("dpctl/ct-set-maxconns", str(wanted))
-    while (count := int(switch.appctl("dpctl/ct-get-nconns"))) < wanted:
-        if time.monotonic() > start + _FILL_SECONDS:
-            sys.exit(f"a switch made only {count:,} of {wanted:,} connections in {_FILL_SECONDS} s")
+    while count < wanted and time.monotonic() < start + _FILL_SECONDS:
         time.sleep(_FILL_POLL_SECONDS)
-    return wanted / (time.monotonic() - start)
+        count = int(switch.appctl("dpctl/ct-get-nconns"))
+    return count, time.monotonic() - start
 
 
 def resident_bytes(switch: Switch) -> list[int]:
