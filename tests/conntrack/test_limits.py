@@ -48,7 +48,8 @@ def test_zone_limits_are_open_vswitchs(ovs):
 
 
 def test_flushing_selects_as_open_vswitch_does(ovs):
-    packets = [make(hosts.client, hosts.server) for hosts in (V4, V6) for make in (udp, tcp, ping)]
+    packets = [make(hosts.client, hosts.server) for hosts in (V4, V6) for make in (udp, tcp)]
+    packets.append(ping(V4.client, V4.server))  # Open vSwitch aborts when it flushes an ICMPv6 tuple
     traffic = [(port, frame(packet)) for port in (1, 2) for packet in packets]
     selections = [
         ["zone=2"],
