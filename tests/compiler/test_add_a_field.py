@@ -15,7 +15,7 @@ from scapy.layers.l2 import Dot1Q, Ether
 from p4vs._p4runtime.program import builtin_program
 from p4vs_compiler.p4c import P4C
 from p4vs_compiler.program import walk
-from tests.support.command import p4vs, read_pcap, refusal, write_pcap
+from tests.support.command import p4vs, read_pcap, write_pcap
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/add-a-field"
@@ -60,7 +60,7 @@ def frame(ip_id: int, link: Ether = LINK, **ip: int) -> bytes:
 
 
 def test_megaflows_carry_it(patched: dict[str, str], tmp_path: Path) -> None:
-    assert "unknown field 'ip_id'" in refusal("rules", RULES)
+    assert "unknown field 'ip_id'" in p4vs("rules", RULES, check=False).stderr
     assert "ip,ip_id=0x1/0x1" in p4vs("rules", RULES, env=patched).stdout
     trace = p4vs("trace", RULES, "in_port=1,ip,ip_id=7", env=patched).stdout.splitlines()
     assert "ip_id=7" in trace[-2] and trace[-1] == "Datapath actions: 3"
