@@ -114,6 +114,7 @@ struct metadata_t {
     @field_list(CARRIED) bit<8> recirculations;  // those that led to a lookup
     @field_list(CARRIED) bit<32> action_id;      // 0: it is to be looked up
     @field_list(CARRIED) bit<32> connection_memo;  // the connection tracker's own
+    detour_t detour;
     @field_list(CARRIED) bit<8> fence_passes;  // that a fence has left
     bit<32> flow_id;
 

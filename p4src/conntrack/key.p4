@@ -12,3 +12,9 @@ struct connection_key_t {
     @field_list(CARRIED) bit<16> tp_src;
     @field_list(CARRIED) bit<16> tp_dst;
 }
+
+// For a packet that the tracker itself has sent round again, to the same `ct` action. Otherwise zero.
+struct detour_t {
+    @field_list(CARRIED) bit<32> datagram;  // it is made of this datagram's fragments
+    @field_list(CARRIED) bit<8> tracked;    // it has its state already
+}

@@ -10,6 +10,12 @@
 #include "tcp.p4"
 #include "transitions.p4"
 #include "nat.p4"
+#ifdef TARGET_BMV2
+#include "unaided_bmv2.p4"
+#else
+#include "fragments_runtime.p4"
+#include "helpers_runtime.p4"
+#endif
 
 #define MAX_TRACKS 65536
 
@@ -18,6 +24,7 @@ const bit<8> TRACK_FORCE = 0x02;
 const bit<8> TRACK_NAT = 0x04;
 const bit<8> TRACK_AFRESH = 0x08;  // ct_clear came first
 const bit<8> TRACK_MARKS = 0x10;   // there is an entry in `ct_marks`
+#define TRACK_ROLE(flags) ((flags) >> 5)  // the helper that `alg` names
 
 // Finds the connection, and shows its origin; with none, the packet is its own origin.
 // A packet that was `translated` in this zone has the reverse of its connection's opposite tuple.
@@ -81,8 +88,15 @@ control Begin(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         bool may;
         MayOpen.apply(hdr, t, may);
         meta.key.ct.flags = may ? CT_NEW : CT_INVALID;
-        if (may && flags & TRACK_COMMIT != 0) {
+        bool commits = may && flags & TRACK_COMMIT != 0;
+        binding = {0, 0, 0, 0, 0};
+        if (commits) {
             ct_bindings.apply();
+        }
+        if (may) {
+            Inherit.apply(meta, t, flags & TRACK_NAT != 0, binding);
+        }
+        if (commits) {
             bit<8> refusal;
             InsertConnection.apply(t, binding, c, refusal);
             if (c.end != 0) {
@@ -120,26 +134,9 @@ control Mark(inout metadata_t meta, in bit<32> end) {
     }
 }
 
-control Track(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard_metadata) {
-    bit<16> zone;
-    bit<8> flags;
-
-    @id(32) @name(".track_in")
-    action track_in(bit<16> ct_zone, bit<8> ct_flags) {
-        zone = ct_zone;
-        flags = ct_flags;
-    }
-
-    @id(32) @name(".ct_tracks")
-    table ct_tracks {
-        key = { meta.stage_argument : exact @name("track_id"); }
-        actions = { track_in; }
-        const default_action = track_in(0, 0);
-        size = MAX_TRACKS;
-    }
-
+control TrackPacket(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard_metadata,
+                    in bit<16> zone, in bit<8> flags) {
     apply {
-        ct_tracks.apply();
         bool verified = meta.key.ct.flags & (CT_TRACKED | CT_INVALID) == CT_TRACKED;
         // Within a zone, one `ct` builds on the last.
         if (zone != meta.key.ct.zone || flags & TRACK_AFRESH != 0) {
@@ -168,7 +165,11 @@ control Track(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         if (c.end != 0) {
             bool forced = flags & TRACK_FORCE != 0;
             bool translated = meta.key.ct.flags & CT_NAT != 0;
-            if (forced && c.end & 1 != 0) {
+            bool turns = forced && c.end & 1 != 0;
+            if (c.nat != 0 && flags & TRACK_NAT != 0 && !translated && !turns) {
+                RestoreAcknowledgment.apply(hdr, c.end);
+            }
+            if (turns) {
                 Close.apply(c);
             } else if (forced || c.end != meta.connection_memo) {  // or the last `ct` has followed this packet
                 Follow.apply(hdr, meta, c, connection_clock(standard_metadata));
@@ -185,15 +186,46 @@ control Track(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
             Begin.apply(hdr, meta, standard_metadata, t, flags, c);
         }
 
+        meta.key.ct.flags = meta.key.ct.flags | CT_TRACKED;
+        meta.connection_memo = flags & TRACK_NAT == 0 ? c.end : 0;
         if (c.end != 0) {
             if (flags & TRACK_MARKS != 0) {
                 Mark.apply(meta, c.end);
             }
-            if (flags & TRACK_NAT != 0 && c.nat != 0) {
+            bool translating = flags & TRACK_NAT != 0 && c.nat != 0;
+            if (translating) {
                 Translate.apply(hdr, meta, c, t.kind);
             }
+            Help.apply(hdr, meta, standard_metadata, t, c.end, TRACK_ROLE(flags), translating);
         }
-        meta.key.ct.flags = meta.key.ct.flags | CT_TRACKED;
-        meta.connection_memo = flags & TRACK_NAT == 0 ? c.end : 0;
+    }
+}
+
+control Track(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard_metadata) {
+    bit<16> zone;
+    bit<8> flags;
+
+    @id(32) @name(".track_in")
+    action track_in(bit<16> ct_zone, bit<8> ct_flags) {
+        zone = ct_zone;
+        flags = ct_flags;
+    }
+
+    @id(32) @name(".ct_tracks")
+    table ct_tracks {
+        key = { meta.stage_argument : exact @name("track_id"); }
+        actions = { track_in; }
+        const default_action = track_in(0, 0);
+        size = MAX_TRACKS;
+    }
+
+    apply {
+        if (meta.detour.tracked == 0) {
+            ct_tracks.apply();
+            Reassemble.apply(hdr, meta, standard_metadata, zone);
+            TrackPacket.apply(hdr, meta, standard_metadata, zone, flags);
+        }
+        meta.detour.tracked = 0;
+        Refragment.apply(hdr, meta, standard_metadata);
     }
 }

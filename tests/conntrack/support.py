@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from scapy.layers.inet import ICMP, IP, TCP, UDP
-from scapy.layers.inet6 import ICMPv6DestUnreach, ICMPv6EchoReply, ICMPv6EchoRequest, IPv6
+from scapy.layers.inet6 import ICMPv6DestUnreach, ICMPv6EchoReply, ICMPv6EchoRequest, IPv6, IPv6ExtHdrFragment
 from scapy.layers.l2 import Ether
 
 from p4vs._conntrack.commands import DUMP, connection_commands
@@ -55,6 +55,28 @@ def ping(src, dst, identifier=7, answer=False):
 
 def unreachable(src, dst, quoted):
     return ip(src, dst) / (ICMPv6DestUnreach() if ":" in src else ICMP(type=3, code=1)) / bytes(quoted)
+
+
+def _carrier(packet):
+    """The last header that every fragment repeats."""
+    return packet.payload if packet.payload.name.startswith("IPv6 Extension") else packet
+
+
+def fragment_of(packet, data, offset, more, number):
+    head = packet.copy()
+    carrier = _carrier(head)
+    protocol = carrier.nh if head.version == 6 else head.proto
+    carrier.remove_payload()
+    if head.version == 6:
+        return head / IPv6ExtHdrFragment(nh=protocol, offset=offset // 8, m=more, id=number) / data
+    head.proto, head.frag, head.flags, head.id = protocol, offset // 8, int(more), number
+    return head / data
+
+
+def cut(packet, size, number=1):
+    data = bytes(_carrier(packet).payload)
+    starts = range(0, len(data), size)
+    return [fragment_of(packet, data[at : at + size], at, at + size < len(data), number) for at in starts]
 
 
 def both_versions(*rules):

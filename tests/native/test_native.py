@@ -19,7 +19,13 @@ NEEDS = {
         "tables/table.c",
         "tables/table_lookup.c",
     ],
-    "connections_test": ["conntrack/connections.c", "io/clock.c", "io/fatal.c"],
+    "connections_test": [
+        "conntrack/connections.c",
+        "conntrack/expectations.c",
+        "conntrack/roles.c",
+        "io/clock.c",
+        "io/fatal.c",
+    ],
     "offload_test": ["io/buffer.c", "io/fatal.c", "io/offload.c"],
 }
 

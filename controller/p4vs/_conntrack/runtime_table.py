@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from struct import Struct
 
-from p4vs._conntrack.table import Connection, ConnectionLimits, Selection, Tuple, Usage
+from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Tuple, Usage
 from p4vs._errors import P4vsError
 from p4vs._flow.protocols import TCP
 from p4vs._p4runtime.client import Client
@@ -17,7 +17,7 @@ _OF_TABLE, _BY_DEFAULT = -1, -2  # in place of a zone
 _UNLIMITED = 0xFFFFFFFF
 _REQUEST, _PAGE, _LIMIT = Struct("<HHiII"), Struct("<IIQ"), Struct("<iII")
 _TUPLE = Struct("<16s16s3H2B")
-_LISTED = Struct(f"<{_TUPLE.size}s{_TUPLE.size}s8Q")
+_LISTED = Struct(f"<{_TUPLE.size}s{_TUPLE.size}s9Q")
 _EVERYTHING = Selection()
 
 
@@ -32,10 +32,10 @@ def _unpacked(packed: bytes) -> Tuple:
 
 def _listed(page: bytes) -> Iterator[Connection]:
     now = _PAGE.unpack_from(page)[2]
-    for first, second, deadline, mark, label_high, label_low, *peers in _LISTED.iter_unpack(page[_PAGE.size :]):
+    for first, second, deadline, mark, high, low, *peers, helper in _LISTED.iter_unpack(page[_PAGE.size :]):
         original, seconds = _unpacked(first), (deadline - now) // 10**6
         progress = max(peers[1] & 0xFF, peers[3] & 0xFF) if original.protocol == TCP else None
-        yield Connection(original, _unpacked(second), mark, label_high << 64 | label_low, seconds, progress)
+        yield Connection(original, _unpacked(second), mark, high << 64 | low, seconds, progress, HELPERS[helper])
 
 
 class RuntimeTable:

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 # The bits of a tuple's kind, as in p4src/conntrack/tuple.p4.
 IPV6, ASKS, ANSWERS = 1, 2, 4
+# By their roles in p4src/conntrack/helpers_runtime.p4.
+HELPERS = ("", "ftp", "tftp")
 
 
 class Tuple(NamedTuple):
@@ -40,6 +42,7 @@ class Connection:
     label: int = 0
     seconds_left: int | None = None
     tcp_progress: int | None = None  # of the side that has come further, as in p4src/conntrack/tcp.p4
+    helper: str = ""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ def connection_text(connection: Connection, with_timeout: bool = False) -> str:
         parts.append(f"labels={connection.label:#x}")
     if connection.tcp_progress is not None:
         parts.append(f"protoinfo=(state={_TCP_STATES[connection.tcp_progress]})")
+    if connection.helper:
+        parts.append(f"helper={connection.helper}")
     return ",".join(parts)
 
 

@@ -2,10 +2,12 @@
 
 from finsy.proto import p4r
 
+from p4vs._conntrack.table import HELPERS
 from p4vs._p4runtime.schema import Schema
 from p4vs._translation.replicas import Nat, Track
 
 _COMMIT, _FORCE, _NAT, _AFRESH, _MARKS = 0x01, 0x02, 0x04, 0x08, 0x10
+_ROLE_SHIFT = 5
 _BINDING_FLAGS = {"persistent": 0x01, "hash": 0x02, "random": 0x04, "src": 0x40, "dst": 0x80}
 
 
@@ -29,6 +31,7 @@ def track_entries(schema: Schema, track_id: int, track: Track) -> list[p4r.Entit
     (mark, mark_mask), (label, label_mask) = track.mark, track.label
     marks = bool(mark_mask or label_mask)
     flags = _COMMIT * track.commit | _FORCE * track.force | _AFRESH * track.afresh | _MARKS * marks
+    flags |= HELPERS.index(track.helper) * track.commit << _ROLE_SHIFT
     entries = [entry("ct_tracks", "track_in", ct_zone=track.zone, ct_flags=flags | _NAT * (track.nat is not None))]
     if marks:
         values = {"mark": mark & mark_mask, "label": label & label_mask}

@@ -2,6 +2,7 @@
 
 #include "connections.h"
 #include "extern_library.h"
+#include "roles.h"
 
 #include <string.h>
 
@@ -27,6 +28,7 @@ struct page {
 struct listed {
     struct tuple directions[2];
     u64 record[RECORD_WORDS];
+    u64 helper;
 };
 
 struct limit {
@@ -64,6 +66,7 @@ static u8 *visit_page(const struct request *request, u8 *reply) {
             page.count++;
             struct listed listed = {.directions = {connections.ends[end].tuple, connections.ends[end + 1].tuple}};
             memcpy(listed.record, record_of(end), sizeof listed.record);
+            listed.helper = role_of(end) == ROLE_RELATED ? ROLE_NONE : role_of(end);
             if (request->operation == LIST)
                 at = APPEND(at, listed);
             else

@@ -1,6 +1,7 @@
 #include "connections.h"
 
 #include "fatal.h"
+#include "roles.h"
 
 #include <errno.h>
 #include <string.h>
@@ -46,6 +47,9 @@ void connections_start(u64 *records) {
 }
 
 void connections_reset(void) {
+    for (u32 end = FIRST_END; end < connections.ends_touched; end += 2)
+        if (connections.ends[end].used && connections.ends[end].role)
+            role_free(connections.ends[end].role);
     madvise(connections.buckets, bucket_bytes, MADV_DONTNEED);
     madvise(connections.ends, end_bytes, MADV_DONTNEED);
     for (unsigned zone = 0; connections.count && zone < ZONES; zone++)
@@ -148,6 +152,8 @@ u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 n
 
 void connection_remove(u32 end) {
     end &= ~1u;
+    if (connections.ends[end].role)
+        role_free(connections.ends[end].role);
     unlink_end(end);
     unlink_end(end + 1);
     connections.count--;

@@ -28,6 +28,13 @@ struct tuple {
     };
 };
 
+// A tuple as an extern gets it.
+#define CT_TUPLE_PARAMETERS u128 src, u128 dst, u16 src_port, u16 dst_port, u16 zone, u8 protocol, u8 kind
+#define CT_TUPLE                                                                                                       \
+    ((struct tuple){.src = src,                                                                                        \
+                    .dst = dst,                                                                                        \
+                    .rest = src_port | (u64)dst_port << 16 | (u64)zone << 32 | (u64)protocol << 48 | (u64)kind << 56})
+
 // Ends are numbered twice their slot, plus 1 for the reply direction. Slot 0 stands for none.
 struct end {
     struct tuple tuple;
@@ -35,6 +42,7 @@ struct end {
     u32 hash;
     u8 nat;
     bool used;
+    struct role *role; // NULL for most
 } __attribute__((aligned(64)));
 
 struct zone {
@@ -77,6 +85,10 @@ P4_INLINE struct tuple tuple_reversed(const struct tuple *t) {
     return reversed;
 }
 
+P4_INLINE bool tuples_equal(const struct tuple *a, const struct tuple *b) {
+    return a->rest == b->rest && a->src == b->src && a->dst == b->dst;
+}
+
 P4_INLINE u64 folded_product(u64 a, u64 b) {
     u128 product = (u128)a * b;
     return (u64)product ^ (u64)(product >> 64);
@@ -112,7 +124,7 @@ P4_INLINE u32 connection_find(const struct tuple *t) {
     const u32 *bucket = &connections.buckets[bucket_of(t)];
     for (u32 end = *bucket; end;) {
         const struct end *candidate = &connections.ends[end];
-        if (candidate->tuple.rest != t->rest || candidate->tuple.src != t->src || candidate->tuple.dst != t->dst) {
+        if (!tuples_equal(&candidate->tuple, t)) {
             end = candidate->next;
         } else if (P4_UNLIKELY(connection_is_over(end))) {
             connection_remove(end);

@@ -1,6 +1,7 @@
 #include "conntrack.h"
 
 #include "connection_commands.h"
+#include "datagrams.h"
 #include "fatal.h"
 #include "nat_search.h"
 
@@ -18,6 +19,8 @@ void ct_insert(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u8 flags, u
         *refusal = REFUSED_NAT_SPENT;
     else
         *end = connection_add(&original, &reply, flags & CT_NAT);
+    if (P4_UNLIKELY(expectation_count) && *end)
+        role_inherit(*end);
 }
 
 // A CRC is linear, so this changes it by the ports' change alone, and a wrong one stays wrong.
@@ -38,11 +41,23 @@ static void start(void) {
     if (records->size != CONNECTION_SLOTS * RECORD_WORDS || records->cell_bytes != sizeof(u64))
         fatal("the register ct_records must have %d cells of 64 bits", CONNECTION_SLOTS * RECORD_WORDS);
     connections_start(records->cells);
+    datagrams_start();
+}
+
+static void tend(void) {
+    connections_sweep();
+    expectations_expire();
+    datagrams_expire();
+}
+
+static void reset(void) {
+    connections_reset();
+    datagrams_reset();
 }
 
 const struct extern_library conntrack_library = {
     .start = start,
-    .tend = connections_sweep,
-    .reset = connections_reset,
+    .tend = tend,
+    .reset = reset,
     .command = connection_command,
 };

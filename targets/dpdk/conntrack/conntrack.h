@@ -3,13 +3,9 @@
 
 #include "connections.h"
 #include "extern_library.h"
+#include "fragments.h"
+#include "helpers.h"
 #include "payload_checksums.h"
-
-#define CT_TUPLE_PARAMETERS u128 src, u128 dst, u16 src_port, u16 dst_port, u16 zone, u8 protocol, u8 kind
-#define CT_TUPLE                                                                                                       \
-    ((struct tuple){.src = src,                                                                                        \
-                    .dst = dst,                                                                                        \
-                    .rest = src_port | (u64)dst_port << 16 | (u64)zone << 32 | (u64)protocol << 48 | (u64)kind << 56})
 
 P4_INLINE void ct_prefetch_bucket(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u32 *bucket) {
     *bucket = bucket_of(&CT_TUPLE);

@@ -22,5 +22,6 @@ struct extern_library {
     size_t (*command)(const u8 *request, size_t length, u8 reply[EXTERN_REPLY_BYTES]);
 };
 
-// By its name in P4Info. Ends the process if the program has no such register.
+// By its name in P4Info. Each ends the process if the program has none such.
 const struct p4_register_info *extern_register(const char *name);
+const struct p4_counter_info *extern_counter(const char *name);

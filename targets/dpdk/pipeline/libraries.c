@@ -50,3 +50,10 @@ const struct p4_register_info *extern_register(const char *name) {
             return &p4_compiled.registers[i];
     fatal("an extern library needs the register '%s', which the P4 program lacks", name);
 }
+
+const struct p4_counter_info *extern_counter(const char *name) {
+    for (unsigned i = 0; i < p4_compiled.counter_count; i++)
+        if (strcmp(p4_compiled.counters[i].name, name) == 0)
+            return &p4_compiled.counters[i];
+    fatal("an extern library needs the counter '%s', which the P4 program lacks", name);
+}
