@@ -2,6 +2,10 @@ control FrameDeparser(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr.packet_in);
         packet.emit(hdr.context_to_controller);
+#ifdef TARGET_BMV2
+        packet.emit(hdr.ct_question);
+        packet.emit(hdr.ct_report);
+#endif
         packet.emit(hdr.outer_ethernet);
         packet.emit(hdr.outer_ipv4);
         packet.emit(hdr.outer_ipv6);

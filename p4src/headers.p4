@@ -165,12 +165,19 @@ header nd_option_t {
 }
 
 #include "conntrack/headers.p4"
+#ifdef TARGET_BMV2
+#include "conntrack/headers_bmv2.p4"
+#endif
 
 struct headers_t {
     packet_out_t packet_out;
     context_t context_from_controller;
     packet_in_t packet_in;
     context_t context_to_controller;
+#ifdef TARGET_BMV2
+    ct_question_t ct_question;
+    ct_report_t ct_report;
+#endif
     ethernet_t outer_ethernet;
     ipv4_t outer_ipv4;
     ipv6_t outer_ipv6;

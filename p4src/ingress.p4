@@ -122,6 +122,7 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
 
         bit<8> mode = PACKET_OUT_RECEIVE;
         if (hdr.packet_out.isValid()) {
+            ServeStore.apply(hdr, meta, standard_metadata);
             mode = hdr.packet_out.mode & ~WITH_CONTEXT;
             if (mode == PACKET_OUT_FENCE) {
                 meta.fence_passes = FENCE_PASSES;
@@ -160,7 +161,9 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
             divert(meta, standard_metadata, NO_PORT);
             meta.another_pass = 1;
         } else if (meta.stage == STAGE_TRACK) {
+            BeforeTracking.apply(standard_metadata);
             Track.apply(hdr, meta, standard_metadata);
+            AfterTracking.apply(hdr, meta, standard_metadata);
         } else if (meta.stage == STAGE_POLICE || meta.stage == STAGE_PUNT) {
             Police.apply(meta, standard_metadata);
             if (meta.stage == STAGE_PUNT) {

@@ -66,8 +66,11 @@ control FindConnection(in tuple_t t, inout connection_t c) {
     }
 }
 
+#define FindRecalledConnection FindConnection
+
 // Leaves the record to the caller. With neither a connection nor a refusal, the tuple was taken.
-control InsertConnection(in tuple_t t, in binding_t b, inout connection_t c, out bit<8> refusal) {
+control InsertConnection(inout headers_t hdr, in tuple_t t, in binding_t b, inout connection_t c,
+                         out bit<8> refusal) {
     apply {
         ct_insert(TUPLE(t), b.flags, b.first_address, b.last_address, b.first_port, b.last_port, c.end, refusal);
         c.nat = c.end == 0 ? 0 : b.flags & CT_NAT;
@@ -75,7 +78,8 @@ control InsertConnection(in tuple_t t, in binding_t b, inout connection_t c, out
     }
 }
 
-control VerifyChecksums(inout headers_t hdr, inout metadata_t meta, inout bool sound) {
+control VerifyChecksums(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t standard_metadata,
+                        inout bool sound) {
     apply {
         bit<8> right;
         ct_verify_checksums(hdr.ipv4, hdr.ipv6, hdr.tcp, hdr.udp, hdr.icmp, meta.key.nw_proto,
@@ -89,4 +93,21 @@ control SetSctpPorts(inout headers_t hdr, inout metadata_t meta, in bit<16> src_
     apply {
         ct_set_sctp_ports(hdr.sctp, meta.transport_length, src_port, dst_port);
     }
+}
+
+// Only bmv2's store has work at these points.
+control SumTransport(inout headers_t hdr, inout metadata_t meta) {
+    apply {}
+}
+
+control ServeStore(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard_metadata) {
+    apply {}
+}
+
+control BeforeTracking(in standard_metadata_t standard_metadata) {
+    apply {}
+}
+
+control AfterTracking(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard_metadata) {
+    apply {}
 }

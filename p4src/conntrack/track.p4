@@ -11,7 +11,8 @@
 #include "transitions.p4"
 #include "nat.p4"
 #ifdef TARGET_BMV2
-#include "unaided_bmv2.p4"
+#include "fragments_bmv2.p4"
+#include "helpers_bmv2.p4"
 #else
 #include "fragments_runtime.p4"
 #include "helpers_runtime.p4"
@@ -43,7 +44,7 @@ control Locate(inout metadata_t meta, in tuple_t t, in bool translated, in bit<8
                 // Rules have rewritten it since, but it still shows its origin.
                 sought = t;
                 RecallOrigin.apply(meta.key.ct, sought);
-                FindConnection.apply(sought, c);
+                FindRecalledConnection.apply(sought, c);
                 found = c.end;
             }
         }
@@ -98,7 +99,7 @@ control Begin(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         }
         if (commits) {
             bit<8> refusal;
-            InsertConnection.apply(t, binding, c, refusal);
+            InsertConnection.apply(hdr, t, binding, c, refusal);
             if (c.end != 0) {
                 Open.apply(hdr, meta, c.end, connection_clock(standard_metadata));
                 WriteMarkAndLabel.apply(c.end, meta.key.ct);
@@ -149,7 +150,7 @@ control TrackPacket(inout headers_t hdr, inout metadata_t meta, inout standard_m
         bool sound;
         ReadTuple.apply(hdr, meta, t, sound);
         if (sound && !verified) {
-            VerifyChecksums.apply(hdr, meta, sound);
+            VerifyChecksums.apply(hdr, meta, standard_metadata, sound);
         }
         if (!sound) {
             meta.key.ct = {CT_TRACKED | CT_INVALID, zone, 0, 0, 0, 0, 0, 0, 0, 0, 0};

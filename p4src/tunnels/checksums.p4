@@ -34,6 +34,7 @@ control VerifyOuterChecksums(inout headers_t hdr, inout metadata_t meta) {
                                      { GRE_FIELDS, hdr.gre_checksum.checksum, hdr.gre_checksum.reserved,
                                        hdr.gre_sequence.value, INNER_FIELDS },
                                      meta.tunnel.zero, HashAlgorithm.csum16);
+        SumTransport.apply(hdr, meta);
     }
 }
 

@@ -23,6 +23,7 @@ EVENTS = (
     "no_underlay",
     "punt_rate",
 )
+CT_NAT_SPENT = 18  # another cell of `events`
 SEND, RESUME, RECEIVE, AFTER_STAGE, FENCE = range(5)  # a packet-out's modes
 WITH_CONTEXT = 0x80  # in a mode or a reason
 NO_STAGE, TRACK, POLICE, HASH, SYMMETRIC_HASH, TO_CONTROLLER = range(6)

@@ -61,7 +61,7 @@ class Bench:
 @contextmanager
 def bench(rules, ports=PORTS_TEXT, *, target="bmv2", program=None, settings=None):
     left = []
-    chosen, loaded = find_target(target), program or builtin_program()
+    chosen, loaded = find_target(target), program or builtin_program(target)
     with playing(
         chosen, loaded, translator(rules, ports), settings or CacheSettings(), lambda *x: left.append(x)
     ) as on:

@@ -14,7 +14,8 @@ import pytest
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.program import builtin_program
 from tests.bmv2.support import BMV2, eventually, needs_bmv2, switch_pid
-from tests.support.command import daemon, refusal
+from tests.support.command import daemon, p4vs, refusal
+from tests.support.hosts import copies_a_file
 
 pytestmark = needs_bmv2
 
@@ -106,7 +107,7 @@ def test_attaching_to_what_does_not_fit(tmp_path, rules):
             client.load(program)
         assert "does not fit the controller: table megaflow has no" in refusal("run", rules, *BMV2, *address)
         with Client(running.address, lambda _: None) as client:
-            client.load(builtin_program())
+            client.load(builtin_program("bmv2"))
         assert "another client has loaded its own program" in refusal("run", rules, *BMV2, *address)
 
 
@@ -131,3 +132,33 @@ def test_tcp_passes_once_the_advice_on_offloads_is_taken(network, rules):
             server.stdout.readline()
             hosts[0].run(sys.executable, "-c", CLIENT)
             assert server.stdout.readline() == "1000000\n"
+
+
+STATEFUL = """
+priority=9,arp,actions=all
+priority=1,ip,actions=ct(nat,table=1)
+table=1,in_port=1,ip,nw_dst=10.0.0.2,ct_state=+trk+new,actions=ct(commit),1000
+table=1,in_port=1,ip,nw_dst=10.0.0.100,ct_state=+trk+new,actions=ct(commit,nat(dst=10.0.0.2)),1000
+table=1,in_port=1,ip,nw_dst=10.0.0.4,ct_state=+trk+new,actions=ct(commit,nat(src=10.0.0.200:20000-20009)),1000
+table=1,ip,ct_state=+trk+est,actions=all
+"""
+
+
+def test_a_stateful_firewall_and_nat(network, rules, tmp_path):
+    if not shutil.which("ethtool"):
+        pytest.skip("NOT TESTED WITH TCP ON BMV2: this needs ethtool")
+    client, server = network.add_host(1), network.add_host(2)
+    server.run("ip", "address", "add", "10.0.0.4/24", "dev", "eth0")
+    for host, address, neighbour in ((server, "10.0.0.100", client), (client, "10.0.0.200", server)):
+        host.run("ethtool", "-K", "eth0", "tx", "off")
+        mac = host.run("cat", "/sys/class/net/eth0/address").stdout.strip()
+        neighbour.run("ip", "neighbour", "replace", address, "lladdr", mac, "dev", "eth0")
+    rules.write_text(STATEFUL)
+    control = f"--unixctl={tmp_path}/control"
+    with daemon("run", rules, *BMV2, *PORTS, control, prefix=network.switch.prefix):
+        for address in ("10.0.0.2", "10.0.0.100", "10.0.0.4"):
+            assert copies_a_file(client, server, address, size=200_000)
+        assert client.pings("10.0.0.100", "-s3000", "-W10") and not server.pings("10.0.0.1")
+        assert "reply=(src=10.0.0.4,dst=10.0.0.200,sport=5000,dport=2000" in p4vs("connections", control).stdout
+        p4vs("connections", control, "--flush", "ct_nw_proto=1")
+        assert "icmp" not in p4vs("connections", control).stdout

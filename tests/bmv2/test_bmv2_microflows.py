@@ -76,7 +76,7 @@ def test_a_sample_that_comes_after_its_megaflow_went_installs_nothing():
 
 @needs_bmv2
 def test_a_full_table_makes_room_for_new_flows():
-    program = copy.deepcopy(builtin_program())
+    program = copy.deepcopy(builtin_program("bmv2"))
     next(table for table in program.p4info.tables if table.preamble.name == "microflow").size = 4
     with bench(TWO_RULES, program=program) as switch:
         old = [udp(number, 1) for number in range(4)]
@@ -99,7 +99,7 @@ def test_a_microflow_that_another_client_deleted_is_retired_all_the_same():
 
 
 def test_sampling_is_added_once_and_changes_no_table():
-    plain = builtin_program()
+    plain = builtin_program("bmv2")
     sampled = with_sampling(plain)
     assert (len(plain.p4info.digests), len(sampled.p4info.digests)) == (0, 1)
     assert sampled.p4info.tables == plain.p4info.tables

@@ -81,7 +81,7 @@ def test_any_client_becomes_primary_and_finds_the_program(tmp_path):
     with daemon(*datapath(tmp_path)) as running:
         for election_id in (p4r.Uint128(low=1), p4r.Uint128(high=1)):
             with Client(running.address, lambda _: None, election_id=election_id) as client:
-                assert client.loaded_program().p4info == builtin_program().p4info
+                assert client.loaded_program().p4info == builtin_program("bmv2").p4info
         pid = switch_pid(running)
     assert is_gone(pid)
     assert not (tmp_path / "p4runtime").exists()

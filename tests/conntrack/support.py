@@ -11,7 +11,7 @@ from p4vs._conntrack.commands import DUMP, connection_commands
 from tests.support.switch import switch_with, translator_for
 
 PORTS = (1, 2, 3)
-_PORTS_TEXT = "".join(f"{port} p{port} dummy\n" for port in PORTS)
+PORTS_TEXT = "".join(f"{port} p{port} dummy\n" for port in PORTS)
 _STATES = ("new", "est", "rel", "rpl", "inv", "trk", "snat", "dnat")
 
 
@@ -131,7 +131,7 @@ class Tracker:
 
 @contextmanager
 def tracking(rules, **settings):
-    with switch_with(translator_for(rules, _PORTS_TEXT), **settings) as switch:
+    with switch_with(translator_for(rules, PORTS_TEXT), **settings) as switch:
         yield Tracker(switch)
 
 

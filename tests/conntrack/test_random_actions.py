@@ -31,6 +31,14 @@ def actions(rng, table):
     return ",".join([*rng.sample(others, rng.randrange(3)), ct(rng, table + 1 if table + 1 < _TABLES else 9)])
 
 
+def random_rules(rng):
+    return SHOW + "".join(
+        f"table={table},in_port={port},ip,actions={actions(rng, table)}\n"
+        for table in range(_TABLES)
+        for port in (1, 2)
+    )
+
+
 def packet(rng):
     (src, dst), ports = rng.sample(_HOSTS, 2), rng.choices(_PORTS, k=2)
     sent = udp(src, dst, *ports) if rng.random() < 0.6 else tcp(src, dst, rng.choice(("S", "SA", "A")), *ports)
@@ -40,10 +48,6 @@ def packet(rng):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_actions(ovs, seed):
     rng = Random(seed)
-    rules = SHOW + "".join(
-        f"table={table},in_port={port},ip,actions={actions(rng, table)}\n"
-        for table in range(_TABLES)
-        for port in (1, 2)
-    )
+    rules = random_rules(rng)
     print(rules)
     assert len(agrees_with(ovs, rules, [(rng.choice((1, 2)), packet(rng)) for _ in range(60)])) >= 60

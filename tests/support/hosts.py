@@ -71,16 +71,16 @@ with socket.create_server(("", 5000), family=socket.AF_INET6, dualstack_ipv6=Tru
 """
 _SENDER = """
 import hashlib, random, socket
-data = random.Random(1).randbytes(8 << 20)
+data = random.Random(1).randbytes({size})
 with socket.create_connection(({address!r}, 5000), timeout=60) as connection:
     connection.sendall(data)
 print(hashlib.sha256(data).hexdigest())
 """
 
 
-def copies_a_file(one, two, address):
+def copies_a_file(one, two, address, size=8 << 20):
     with two.python(_RECEIVER) as receiver:
         assert receiver.stdout.readline() == "listening\n"
-        with one.python(_SENDER.format(address=address)) as sender:
+        with one.python(_SENDER.format(address=address, size=size)) as sender:
             sent = sender.stdout.read()
         return len(sent) == 65 and receiver.stdout.read() == sent

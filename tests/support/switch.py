@@ -64,11 +64,13 @@ class Switch:
 
 
 @contextmanager
-def switch_with(translator, **settings):
+def switch_with(translator, target="dpdk", **settings):
     switch = Switch()
 
     def sink(_, port, frame):
         switch.sent[port].append(frame)
 
-    with playing(find_target("dpdk"), builtin_program(), translator, CacheSettings(**settings), sink) as switch.player:
+    with playing(
+        find_target(target), builtin_program(target), translator, CacheSettings(**settings), sink
+    ) as switch.player:
         yield switch

@@ -25,6 +25,7 @@ _SIZES = {
     "ct_tp_dst": 2,
     "tunnel_source": 4,
 }
+CT_FIELDS = [name for name in _SIZES if name.startswith("ct_")]
 CONTEXT_BYTES = sum(_SIZES.values())
 _PLACES = {name: slice(end - _SIZES[name], end) for name, end in zip(_SIZES, accumulate(_SIZES.values()), strict=True)}
 _IN_FLOW = [(place, SLOTS[name].offset) for name, place in _PLACES.items() if name in SLOTS]

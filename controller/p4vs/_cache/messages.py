@@ -28,6 +28,8 @@ class Reason(IntEnum):
     FENCE = 7
     UNDERLAY = 8
     NO_NEIGHBOUR = 9
+    CT_QUESTION = 16  # these two are bmv2's alone
+    CT_REPORT = 17
 
 
 class Mode(IntEnum):
@@ -38,6 +40,9 @@ class Mode(IntEnum):
     RECEIVE = 2
     AFTER_STAGE = 3
     FENCE = 4
+    CT_REPORT = 16  # these three are bmv2's alone
+    CT_REFUSE = 17
+    CT_WHOLE = 18
 
 
 class Upcall(NamedTuple):

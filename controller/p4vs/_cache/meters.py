@@ -36,9 +36,8 @@ class _Installed:
 
 class Meters:
     def __init__(self, datapath: Datapath, schema: Schema) -> None:
-        self._datapath = datapath
+        self._datapath, self._schema = datapath, schema
         self._table, self._set_bands = schema.table("meters"), schema.action("set_bands")
-        self._clock, self._set_time = schema.table("meter_clock"), schema.action("set_time")
         self._input, self._drops = schema.counter("meter_input"), schema.counter("band_drops")
         self.most_bands = self._drops.size // self._input.size
         self.most_meters = self._table.size - 1  # one limits the punts
@@ -135,7 +134,5 @@ class Meters:
     def set_time(self, microseconds: int) -> None:
         """From now on the meters go by these calls, and not by the target's clock."""
         if self._installed:
-            entity = self._clock.exact_entry()
-            entity.table_entry.is_default_action = True
-            self._set_time.call(entity.table_entry, {"microseconds": microseconds})
+            entity = self._schema.default_entry("meter_clock", "set_time", microseconds=microseconds)
             writes.modify(self._datapath, [entity])

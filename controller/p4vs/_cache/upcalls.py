@@ -5,7 +5,7 @@ through one by a packet-out, and comes back as a miss, with a `recirc_id` that n
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from finsy.proto import p4r
 
@@ -49,6 +49,9 @@ class Upcalls:
     def __init__(self, messages: Messages, action_lists: ActionLists, tunnels: Tunnels) -> None:
         self._messages, self._action_lists, self._tunnels = messages, action_lists, tunnels
         self._remainders = _Remainders()
+        # For a target whose connection tracker needs help.
+        self.answer_tracker: Callable[[Upcall], Iterable[p4r.StreamMessageRequest]] = lambda _: ()
+        self.from_tracker = 0
 
     def flow_of(self, upcall: Upcall) -> int | None:
         """None if there is nothing to translate, and then `finish` takes the packet."""
@@ -79,7 +82,10 @@ class Upcalls:
         return self.execute(Upcall(frame, CPU_PORT, _NO_TICKET), replicas)
 
     def finish(self, upcall: Upcall) -> Iterable[p4r.StreamMessageRequest]:
-        """Goes on with a fence, or a packet that is back from a stage. Any other is dropped."""
+        """Goes on with a fence, or a packet that is in a stage or back from one. Any other is dropped."""
+        if upcall.reason == Reason.CT_QUESTION:
+            self.from_tracker += 1
+            return self.answer_tracker(upcall)
         if upcall.reason != Reason.MISS:
             return self._messages.fence_again(upcall) if upcall.reason == Reason.FENCE else ()
         replicas = self._remainders.by_id.get(context_field(upcall.context, "recirc_id"), ())

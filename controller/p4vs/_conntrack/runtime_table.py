@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from struct import Struct
 
-from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Tuple, Usage
+from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Tuple, Usage, check_table_limit
 from p4vs._errors import P4vsError
 from p4vs._flow.protocols import TCP
 from p4vs._p4runtime.client import Client
@@ -66,9 +66,8 @@ class RuntimeTable:
         return sum(_PAGE.unpack_from(page)[1] for page in self._pages(_FLUSH, selection))
 
     def set_limits(self, limits: ConnectionLimits) -> None:
+        check_table_limit(limits, MOST_CONNECTIONS)
         if limits.table is not None:
-            if limits.table > MOST_CONNECTIONS:
-                raise P4vsError(f"this target cannot hold {limits.table} connections; write at most {MOST_CONNECTIONS}")
             self._ask(_SET_LIMIT, zone=_OF_TABLE, limit=limits.table)
         if limits.default_zone is not None:
             self._ask(_SET_LIMIT, zone=_BY_DEFAULT, limit=limits.default_zone or _UNLIMITED)
@@ -79,3 +78,6 @@ class RuntimeTable:
         (_, table, _), (_, default, _), *zones = _LIMIT.iter_unpack(self._ask(_READ_LIMITS))
         limits = {zone: limit % _UNLIMITED for zone, limit, _ in zones if limit}
         return Usage(table, default % _UNLIMITED, limits, {zone: count for zone, _, count in zones})
+
+    def set_time(self, microseconds: int) -> None:
+        """Our runtime's frames bring it."""

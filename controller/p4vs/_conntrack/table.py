@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from p4vs._errors import P4vsError
+
 # The bits of a tuple's kind, as in p4src/conntrack/tuple.p4.
 IPV6, ASKS, ANSWERS = 1, 2, 4
 # By their roles in p4src/conntrack/helpers_runtime.p4.
@@ -54,6 +56,11 @@ class ConnectionLimits:
     zones: Mapping[int, int | None] = field(default_factory=dict)  # None: the zone follows the default again
 
 
+def check_table_limit(limits: ConnectionLimits, most: int) -> None:
+    if limits.table is not None and limits.table > most:
+        raise P4vsError(f"this target cannot hold {limits.table} connections; write at most {most}")
+
+
 @dataclass(frozen=True)
 class Usage:
     """The counts take in connections that have timed out, until the sweep reaches them."""
@@ -75,3 +82,6 @@ class ConnectionTable(Protocol):
     def set_limits(self, limits: ConnectionLimits) -> None: ...
 
     def usage(self) -> Usage: ...
+
+    def set_time(self, microseconds: int) -> None:
+        """From now on connections go by these calls, unless the target's frames bring the captures' clock."""

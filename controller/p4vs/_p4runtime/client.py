@@ -60,7 +60,7 @@ class Client:
         self, address: str, listener: Listener, *, returns_tickets: bool = True, election_id: p4r.Uint128 = ELECTION_ID
     ) -> None:
         self.address, self._election_id = address, election_id
-        self._listener = listener
+        self.listener = listener
         self._headers = ((batches.HEADER, "1"), *[("p4vs-returns-tickets", "1")] * returns_tickets)
         self._may_batch = False
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
@@ -133,10 +133,10 @@ class Client:
         try:
             for message in incoming:
                 if message.HasField("packet"):
-                    self._listener(message.packet)
+                    self.listener(message.packet)
                 elif message.other.type_url == batches.TYPE:
                     for packet in batches.packet_ins(message.other.value):
-                        self._listener(packet)
+                        self.listener(packet)
                 elif message.HasField("digest"):
                     self.on_digest(message.digest)
                 elif message.HasField("error"):
@@ -148,7 +148,7 @@ class Client:
         except grpc.RpcError:
             pass
         if not self._closing:
-            self._listener(end)
+            self.listener(end)
 
     def send(self, message: p4r.StreamMessageRequest) -> None:
         self._outgoing.put(message)

@@ -66,6 +66,12 @@ class Schema:
     def action(self, name: str) -> Item:
         return _find("action", self.p4info.actions, name, "params")
 
+    def default_entry(self, table: str, action: str, **arguments: int) -> p4r.Entity:
+        entity = self.table(table).exact_entry()
+        entity.table_entry.is_default_action = True
+        self.action(action).call(entity.table_entry, arguments)
+        return entity
+
     def counter(self, name: str) -> Item:
         return _find("counter", self.p4info.counters, name)
 

@@ -51,6 +51,7 @@ class Controller:
             "megaflow_hits": events[Event.MEGAFLOW_HIT] - hint_hits,
             "upcalls": counts.upcalls,
             "underlay_upcalls": self.cache.tunnels.upcalls,
+            "connection_upcalls": self.cache.upcalls.from_tracker,
             "megaflows": len(self.cache.megaflows),
             "masks": len(self.cache.megaflows.by_mask),
             "installed": counts.installed,

@@ -104,7 +104,9 @@ class PacedPlayer(Playback):
         ports = self.controller.messages.ports
         frames = [Tagged(tag, ports.to_datapath[port], frame) for tag, (_, port, frame) in enumerate(batch, 1)]
         if takes_steps:
-            self.controller.cache.meters.set_time(batch[-1][0] // _NANOSECONDS_A_MICROSECOND)
+            microseconds = batch[-1][0] // _NANOSECONDS_A_MICROSECOND
+            self.controller.cache.meters.set_time(microseconds)
+            self.controller.connections.set_time(microseconds)
         self._wire.receive(frames, [message.packet for message in self._markers])
         sent = self._await_markers()
         if takes_steps:

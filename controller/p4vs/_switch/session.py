@@ -61,7 +61,7 @@ def started(
     with target.start(launch) as running, Client(running.address, inbox.put) as client:
         cache = _cache(translator, client, messages, target, settings)
         statistics = running.statistics or partial(read_runtime_statistics, client)
-        connections = adapter_of(target).connection_table(client)
+        connections = adapter_of(target).connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         controller = Controller(inbox, client, messages, cache, connections, statistics)
         _fill_microflows(controller, program)
@@ -91,7 +91,7 @@ def attached(
         _delete_groups(client)
         client.load(program)  # entries that an earlier controller left may not fit these rules
         cache = _cache(translator, client, messages, target, settings)
-        connections = adapter.connection_table(client)
+        connections = adapter.connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         controller = Controller(inbox, client, messages, cache, connections, statistics, statistics())
         _fill_microflows(controller, program)

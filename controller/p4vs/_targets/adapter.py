@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 from finsy.proto import p4r
 
+from p4vs._cache.messages import Messages
+from p4vs._cache.upcalls import Upcalls
 from p4vs._conntrack.runtime_table import RuntimeTable
 from p4vs._conntrack.table import ConnectionTable
 from p4vs._errors import LostError, P4vsError
@@ -21,7 +23,7 @@ class Adapter:
         """The program as it is loaded when our controller drives it."""
         return program
 
-    def connection_table(self, client: Client) -> ConnectionTable:
+    def connection_table(self, client: Client, messages: Messages, upcalls: Upcalls) -> ConnectionTable:
         return RuntimeTable(client)
 
     def find_ports(self, client: Client, program: P4Program) -> Callable[[], RuntimeStatistics]:

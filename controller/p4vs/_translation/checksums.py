@@ -24,9 +24,17 @@ def _crc_of_byte(crc: int) -> int:
 _CRC_TABLE = tuple(map(_crc_of_byte, range(256)))
 
 
-def crc32c_change(difference: bytes) -> int:
+def _crc32c_change(difference: bytes) -> int:
     """What to XOR into a message's CRC32c when `difference`, of the same length, is XORed into the message."""
     crc = 0
     for byte in difference:
         crc = crc >> 8 ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
     return crc
+
+
+def set_sctp_ports(frame: bytearray, start: int, end: int, ports: bytes) -> None:
+    """In the SCTP packet that lies between these offsets. A wrong checksum stays wrong."""
+    difference = (int.from_bytes(frame[start : start + 4]) ^ int.from_bytes(ports)).to_bytes(4)
+    change = _crc32c_change(difference.ljust(end - start, b"\0"))
+    checksum = int.from_bytes(frame[start + 8 : start + 12], "little") ^ change
+    frame[start : start + 4], frame[start + 8 : start + 12] = ports, checksum.to_bytes(4, "little")

@@ -3,7 +3,7 @@
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
 from p4vs._flow.frame import ND_BYTES, ND_LINK_SLOTS, Dissection, dissect, is_neighbour_discovery, nd_options
-from p4vs._translation.checksums import adjust, crc32c_change
+from p4vs._translation.checksums import adjust, set_sctp_ports
 from p4vs._translation.replicas import Relabel, Replica, Rewrite, Truncate
 
 # Where a protocol's checksum lies, and how much of its header must be there for an address change to reach it.
@@ -118,13 +118,11 @@ def _write_ports(out: bytearray, found: Dissection, flow: int) -> None:
     new = _wire(flow, "tp_src", "tp_dst")
     if protocol in (p.ICMP, p.ICMPV6):
         new = new[1::2]
-    old = bytes(out[at : at + len(new)])
-    out[at : at + len(new)] = new
     if protocol == p.SCTP:
-        difference = (int.from_bytes(old) ^ int.from_bytes(new)).to_bytes(4).ljust(found.end - at, b"\0")
-        checksum = int.from_bytes(out[at + 8 : at + 12], "little") ^ crc32c_change(difference)
-        out[at + 8 : at + 12] = checksum.to_bytes(4, "little")
+        set_sctp_ports(out, at, found.end, new)
     else:
+        old = bytes(out[at : at + len(new)])
+        out[at : at + len(new)] = new
         _adjust_transport(out, found, old, new)
 
 

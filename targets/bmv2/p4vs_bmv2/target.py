@@ -12,7 +12,10 @@ from pathlib import Path
 from finsy.proto import p4r
 
 from p4vs._cache.datapath import Limits
+from p4vs._cache.messages import Messages
 from p4vs._cache.port_map import CPU_PORT
+from p4vs._cache.upcalls import Upcalls
+from p4vs._conntrack.table import ConnectionTable
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import DEVICE_ID, Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
@@ -21,6 +24,8 @@ from p4vs._targets.launch import Launch, Running
 from p4vs._targets.process import TargetProcess, tethered
 from p4vs_bmv2 import thrift
 from p4vs_bmv2.addresses import free_address, is_listening
+from p4vs_bmv2.conntrack.questions import Questions
+from p4vs_bmv2.conntrack.store import Store
 from p4vs_bmv2.executable import Executable, find_executable
 from p4vs_bmv2.interfaces import interface_address, is_veth
 from p4vs_bmv2.port_list import BoundPort, PortList, kernel_counts
@@ -45,6 +50,11 @@ _START_SECONDS, _POLL_SECONDS = 60, 0.01
 class _Bmv2Adapter(Adapter):
     def for_controller(self, program: P4Program) -> P4Program:
         return with_sampling(program)
+
+    def connection_table(self, client: Client, messages: Messages, upcalls: Upcalls) -> ConnectionTable:
+        store = Store(client, messages)
+        upcalls.answer_tracker = Questions(messages, store).answer
+        return store
 
     def find_ports(self, client: Client, program: P4Program) -> Callable[[], RuntimeStatistics]:
         if ports := PortList.noted_in(program):
