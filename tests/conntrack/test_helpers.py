@@ -15,6 +15,11 @@ def text_of(shown):
     return bytes(Ether(shown)[TCP].payload).rstrip(b"\0").decode()
 
 
+def with_room(rules):
+    """Open vSwitch rewrites no text in a buffer that the frame fills. Pushing a tag makes it take a larger one."""
+    return rules.replace(",actions=ct(zone=1", ",actions=push_vlan:0x8100,ct(zone=1")
+
+
 def is_sound(shown):
     packet = Ether(shown)
     del packet[TCP].chksum
@@ -30,7 +35,7 @@ def test_active_ftp_agrees_with_open_vswitch(ovs, hosts, translated):
     traffic += [session.say(1, active(hosts.client), active(seen)), session.say(2, "200 Okay\r\n")]
     traffic += [session.say(1, "LIST\r\n"), (2, tcp(hosts.server, seen, "S", 20, 5000))]
     traffic += [(1, tcp(hosts.client, hosts.server, "SA", 5000, 20, ack=1))]
-    sent = agrees_with(ovs, helped(hosts, f"src={hosts.nat(seen)}" * translated), traffic)
+    sent = agrees_with(ovs, with_room(helped(hosts, f"src={hosts.nat(seen)}" * translated)), traffic)
     assert text_of(sent[4]) == active(seen)
     assert ["rel" in state_of(shown) for shown in sent] == [False] * 7 + [True] * 2
     assert sent[-1][6:12] == (21 << 32 | 7).to_bytes(6)
@@ -44,7 +49,7 @@ def test_passive_ftp_agrees_with_open_vswitch(ovs, hosts, translated):
     traffic = [*session.opening, session.say(2, passive(hosts.server), passive(seen)), session.say(1, "LIST\r\n")]
     traffic += [session.say(2, "150 Here it comes\r\n"), (1, tcp(hosts.client, seen, "S", 4001, 5000))]
     traffic += [(2, tcp(hosts.server, hosts.client, "SA", 5000, 4001, ack=1))]
-    sent = agrees_with(ovs, helped(hosts, f"dst={hosts.nat(hosts.server)}" * translated), traffic)
+    sent = agrees_with(ovs, with_room(helped(hosts, f"dst={hosts.nat(hosts.server)}" * translated)), traffic)
     assert text_of(sent[3]) == passive(seen)
     assert ["rel" in state_of(shown) for shown in sent] == [False] * 6 + [True] * 2
 

@@ -37,7 +37,7 @@ def test_fragments(hosts):
     heads = [head] if hosts is V4 else [head, head / IPv6ExtHdrDestOpt(), head / IPv6ExtHdrFragment()]
     wholes = [each / TCP(dport=21, flags="A") / (active(hosts.client) * 3) for each in heads]
     shapes = [[frame(piece) for piece in cut(whole, size)] for whole in wholes for size in (8, 24, 64)]
-    traffic = []
+    traffic = [(1, frame(wholes[0]))]
     for number in range(600):
         pieces = rng.choice(shapes) + rng.sample(rng.choice(shapes), rng.choice((0, 0, 1)))
         for piece in rng.sample(pieces, len(pieces)):
