@@ -32,6 +32,8 @@ _PREVENTED = (
     "no_buffer",
     "no_headroom",
     "no_multicast_group",
+    "recirculation_limit",
+    "recirculation_queue_full",
 )
 
 
