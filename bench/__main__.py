@@ -1,14 +1,12 @@
 """Measures p4vs beside OVS-DPDK in one run. Needs root, two CPUs and a quiet machine."""
 
 import argparse
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from bench import workloads
-from bench.contenders import OVS_DPDK, Switch, ovs_dpdk, p4vs
+from bench.contenders import Switch, ovs_dpdk, p4vs, require_ovs_dpdk
 from bench.measures import fill_connections, packet_rate, resident_bytes, setup_rate
 from bench.rigs import Rig, in_memory, on_veths
 from bench.workloads import Workload
@@ -107,8 +105,7 @@ def main() -> None:
     parser.add_argument("--target", action="append", choices=TARGETS, help="by default, each that is installed")
     parser.add_argument("--warm-up", type=float, default=10, metavar="SECONDS")
     arguments = parser.parse_args()
-    if os.geteuid() or not OVS_DPDK.exists():
-        sys.exit("the benchmarks need root, and `apt install openvswitch-switch-dpdk`")
+    require_ovs_dpdk()
     targets = []
     for target in arguments.target or TARGETS:
         if missing := find_target(target).missing():

@@ -33,6 +33,11 @@ class Switch:
         return _output(["ovs-appctl", "-t", self.control, *command])
 
 
+def require_ovs_dpdk() -> None:
+    if os.geteuid() or not OVS_DPDK.exists():
+        sys.exit("the benchmarks need root, and `apt install openvswitch-switch-dpdk`")
+
+
 def _output(command: Sequence[str | Path], **environment: str) -> str:
     return subprocess.run(command, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
 

@@ -13,7 +13,7 @@ from ipaddress import IPv4Address
 from typing import NamedTuple
 
 from bench import workloads
-from bench.contenders import OVS_DPDK, Switch, ovs_dpdk, p4vs
+from bench.contenders import Switch, ovs_dpdk, p4vs, require_ovs_dpdk
 from bench.measures import packet_rate
 from bench.rigs import Rig, in_memory
 from p4vs._flow.protocols import UDP
@@ -111,8 +111,7 @@ def main() -> None:
     parser.add_argument("--in-namespace", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     warm_up = arguments.warm_up
-    if os.geteuid() or not OVS_DPDK.exists():
-        sys.exit("the benchmark needs root, and `apt install openvswitch-switch-dpdk`")
+    require_ovs_dpdk()
     if not arguments.in_namespace:  # Open vSwitch needs an address in Linux
         os.execvp("unshare", ["unshare", "--net", *sys.orig_argv, "--in-namespace"])
     frames = workloads.paper().frames

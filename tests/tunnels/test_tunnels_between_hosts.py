@@ -4,18 +4,14 @@ host 1 ── p4vs ══ underlay ══ host 2, with Linux's VXLAN device or a
 """
 
 import json
-import os
 import signal
-import subprocess
-import tempfile
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
 import pytest
 
 from tests.support.command import daemon
 from tests.support.hosts import copies_a_file
-from tests.support.ovs import require_ovs
+from tests.support.userspace_ovs import userspace_ovs
 from tests.tunnels import support
 from tests.tunnels.support import OURS, PEER
 
@@ -100,36 +96,20 @@ def test_the_far_end_changes_its_mac_address(network, hosts, tmp_path):
 @contextmanager
 def ovs_end(far, version, kind, options, rules):
     """Its userspace datapath, with the usual two bridges. The host has 10.0.0.2 on the inner one."""
-    require_ovs()
-    if not Path("/dev/net/tun").exists():
-        pytest.skip("NOT TESTED AGAINST OPEN VSWITCH: its userspace datapath needs /dev/net/tun")
-    with ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="p4vs-ovs-"))
-        inside = ["env", f"PATH={os.environ['PATH']}:/usr/sbin"]
-        inside += [f"OVS_{name}DIR={folder}" for name in ("RUN", "DB", "LOG", "SYSCONF")]
-
-        def start(*command):
-            process = subprocess.Popen([*far.prefix, *inside, *command, "-vconsole:off", "-vsyslog:off"])
-            cleanup.enter_context(process)
-            cleanup.callback(process.kill)
-
-        far.run("sysctl", "net.ipv4.conf.eth0.arp_ignore=8", "net.ipv6.conf.eth0.disable_ipv6=1")
-        far.run(*inside, "ovsdb-tool", "create")
-        start("ovsdb-server", f"--remote=punix:{folder}/db.sock")
-        far.run(*inside, "ovs-vsctl", "--retry", "--no-wait", "init")
-        start("ovs-vswitchd", "--disable-system")
+    far.run("sysctl", "net.ipv4.conf.eth0.arp_ignore=8", "net.ipv6.conf.eth0.disable_ipv6=1")
+    with userspace_ovs(far) as ovs:
         setup = f"""
             add-br outer -- set bridge outer datapath_type=netdev -- add-port outer eth0 --
             add-br inner -- set bridge inner datapath_type=netdev fail_mode=secure --
             set interface inner mtu_request={INNER_MTU} -- add-port inner tunnel --
             set interface tunnel type={kind} ofport_request=2 options:remote_ip="{OURS[version]}"
         """
-        far.run(*inside, "ovs-vsctl", *setup.split(), *(f"options:{each}" for each in options.split()))
+        ovs("ovs-vsctl", *setup.split(), *(f"options:{each}" for each in options.split()))
         add_addresses(far, "outer", f"{PEER[version]}/{LENGTHS[version]}")
         add_addresses(far, "inner", "10.0.0.2/24")
-        far.run(*inside, "ovs-ofctl", "add-tlv-map", "inner", TLV)
+        ovs("ovs-ofctl", "add-tlv-map", "inner", TLV)
         for rule in rules:
-            far.run(*inside, "ovs-ofctl", "add-flow", "inner", rule)
+            ovs("ovs-ofctl", "add-flow", "inner", rule)
         yield
 
 
