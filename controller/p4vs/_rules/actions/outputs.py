@@ -11,6 +11,7 @@ WHOLE_PACKET = 0xFFFF  # as a max_len
 @record
 class Output(Action):
     port: int  # never CONTROLLER
+    max_len: int = 0  # has no effect, but controllers expect to read back what they sent
 
     def __str__(self) -> str:
         return f"output:{self.port}" if self.port < port_numbers.UNSET else format_port(self.port)

@@ -26,7 +26,8 @@ def waits_for_parsing(state: Traversal, action: a.Action) -> bool:
     elif isinstance(action, a.Controller):
         can_run = action.is_output
     else:
-        can_run = isinstance(action, _NEED_NO_PAYLOAD) and action != a.Output(ports.TABLE)
+        resubmits = isinstance(action, a.Output) and action.port == ports.TABLE
+        can_run = isinstance(action, _NEED_NO_PAYLOAD) and not resubmits
     return not can_run and freeze(state, action)
 
 
