@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from p4vs._p4runtime.program import builtin_program
-from p4vs_t4p4s import sources
+from p4vs_dpdk import build
 from p4vs_t4p4s.sources import sources_for
 from tests.support.command import p4vs, refusal
 from tests.t4p4s.switches import awkward_program
@@ -40,15 +40,15 @@ def test_export_writes_every_file_that_our_sources_include(tmp_path):
             assert (source.parent / name).exists() or proto.exists(), f"{source.name} includes {name}"
     # The parser, the controls and the deparser must be t4p4s's.
     assert not (tmp_path / "runtime/program_code.h").exists()
-    assert "stages_receive" in (tmp_path / "runtime/pipeline.c").read_text()
+    assert "stages_parse" in (tmp_path / "runtime/pipeline.c").read_text()
     assert our_id() in (tmp_path / "with_t4p4s/build_id.h").read_text()
 
 
 def test_the_build_id_follows_the_program_and_our_c(tmp_path, monkeypatch):
     before = our_id()
     assert sources_for(awkward_program()).build_id != before
-    copy = shutil.copytree(sources.RUNTIME, tmp_path / "runtime")
-    monkeypatch.setattr(sources, "RUNTIME", copy)
+    copy = shutil.copytree(build.RUNTIME, tmp_path / "runtime")
+    monkeypatch.setattr(build, "RUNTIME", copy)
     assert our_id() == before
     with (copy / "tables/table.c").open("a") as source:
         source.write("\n")
@@ -56,11 +56,9 @@ def test_the_build_id_follows_the_program_and_our_c(tmp_path, monkeypatch):
 
 
 def test_export_names_a_construct_that_it_cannot_lower_and_writes_nothing(tmp_path):
-    if not shutil.which("p4c-bm2-ss"):
-        pytest.skip("NOT TESTED: this needs p4c-bm2-ss on PATH")
-    router = Path(__file__).parents[1] / "compiler/router/router.p4"
-    message = refusal("export", "--target", "t4p4s", "--program", router, "--out", tmp_path)
-    assert "t4p4s" in message and "update_checksum" in message
+    workout = Path(__file__).parents[1] / "compiler/workout/workout.p4"
+    message = refusal("export", "--target", "t4p4s", "--program", workout, "--out", tmp_path)
+    assert "t4p4s" in message and "a field after a varbit" in message
     assert not list(tmp_path.iterdir())
 
 
