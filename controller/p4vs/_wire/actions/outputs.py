@@ -49,7 +49,7 @@ def _checked(port: int) -> int:
 def _read_output(cursor: Cursor, context: Context) -> a.Action:
     port, max_len = cursor.read_all("!HH" if context.version == V10 else "!IH6x")
     port = _checked(port if context.version == V10 else narrow_port(port, Error.BAD_OUT_PORT))
-    return a.Controller(max_len) if port == ports.CONTROLLER else a.Output(port)
+    return a.Controller(max_len) if port == ports.CONTROLLER else a.Output(port, max_len)
 
 
 def _output(port: int, max_len: int, context: Context) -> bytes:
@@ -59,7 +59,7 @@ def _output(port: int, max_len: int, context: Context) -> bytes:
 
 @writes(a.Output)
 def _write_output(action: a.Output, context: Context) -> bytes:
-    return _output(action.port, 0, context)
+    return _output(action.port, action.max_len, context)
 
 
 @reads(_ENQUEUE)
