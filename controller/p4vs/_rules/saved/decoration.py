@@ -1,6 +1,7 @@
 """What terminals, mail and Open vSwitch's own tools put around statements."""
 
 import re
+from typing import NamedTuple
 
 _MAIL_QUOTES = re.compile(r"\s*(?:> ?)+")
 # Code in Markdown, a string in a program, and a line that `cat -n` or `grep -n` numbered.
@@ -16,10 +17,12 @@ _PROMPT = re.compile(
 _NOISE = re.compile(
     r"""(?:```|~~~)\w* | \{(?:code|noformat)[^}]*\} | </?(?:pre|code)> | [-=*_]{3,}
       | \d{4}-\d\d-\d\dT[\d:.]+Z\|\d+\|.*  # a line of Open vSwitch's log
+      | ovs-(?:ofctl|vsctl|appctl):\ .* | --More--.* | \(END\) | FLOW  # a failed command, a pager, antctl's heading
       | \[sudo\]\ password\ for\ .* | Defaulted\ container\ .*""",
     re.VERBOSE,
 )
 _HEADER = re.compile(r"(?i)(?:OFPS?T|NXS?T)_(\w+)(?: reply)?(?: \(OF[\d.]+\))?(?: \(xid=\w+\))?:?(?: flags=\[more\])?")
+_MININET_BANNER = re.compile(r"\*\*\* (\S+) -+")
 _HEADERS_OF_STATEMENTS = ("FLOW", "GROUP_DESC", "METER_CONFIG")
 _DUMPED_RULE = r"cookie=0x\w+,\s+duration="
 # ovs-appctl's bridge/dump-flows shows the switch's own rules too: those of table 254, and in-band control's.
@@ -58,10 +61,27 @@ def is_noise(line: str) -> bool:
     return bool(_NOISE.fullmatch(line) or _HIDDEN_RULE.match(line))
 
 
-def after_header(line: str) -> tuple[bool, str] | None:
-    """If the line starts a reply: whether the reply lists statements, and the rest of the line."""
+class Header(NamedTuple):
+    """The start of a reply."""
+
+    kind: str
+    has_more: bool  # another part of the reply follows this one
+    rest: str  # of the line
+
+    @property
+    def lists_statements(self) -> bool:
+        return self.kind in _HEADERS_OF_STATEMENTS
+
+
+def header(line: str) -> Header | None:
     found = _HEADER.match(line)
-    return (found[1].upper() in _HEADERS_OF_STATEMENTS, line[found.end() :].strip()) if found else None
+    return Header(found[1].upper(), "[more]" in found[0], line[found.end() :].strip()) if found else None
+
+
+def announced_bridge(line: str) -> str | None:
+    """Mininet names each switch before its output."""
+    found = _MININET_BANNER.fullmatch(line)
+    return found[1] if found else None
 
 
 def starts_dumped_rule(line: str) -> bool:

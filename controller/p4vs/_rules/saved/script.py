@@ -27,16 +27,20 @@ class Script:
         self._reread_lines = 0
         self._bridge: str | None = None
         self._dumped = False
+        self._reply_has_ended = False  # since the last command
         self.dump: Ofctl | None = None  # the dump-flows whose output may come next
         self.prints_other_text = False  # of the last command
 
     def follow(self, text: str) -> Iterator[Statement]:
         self.dump, self.prints_other_text, piped = None, False, None
+        self._reply_has_ended = False
         for command in self._shell.commands(text):
             document = self._here_document(command) or piped
             if (arguments := arguments_of("ovs-ofctl", command.words)) is not None:
                 if ofctl := parse_ofctl(arguments):
                     yield from self._ofctl(ofctl, command, document)
+            elif "bridge/dump-flows" in command.words[:-1]:
+                yield from self._ofctl(Ofctl("dump-flows", command.words[-1], "", ()), command, None)
             elif (arguments := arguments_of("ovs-vsctl", command.words)) is not None:
                 yield from (self._statement("port", line) for line in added_ports(arguments) if UNKNOWN not in line)
                 self.prints_other_text = True
@@ -51,11 +55,18 @@ class Script:
         """Output of the last dump-flows has come."""
         if dump := self.dump:
             self.dump = None
-            self._note_bridge(dump.bridge)
+            self.note_bridge(dump.bridge)
             if self._dumped and not dump.argument:
                 self._report.warn("several-dumps", "the bridge is dumped again; only its last dump counts")
                 yield self._statement("flow", "delete")
             self._dumped |= not dump.argument
+
+    def note_reply(self, has_more: bool) -> None:
+        """A part of a dump of rules starts."""
+        if self._reply_has_ended:
+            message = "another dump starts here, and its rules join the last one's; if it is another bridge's, keep one"
+            self._report.warn("several-dumps", message)
+        self._reply_has_ended = not has_more
 
     def _other(self, command: Command) -> None:
         program = next((word for word in command.words if word != "sudo"), "")
@@ -77,7 +88,7 @@ class Script:
             return
         if not command.is_certain:
             raise P4vsError(f"{ofctl.name} is in a loop, a branch or a function; {_USE_A_DUMP}").within(ofctl.name)
-        self._note_bridge(ofctl.bridge)
+        self.note_bridge(ofctl.bridge)
         kind, word = ofctl.change or (FROM_FILES[ofctl.name], "")
         if word and ofctl.argument != "-":
             yield self._statement(kind, f"{word} {ofctl.argument}")
@@ -108,7 +119,7 @@ class Script:
             lines = [(number, self._shell.expand(line)) for number, line in lines]
         return [(number, text) for number, line in lines if (text := line.partition("#")[0].strip())]
 
-    def _note_bridge(self, bridge: str) -> None:
+    def note_bridge(self, bridge: str) -> None:
         bridge = bridge.replace(UNKNOWN, "").replace("{", "").replace("}", "")
         if self._bridge not in (None, bridge):
             message = f"the file speaks of two bridges, {quoted(self._bridge or '')} and {quoted(bridge)}"

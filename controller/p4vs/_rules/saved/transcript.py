@@ -3,6 +3,7 @@
 import re
 
 from p4vs._errors import P4vsError
+from p4vs._flow.words import quoted
 from p4vs._rules.report import Report
 from p4vs._rules.rule_syntax import ACTIONS
 from p4vs._rules.saved import decoration, wrapping
@@ -17,6 +18,8 @@ MAX_JOINED_LINES = 500
 _COMMAND = re.compile(r"[^=#]*(?<![\w-])ovs-(?:ofctl|vsctl|appctl)(?:\.exe)?\s", re.IGNORECASE)
 _STARTS_AS_A_RULE = re.compile(r"""(?:(?:add|modify|delete)\w* |[a-z]\w*(?:,|=[^"'$]))""")
 _STARTS_SURELY = re.compile(r"(?:cookie|table|priority)=\w+,|delete(?:_strict)?\b")
+# Three words and no =, or the mark of something left out.
+_PROSE = re.compile(r"(?i)(?!delete)(?:[^\s=]++\s++){2}[^=]+|[\[<(]?(?:\.{3,}|\u2026|snip)[\]>)]?")
 _DATAPATH_FLOW = re.compile(r"(?>.*?\b(?:in_port|eth_type)\().*\bactions:")
 
 
@@ -66,11 +69,14 @@ class Transcript:
         elif (typed := decoration.after_prompt(line)) is not None:
             self._command(typed)
             self._in_other_text = self._script.prints_other_text
-        elif header := decoration.after_header(line):
-            lists_statements, rest = header
-            self._in_other_text = not lists_statements
-            if rest:
-                self._read_output(rest)
+        elif bridge := decoration.announced_bridge(line):
+            self._script.note_bridge(bridge)
+        elif header := decoration.header(line):
+            self._in_other_text = not header.lists_statements
+            if header.kind == "FLOW":
+                self._script.note_reply(header.has_more)
+            if header.rest:
+                self._read_output(header.rest)
         elif _COMMAND.match(line) or (self._is_script and not self._in_other_text and not _is_statement(line)):
             self._command(line)
         else:
@@ -116,18 +122,22 @@ class Transcript:
         self._script.dump = None
         shown, text = decoration.shown_kind(line)
         kind = shown or self._kind
-        for part in decoration.part_dumped_rules(self._whole(kind, text.partition("#")[0].rstrip())):
+        text = self._whole(kind, text.partition("#")[0].rstrip())
+        if kind == "flow" and _PROSE.fullmatch(text):
+            raise P4vsError(f"{quoted(text)} is not a rule; remove the line, or put # before it")
+        for part in decoration.part_dumped_rules(text):
             self._add(kind, re.sub(r"^table_id=", "table=", part))
 
     def _whole(self, kind: str, text: str) -> str:
         """The statement that starts with this text, with the lines that it was wrapped onto."""
         first, is_guess = self._read, False
         while self._can_go_on(first, text):
-            raw = decoration.unquote(self._lines[self._read]).partition("#")[0].rstrip()
+            following = decoration.unquote(self._lines[self._read])
+            raw = following.partition("#")[0].rstrip()
             line, was_cut = raw.lstrip(), self._was_cut()
             if text.endswith("\\"):
                 text = text[:-1] + raw
-            elif not self._starts_anew(line) and wrapping.continues(kind, text, line, was_cut):
+            elif line and not self._starts_anew(following.strip()) and wrapping.continues(kind, text, line, was_cut):
                 text = wrapping.join(kind, text, raw, was_cut)
                 is_guess = kind == "flow" and not decoration.starts_dumped_rule(text)
             else:
@@ -142,7 +152,8 @@ class Transcript:
         if not line or decoration.starts_dumped_rule(line) or decoration.is_noise(line) or _COMMAND.match(line):
             return True
         is_prompt = decoration.after_prompt(line) is not None
-        return bool(is_prompt or decoration.after_header(line) or decoration.shown_kind(line)[0])
+        is_heading = decoration.header(line) or decoration.announced_bridge(line)
+        return bool(is_prompt or is_heading or decoration.shown_kind(line)[0])
 
     def _read_until(self, mark: str) -> Document:
         document = []
