@@ -47,3 +47,7 @@ def test_an_installed_copy_forwards_a_capture(source, tmp_path):
     write_pcap(tmp_path / "in.pcap", [(1, udp())])
     run(home / "bin/p4vs", "replay", "flows.txt", "--in=1=in.pcap", "--out=out", cwd=tmp_path)
     assert read_pcap(tmp_path / "out/2.pcap") == [(1, udp())]
+
+    run(home / "bin/p4vs", "translate", "flows.txt", "--pcap=1=in.pcap", "--report=report.html", cwd=tmp_path)
+    style_sheet = (ROOT / "controller/p4vs/_answers/report/style.css").read_text()
+    assert style_sheet in (tmp_path / "report.html").read_text()

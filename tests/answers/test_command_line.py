@@ -75,6 +75,20 @@ def test_a_bad_packet_is_named(arguments, message):
     assert message in refusal("trace", "flows.txt", *arguments.split())
 
 
+@pytest.mark.parametrize("text", ["actions=output:2", "nw_dst=10.0.0.1,actions=2", "actions=otput:2"])
+def test_a_file_name_cannot_steer_the_terminal(text, tmp_path):
+    (tmp_path / "\x1b[2J.txt").write_text(text)
+    done = p4vs("trace", "\x1b[2J.txt", "in_port=1", check=False)
+    assert "\\x1b[2J.txt:1" in done.stdout + done.stderr and "\x1b" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("options", "actions"), [((), "drop"), (("--vlan-limit=2",), "2")])
+def test_rules_see_behind_a_second_tag_only_if_asked_to(options, actions):
+    frame = udp()[:12] + bytes.fromhex("88a8000a81000014") + udp()[12:]
+    text = p4vs("trace", "-", "in_port=1", frame.hex(), *options, input="udp,actions=2").stdout
+    assert text.endswith(f"Datapath actions: {actions}\n")
+
+
 def test_rules_as_json():
     first = data_of("rules", "flows.txt")["rules"][0]
     assert first.items() >= {"file": "flows.txt", "line": 1, "priority": 9, "match": "tcp,tp_dst=22"}.items()

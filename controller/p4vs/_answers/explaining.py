@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from p4vs._answers.results import Pass, Reason
-from p4vs._answers.wording import printable, shortened
+from p4vs._answers.wording import shortened
+from p4vs._flow.words import printable
 
 _LONGEST_MATCH = 120
 

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from p4vs._answers.jumps import Holder, Link, Node, links, table
-from p4vs._answers.wording import counted, printable, shortened
+from p4vs._answers.wording import counted, shortened
 from p4vs._errors import P4vsError
+from p4vs._flow.words import printable
 from p4vs._rules.pipeline import Pipeline
 
 _LONGEST_NAME = 60

@@ -1,4 +1,4 @@
-"""Small pieces of English and of text hygiene."""
+"""Small pieces of English."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -15,11 +15,6 @@ def listed(items: Iterable[object], last_word: str = "and") -> str:
     if len(words) > _MOST_LISTED:
         words[-1] = "others"
     return f" {last_word} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
-
-
-def printable(text: str) -> str:
-    """Spells out what a terminal would act on, and what XML or UTF-8 cannot hold."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def shortened(text: str, length: int) -> str:

@@ -3,11 +3,13 @@
 import sys
 from contextlib import suppress
 
+from p4vs._flow.words import printable
+
 
 def say(level: str | None, text: str) -> None:
     prefix = f"p4vs: {level}: " if level else "p4vs: "
     with suppress(OSError):  # a switch outlives its terminal
-        sys.stderr.write("".join(f"{prefix}{line}\n" for line in text.split("\n")))
+        sys.stderr.write("".join(f"{prefix}{printable(line.expandtabs())}\n" for line in text.split("\n")))
 
 
 def show_log() -> None:

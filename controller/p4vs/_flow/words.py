@@ -12,6 +12,11 @@ def quoted(word: str) -> str:
     return repr(word if len(word) <= _LONGEST_SHOWN else word[:_LONGEST_SHOWN] + "...")
 
 
+def printable(text: str) -> str:
+    """Spells out what a terminal would act on, and what XML or UTF-8 cannot hold."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     import difflib  # only a misspelling needs it
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from p4vs._flow.match_text import format_flow, format_match
 from p4vs._flow.slots import SLOTS
+from p4vs._flow.words import printable
 from p4vs._rules.pipeline import Pipeline
 from p4vs._translation.masks import as_rules_see_it
 from p4vs._translation.odp import format_actions
@@ -33,7 +34,7 @@ def pass_lines(traced: TracedPass, pipeline: Pipeline) -> Iterator[str]:
     if recirc_id:
         yield from ("", "=" * 79, f"recirc({recirc_id:#x})", "=" * 79, "")
     yield from (f"Flow: {format_flow(view)}", "")
-    yield from (line for event in traced.events for line in _event_lines(event))
+    yield from (printable(line) for event in traced.events for line in _event_lines(event))
     yield from ("", f"Final flow: {'unchanged' if traced.final_flow is None else format_flow(traced.final_flow)}")
     match = format_match(view, translation.mask & ~_RECIRC_ID.mask)
     yield f"Megaflow: recirc_id={hex(recirc_id) if recirc_id else 0},eth,{match}"

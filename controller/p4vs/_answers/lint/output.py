@@ -6,7 +6,8 @@ from itertools import groupby
 
 from p4vs._answers.lint.examples import format_example
 from p4vs._answers.lint.findings import Finding, text_of
-from p4vs._answers.wording import counted, listed, printable, shortened
+from p4vs._answers.wording import counted, listed, shortened
+from p4vs._flow.words import printable
 from p4vs._rules.rule import Rule
 
 _FINDINGS_OF_A_KIND = 8

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, tostring
 
-from p4vs._answers.wording import printable
+from p4vs._flow.words import printable
 
 
 def tag(name_and_classes: str, *children: Element | str, **attributes: object) -> Element:
