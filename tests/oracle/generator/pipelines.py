@@ -95,6 +95,8 @@ def _plan(rng: Random, without: Collection[str]) -> Plan:
 def _vlan_limit(plan: Plan) -> int:
     if plan.has("mpls") and plan.features & {"vlan", "normal", "damage"}:
         return 2  # with 1, Open vSwitch pushes a label into the middle of a second tag
+    if plan.has("check_pkt_larger") and plan.has("damage"):
+        return 2  # with 1, Open vSwitch counts the padding of an IP packet behind a second tag, and we do not
     return 2 if plan.chance(0.45 if plan.has("vlan") or plan.has("normal") else 0.1) else 1
 
 

@@ -18,6 +18,7 @@ _PAUSES = (4, 4, 4, 8, 20, 400)
 _KINDS = ("tcp",) * 4 + ("udp", "udp", "icmp", "tcp6", "udp6", "icmp6", "arp", "arp")
 _RARE_KINDS = ("", "ip", "ipv6", "sctp", "sctp6", "rarp")
 _TRACKED_KINDS = ("tcp", "tcp", "udp", "udp", "icmp", "tcp6", "udp6", "icmp6", "arp")
+_FIN_OR_RST = 0x05
 _TPIDS = (0x8100, 0x8100, 0x88A8)
 _ENDS = [(f"{name}_src", f"{name}_dst") for name in ("eth", "ip", "ipv6", "tcp", "udp", "sctp")]
 _ANSWERS = {"tcp_flags": {0x02: 0x12, 0x12: 0x10}, "icmp_type": {8: 0}, "icmpv6_type": {128: 129}}
@@ -34,7 +35,7 @@ class Traffic:
         arrivals = []
         for _ in range(count):
             # A FIN or RST may cut a timeout to less than the rule's age, and only a pause settles when that goes.
-            closing = packets[-1].kind.startswith("tcp") and packets[-1].values["tcp_flags"] & 0x05
+            closing = packets[-1].kind.startswith("tcp") and packets[-1].values["tcp_flags"] & _FIN_OR_RST
             if "time" in self._features and arrivals and (closing or rng.random() < 0.05):
                 second += rng.choice(_PAUSES)
             if "damage" in self._features and rng.random() < 0.2:
@@ -105,6 +106,8 @@ class Traffic:
         field = rng.choice(ETHERNET + KINDS[packet.kind].fields + KINDS[packet.outer_kind].fields)
         flipped = packet.values[field.name] ^ 1 << rng.randrange(field.width)
         twin = replace(packet, values=packet.values | {field.name: rng.choice((flipped, field.draw(rng)))})
+        if "nat" in self._features:
+            twin.values["tcp_flags"] &= ~_FIN_OR_RST  # Open vSwitch gives a reopened connection another port
         return self._own_connection(twin) if field.name.endswith(("_src", "_dst")) else twin
 
     def _reply(self, packet: Packet) -> Packet:
