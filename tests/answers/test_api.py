@@ -87,3 +87,12 @@ def test_a_trace_does_not_depend_on_earlier_ones():
 def test_bad_input_names_its_cause(call, kind, message):
     with pytest.raises(kind, match=message):
         call(p4vs.loads("actions=drop"))
+
+
+@pytest.mark.parametrize(
+    ("actions", "count", "remark"),
+    [("ct(table=0)", 9, "dropped as too_many_passes"), ("ct(table=0)," * 3, 1000, "there are more passes")],
+)
+def test_a_trace_says_why_it_leaves_a_recirculation_loop(actions, count, remark):
+    traced = p4vs.loads(f"ip,actions={actions}").trace("in_port=1,ip")
+    assert len(traced.passes) == count and traced.text.count(remark) == 1

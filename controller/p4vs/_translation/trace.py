@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from p4vs._flow import slots as s
@@ -16,7 +17,7 @@ from p4vs._translation.handlers import HANDLERS, run
 from p4vs._translation.handlers.markers import Marker
 from p4vs._translation.masks import with_prerequisites
 from p4vs._translation.original_direction import exchanged
-from p4vs._translation.passes import MAX_PASSES_IN_ALL, Pass, next_passes
+from p4vs._translation.passes import MAX_PASSES, MAX_PASSES_IN_ALL, Pass, next_passes
 from p4vs._translation.translator import Translation, Translator, conclude
 from p4vs._translation.traversal import Traversal
 
@@ -125,6 +126,18 @@ def trace(
     passes: list[TracedPass] = []
     while waiting and len(passes) < MAX_PASSES_IN_ALL:
         packet = waiting.popleft()
-        passes.append(trace_pass(translator, packet.flow))
-        waiting += next_passes(packet, passes[-1].translation.replicas, states)
+        traced = trace_pass(translator, packet.flow)
+        replicas = traced.translation.replicas
+        if packet.number == MAX_PASSES and any(next_passes(packet._replace(number=1), replicas, iter(()))):
+            traced = _noted(
+                traced, f"this is pass {MAX_PASSES}, so what goes round again is dropped as too_many_passes"
+            )
+        passes.append(traced)
+        waiting += islice(next_passes(packet, replicas, states), MAX_PASSES_IN_ALL - len(waiting))
+    if waiting:
+        passes[-1] = _noted(passes[-1], f"there are more passes; a trace shows the first {MAX_PASSES_IN_ALL:,}")
     return passes
+
+
+def _noted(traced: TracedPass, remark: str) -> TracedPass:
+    return replace(traced, events=(*traced.events, Event("note", 0, 0, None, remark)))
