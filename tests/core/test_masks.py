@@ -144,6 +144,14 @@ def test_resubmits_can_nest_deeper_than_pythons_stack():
     assert "4096" in translate("\n".join(rules), "ip")[1].error
 
 
+@pytest.mark.parametrize(
+    "actions", ["note:00," * 5000, "write_actions(" + "2," * 100 + ")"], ids=["long", "action set"]
+)
+def test_resubmits_cannot_multiply_work_without_end(actions):
+    rules = f"actions={'resubmit(,1),' * 4000}\ntable=1,actions={actions}"
+    assert translate(rules, "ip")[1].error == "more than 500000 actions"
+
+
 def test_megaflows_print_in_datapath_syntax():
     rules = "tcp,dl_vlan=7,dl_dst=01:00:00:00:00:00/01:00:00:00:00:00,nw_src=10.0.0.0/8,tp_dst=0x100/0xff00,actions=2"
     flow, translation = translate(rules, "tcp,dl_vlan=7,dl_dst=ff:ff:ff:ff:ff:ff,nw_src=10.1.1.1,tp_dst=443")

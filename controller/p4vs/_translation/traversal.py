@@ -22,6 +22,7 @@ MAX_RESUBMITS = 4096
 MAX_REPLICAS = 8191  # Open vSwitch stops resubmitting after 64 kB of actions
 MAX_STACK_BYTES = 65536
 MAX_BUCKETS = 65536
+MAX_ACTIONS = 500_000
 MAX_STAGES = 64  # one after another
 
 _IN_PORT = s.IN_PORT.mask
@@ -74,6 +75,7 @@ class Traversal(Packet):
         self.subjects: list[Subject] = []
         self.lessons: dict[Subject, Lesson] = {}
         self.buckets: list[Subject] = []  # and their groups, and tunnel ports: each counts the packet
+        self.actions_left = MAX_ACTIONS  # an action that goes through a list pays for each member
         self.in_action_set = False
         self.error: str | None = None
         if frozen is None:

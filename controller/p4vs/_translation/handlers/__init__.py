@@ -10,7 +10,7 @@ from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers import choices, control, edits, groups, labels, learning, outputs, tracking
 from p4vs._translation.handlers.markers import RUN_ACTION_SET
 from p4vs._translation.handlers.registry import HANDLERS, Handler
-from p4vs._translation.traversal import Traversal
+from p4vs._translation.traversal import MAX_ACTIONS, Traversal
 
 __all__ = ["HANDLERS", "choices", "control", "edits", "groups", "labels", "learning", "outputs", "run", "tracking"]
 
@@ -47,6 +47,10 @@ def run(state: Traversal, frozen: Frozen | None, handlers: Mapping[type[Action],
     frames = state.frames
     while frames:
         for action in frames[-1][0]:
+            state.actions_left -= 1
+            if state.actions_left < 0:
+                state.fail(f"more than {MAX_ACTIONS} actions")
+                break
             if (state.needs_parsing and labels.waits_for_parsing(state, action)) or handlers[type(action)](
                 state, action
             ):

@@ -92,6 +92,7 @@ def _write_output_field(state: Traversal, port: int) -> None:
 @handles(a.WriteActions)
 def _write_actions(state: Traversal, action: a.WriteActions) -> None:
     state.action_set += action.actions
+    state.actions_left -= len(state.action_set)
     for each in state.action_set:
         if isinstance(each, a.Group):
             _write_output_field(state, ports.UNSET)

@@ -137,6 +137,7 @@ def switch_normally(state: Traversal) -> None:
         _send(state, [all_ports[learned]], inside)
     else:
         state.note(f"the destination is unknown; flooding VLAN {vlan}")
+        state.actions_left -= len(all_ports)
         others = (
             port for port in all_ports.values() if port is not source and port.number not in state.bridge.not_flooded
         )

@@ -31,6 +31,7 @@ def send_to(state: Traversal, port: int) -> bool:
         switch_normally(state)
     elif port in (ports.FLOOD, ports.ALL):
         in_port = s.IN_PORT.get(state.flow)
+        state.actions_left -= len(state.bridge.ports)
         for number in state.bridge.ports:
             if number != in_port and (port == ports.ALL or number not in state.bridge.not_flooded):
                 state.send(number)
