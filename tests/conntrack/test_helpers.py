@@ -16,8 +16,8 @@ def text_of(shown):
 
 
 def with_room(rules):
-    """Open vSwitch rewrites no text in a buffer that the frame fills. Pushing a tag makes it take a larger one."""
-    return rules.replace(",actions=ct(zone=1", ",actions=push_vlan:0x8100,ct(zone=1")
+    """Open vSwitch rewrites no text in a buffer that the frame fills. A passing tag makes it take a larger one."""
+    return rules.replace(",actions=ct(zone=1", ",actions=push_vlan:0x8100,ct(zone=2),pop_vlan,ct(zone=1")
 
 
 def is_sound(shown):
