@@ -53,6 +53,8 @@ class Traffic:
         for at in (12, 16) if "normal" in self._features else ():
             if len(frame) > at + 2 and int.from_bytes(frame[at : at + 2]) in _TPIDS:
                 frame[at + 2] &= ~0x10
+        if "mpls" in self._features and int.from_bytes(frame[12:14]) < 0x600:
+            frame[12:14] = b"\x88\xcc"  # Open vSwitch cannot restore an 802.3 length that a clone's label overwrote
         return bytes(frame)
 
     def _kind(self) -> str:
