@@ -1,1 +1,1 @@
-"""Fuzzers for the readers of rules and captures. See `python -m fuzz --help`."""
+"""Fuzzers for the readers of rules, captures and OpenFlow messages. See `python -m fuzz --help`."""

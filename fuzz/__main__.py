@@ -10,16 +10,17 @@ import atheris
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__, allow_abbrev=False)
-    parser.add_argument("reader", choices=("rules", "captures"))
+    parser.add_argument("reader", choices=("rules", "captures", "openflow"))
     parser.add_argument("folder", type=Path, help="keeps the corpus, and each input that fails")
     arguments, options = parser.parse_known_args()
     with atheris.instrument_imports(include=["p4vs"]):
         target = import_module(f"fuzz.{arguments.reader}")
-        for seed in target.SEEDS:
+        seeds = target.record_seeds() if arguments.reader == "openflow" else target.SEEDS
+        for seed in seeds:
             target.check(seed)  # so that what is imported late is instrumented too
     corpus, words = arguments.folder / "corpus", arguments.folder / "words"
     corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(target.SEEDS):
+    for number, seed in enumerate(seeds):
         (corpus / f"seed{number}").write_bytes(seed)
     words.write_text("".join('"' + "".join(f"\\x{ord(each):02x}" for each in word) + '"\n' for word in target.WORDS))
     defaults = [f"-dict={words}", f"-artifact_prefix={arguments.folder}/", "-max_len=1024", "-print_final_stats=1"]

@@ -73,7 +73,7 @@ class Bridge:
     """A running bridge that installs no datapath flows, since with its caches on it is sometimes wrong."""
 
     def __init__(self, folder: Path, ports: Iterable[int], cleanup: ExitStack) -> None:
-        self._folder = folder
+        self._folder, self.socket = folder, folder / "br0.mgmt"
         self._control, self._waiter = (cleanup.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(2))
         for control in (self._control, self._waiter):
             control.settimeout(_PATIENCE)
@@ -121,7 +121,7 @@ class Bridge:
         return _answer(self._control)
 
     def ofctl(self, command: str, *arguments: str | Path, version: str = "OpenFlow15") -> str:
-        done = ofctl(command, f"unix:{self._folder}/br0.mgmt", *arguments, version=version)
+        done = ofctl(command, f"unix:{self.socket}", *arguments, version=version)
         if done.returncode:
             self.call("version")  # a crash is no refusal
             raise ValueError(done.stderr)

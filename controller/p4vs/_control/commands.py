@@ -1,5 +1,6 @@
 """All the commands, in the form that the socket's threads can call."""
 
+import logging
 import os
 import signal
 import threading
@@ -13,6 +14,8 @@ from p4vs._control.switch_commands import COMMANDS, Command
 from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
 from p4vs._openflow.switch import Switch
+
+log = logging.getLogger(__name__)
 
 Submit = Callable[[Callable[[], None]], None]  # runs a task on the controller's thread
 
@@ -29,6 +32,9 @@ def _run(command: Command, switch: Switch, submit: Submit, arguments: Sequence[s
             answer.set_result(end.value)
         except P4vsError as error:
             answer.set_exception(error)
+        except Exception:
+            log.exception("a control command met a fault in p4vs; please report it")
+            answer.set_exception(P4vsError("the command met a fault in p4vs; the switch's log has the details"))
         else:
             submit(step)
 

@@ -19,11 +19,13 @@ from p4vs._translation.settings import PortConfig, Settings
 from p4vs._wire import flows, packets, ports
 from p4vs._wire.errors import RefusedError
 from p4vs._wire.messages import Request
+from p4vs._wire.tables import TableConfig
 from p4vs._wire.versions import V10
 
 log = logging.getLogger(__name__)
 
 _NO_MATCH = 0
+_LONGEST_BURST = 1000  # of packet-ins, which share the datapath's queue with misses
 
 
 class FailedStepError(Exception):
@@ -37,11 +39,12 @@ class Agent:
         self.switch, self.sessions = switch, list[Session]()
         self.generation: int | None = None  # the latest that came with a role
         self.started = switch.clock()
-        self.table_configs: dict[int, tuple[int, bytes]] = {}  # each with its properties
+        self.table_configs: dict[int, TableConfig] = {}
         self._created: dict[Subject, float] = {}  # groups and meters that are younger than the switch
         self.drops = Counter[str](packet_in_unread=0)
         self._ports = dict(switch.ports.states())
         self._own_xids: dict[Session, dict[Rule, int]] = {}
+        self._overwritten: set[Rule] = set()
         self._takes_punts = False
         switch.cache.on_rule_events = self._tell_rule_events
 
@@ -59,7 +62,7 @@ class Agent:
         takers = [session for session in self.sessions if session.wants("packet_in")]
         if bool(takers) != self._takes_punts:
             self._takes_punts = bool(takers)
-            cache.meters.limit_punts(limit * bool(takers), burst=limit)
+            cache.meters.limit_punts(limit * bool(takers), burst=min(limit, _LONGEST_BURST))
         expects_misses = any(
             each.version == V10 and each.wants("packet_in", _NO_MATCH) and not each.controller_id for each in takers
         )
@@ -81,8 +84,12 @@ class Agent:
             except RefusedError as refusal:
                 cache.abandon(transaction)
                 raise FailedStepError(request, refusal) from None
+            except Exception:
+                cache.abandon(transaction)
+                raise
         if transaction.xids:
             self._own_xids.setdefault(session, {}).update(transaction.xids)
+        self._overwritten.update(transaction.overwritten)
         cache.commit(transaction, atomic)
         for action in transaction.afterwards:
             action()
@@ -111,6 +118,9 @@ class Agent:
 
     def _tell_rule_events(self, events: list[RuleEvent]) -> None:
         own_xids, self._own_xids, now = self._own_xids, {}, self.switch.clock()
+        if overwritten := self._overwritten:  # the tables change such a rule in place, but to a monitor it is new
+            events = [e._replace(kind="added") if e.before and e.before[0] in overwritten else e for e in events]
+            self._overwritten = set()
         removals = [
             each for each in events if each.reason in flows.REMOVAL_REASONS and "send_flow_rem" in each.rule.flags
         ]

@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Callable
 
+from p4vs._errors import P4vsError
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.monitors import Monitors
 from p4vs._openflow.requests import answer
@@ -79,6 +80,11 @@ class Connection:
             pass
         except OSError as error:
             self.close(error.strerror or str(error))
+        except P4vsError:  # the target has failed, which is no fault of this connection
+            raise
+        except Exception:
+            log.exception("%s: a request met a fault in p4vs; please report it", self.name)
+            self.close("its request could not be handled")
         self._watch_peer(now)
 
     def _receive(self, now: float) -> None:
@@ -90,10 +96,12 @@ class Connection:
         self._heard, self._probed, self._has_ended = now, False, self._has_ended or not data
 
     def _flush(self) -> None:
-        was_behind = self.is_behind
-        if self._unsent:
-            del self._unsent[: self.stream.send(self._unsent[:_READ_BYTES])]
-        if self.session and (was_behind or not self._unsent) and not self.is_behind:
+        try:
+            if self._unsent:
+                del self._unsent[: self.stream.send(self._unsent[:_READ_BYTES])]
+        except BrokenPipeError:  # what it sent before it left still counts
+            self._unsent.clear()
+        if self.session and not self._unsent:
             self.session.monitors.resume()
 
     def _next_length(self) -> int:
@@ -110,16 +118,17 @@ class Connection:
             self._waits_for = None
             if self._work is None and not self._begin_next():
                 return
-            for item in self._work or ():
-                if isinstance(item, bytes):
-                    self._unsent += item
-                    break
-                self._waits_for = item
-                if item is None:
-                    return
-                break
-            else:
+            try:
+                item = next(self._work or iter(()))
+            except StopIteration:
                 self._work = None
+                continue
+            if item is None:
+                return
+            if isinstance(item, bytes):
+                self._unsent += item
+            else:
+                self._waits_for = item
 
     def _begin_next(self) -> bool:
         if not (length := self._next_length()):

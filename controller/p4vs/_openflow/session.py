@@ -18,7 +18,7 @@ Step = Callable[["Transaction"], None]
 EVENTS = ("packet_in", "port_status", "flow_removed", "role_status", "table_status", "request_forward")
 DEFAULT_MISS_LENGTH = 128
 _ALL_BUT_SPENT_TTL = 0b111011
-_DEFAULT_MASKS = ((_ALL_BUT_SPENT_TTL, 0), (0b111, 0b111), (0b111111, 0), (0b111, 0b111), (0, 0), (0, 0))
+_DEFAULT_MASKS = ((_ALL_BUT_SPENT_TTL, 0), (0b111, 0b111), (0b111111, 0), (0, 0), (0, 0), (0, 0))
 
 
 class Peer(Protocol):
@@ -35,6 +35,7 @@ class Peer(Protocol):
 class Bundle:
     flags: int
     is_closed: bool = False
+    size: int = 0  # of its messages, in bytes
     steps: list[tuple[Request, Step]] = field(default_factory=list)
 
 

@@ -15,6 +15,7 @@ class Transaction(Edit):
         self.switch, self.session = switch, session
         self.afterwards: list[Callable[[], object]] = []  # for what cannot be undone
         self.xids: dict[Rule, int] = {}  # of the request that changed each
+        self.overwritten: list[Rule] = []  # the copies, in its events, of rules that an add took the place of
 
     def run(self, request: Request, step: Step) -> None:
         known = len(self.events)

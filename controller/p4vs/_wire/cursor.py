@@ -63,7 +63,14 @@ def properties(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def property_number(body: bytes, layout: str) -> int:
-    return int(Cursor(body, Error.BAD_PROPERTY_LENGTH).read_all(layout)[0])
+    """The length of one that is narrower than a word may take in its padding."""
+    cursor = Cursor(body, Error.BAD_PROPERTY_LENGTH)
+    return int((cursor.read if struct.calcsize(layout) < 4 else cursor.read_all)(layout)[0])
+
+
+def length_of(data: bytes, more: int = 0) -> int:
+    """For a field of 16 bits. What is longer fits in no message, so it is never sent."""
+    return min(len(data) + more, 0xFFFF)
 
 
 def padded(data: bytes) -> bytes:
@@ -71,18 +78,18 @@ def padded(data: bytes) -> bytes:
 
 
 def as_property(kind: int, body: bytes) -> bytes:
-    return padded(struct.pack("!HH", kind, 4 + len(body)) + body)
+    return padded(struct.pack("!HH", kind, length_of(body, 4)) + body)
 
 
 def as_typed(kind: int, body: bytes) -> bytes:
     body += bytes((4 - len(body)) % 8)
-    return struct.pack("!HH", kind, 4 + len(body)) + body
+    return struct.pack("!HH", kind, length_of(body, 4)) + body
 
 
 def with_length(layout: str, values: Sequence[object], tail: bytes = b"") -> bytes:
     """A record that starts with its own length, which the layout leaves out."""
     body = struct.pack(layout, *values) + tail
-    return (len(body) + 2).to_bytes(2) + body
+    return length_of(body, 2).to_bytes(2) + body
 
 
 def chosen(choices: Sequence[Choice], index: int, error: Error) -> Choice:

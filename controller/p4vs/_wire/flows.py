@@ -75,6 +75,8 @@ def read_flow_mod(request: Request, table_in_command: bool) -> FlowMod:
     require(buffer == ALL_32, Error.BUFFER_UNKNOWN)
     require(is_old or table != ALL_TABLES, Error.BAD_FLOW_TABLE)
     actions = read_instructions(cursor.rest(), request.version)
+    if request.version == V10 and name == "add":
+        names += ("reset_counts",)
     importance *= request.version >= V14
     rule = Rule(table % ALL_TABLES, priority, *match[:2], actions, "OpenFlow", 0, cookie, importance, names, idle, hard)
     return FlowMod(name, rule, Selection(table, match), bool(is_old) and cookie != ALL_64)

@@ -9,13 +9,14 @@ from p4vs._flow import port_numbers as ports
 from p4vs._learning.life import Tally
 from p4vs._rules.groups import LAST_GROUP, Bucket, Group
 from p4vs._wire import oxm
-from p4vs._wire.actions import Context, read_actions, standard_types, write_actions
+from p4vs._wire.actions import Context, read_actions, type_bitmap, write_actions
 from p4vs._wire.cursor import (
     ALL_32,
     Cursor,
     as_property,
     chosen,
     duration,
+    length_of,
     narrow_port,
     properties,
     property_number,
@@ -30,7 +31,7 @@ FIRST_BUCKET, LAST_BUCKET, ALL_BUCKETS = 0xFFFFFFFD, 0xFFFFFFFE, 0xFFFFFFFF
 _TYPES = ("all", "select", "indirect", "ff")
 _COMMANDS = {0: "add", 1: "modify", 2: "delete", 3: "insert_bucket", 5: "remove_bucket", 0x8000: "add_or_mod"}
 _WEIGHT, _WATCH_PORT, _WATCH_GROUP = range(3)
-_BUCKET_PROPERTIES = {_WEIGHT: "!H2x", _WATCH_PORT: "!I", _WATCH_GROUP: "!I"}
+_BUCKET_PROPERTIES = {_WEIGHT: "!H", _WATCH_PORT: "!I", _WATCH_GROUP: "!I"}
 _SELECTION, _SELECTION_METHOD = "!II4x16sQ", 1
 _WEIGHTS_LIVENESS_AND_CHAINING = 7
 
@@ -65,7 +66,7 @@ def _read_buckets(cursor: Cursor, is_select: bool, version: int) -> Iterator[Buc
         actions, given = record.take(length), {_WEIGHT: int(is_select), _WATCH_PORT: ALL_32, _WATCH_GROUP: ALL_32}
         for kind, body in properties(record.rest()):
             require(kind in _BUCKET_PROPERTIES, Error.BAD_PROPERTY)
-            given[kind] = property_number(body.ljust(4, b"\0"), _BUCKET_PROPERTIES[kind])
+            given[kind] = property_number(body, _BUCKET_PROPERTIES[kind])
         yield _bucket(bucket_id, actions, given[_WEIGHT], given[_WATCH_PORT], given[_WATCH_GROUP], version)
 
 
@@ -92,6 +93,8 @@ def read_group_mod(request: Request) -> GroupMod:
     name = _COMMANDS.get(command, "")
     if not name or (name.endswith("bucket") and not _has_bucket_ids(version)):
         raise RefusedError(Error.BAD_GROUP_COMMAND)
+    require(bucket_id == ALL_BUCKETS or name.endswith("bucket"), Error.BAD_BUCKET)
+    require(name != "remove_bucket" or not length, Error.BAD_BUCKET)
     type_name = "all" if name == "delete" else chosen(_TYPES, kind, Error.BAD_GROUP_TYPE)
     buckets = _read_buckets(Cursor(cursor.take(length), Error.BAD_BUCKET), type_name == "select", version)
     group = Group(group_id, type_name, tuple(buckets), file="OpenFlow")
@@ -115,7 +118,7 @@ def _bucket_record(bucket: Bucket, is_select: bool, version: int) -> bytes:
     watches = ((_WATCH_PORT, port), (_WATCH_GROUP, group))
     tail = as_property(_WEIGHT, struct.pack("!H2x", bucket.weight)) if is_select else b""
     tail += b"".join(as_property(kind, value.to_bytes(4)) for kind, value in watches if value != ALL_32)
-    return with_length("!HI", (len(actions), bucket.bucket_id), actions + tail)
+    return with_length("!HI", (length_of(actions), bucket.bucket_id), actions + tail)
 
 
 def group_description(group: Group, version: int) -> bytes:
@@ -130,7 +133,7 @@ def group_description(group: Group, version: int) -> bytes:
             oxm.header(field, V15) + mask.to_bytes(field.text_width // 8) for field, mask in group.fields
         )
     tail = as_property(EXPERIMENTER, selection) if selection else b""
-    return with_length("!BxIH6x", (kind, group.group_id, len(buckets)), buckets + tail)
+    return with_length("!BxIH6x", (kind, group.group_id, length_of(buckets)), buckets + tail)
 
 
 def group_statistics(group_id: int, users: int, tallies: Sequence[Tally], age: float) -> bytes:
@@ -139,6 +142,6 @@ def group_statistics(group_id: int, users: int, tallies: Sequence[Tally], age: f
     return with_length("!2xII4x16sII", (group_id, users, total, *duration(age)), b"".join(buckets))
 
 
-def group_features(most: int) -> bytes:
-    actions = sum(1 << number for number in standard_types())
+def group_features(most: int, version: int) -> bytes:
+    actions = type_bitmap(version)
     return struct.pack("!II8I", (1 << len(_TYPES)) - 1, _WEIGHTS_LIVENESS_AND_CHAINING, *[most] * 4, *[actions] * 4)

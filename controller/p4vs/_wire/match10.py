@@ -24,20 +24,8 @@ _WHOLE = (
 _PREFIXES = (("nw_src", 8), ("nw_dst", 14))  # each has six bits that count its wildcarded ones
 _ANY_VID, _ANY_PCP, ALL_WILDCARDS = 1 << 1, 1 << 20, ones(22)
 _UNTAGGED = 0xFFFF
-_NAMES = [
-    "in_port",
-    "eth_src",
-    "eth_dst",
-    "vid",
-    "pcp",
-    "eth_type",
-    "nw_tos",
-    "nw_proto",
-    "nw_src",
-    "nw_dst",
-    "tp_src",
-    "tp_dst",
-]
+_IN_ORDER = "in_port eth_src eth_dst vid pcp eth_type nw_tos nw_proto nw_src nw_dst tp_src tp_dst"
+_NAMES = _IN_ORDER.split()
 
 
 def _tag(wildcards: int, vid: int, pcp: int) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from p4vs._flow import fields as f
 from p4vs._flow import port_numbers as ports
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
+from p4vs._flow.forms import ones
 from p4vs._rules.consistency import promise_of
 from p4vs._wire import oxm
 from p4vs._wire.cursor import ALL_64, Cursor, narrow_port, padded
@@ -36,6 +37,7 @@ class Match(NamedTuple):
 @lru_cache(maxsize=1 << 14)
 def _term(entry: bytes) -> tuple[int, int, f.Field]:
     field, value, mask = oxm.read_entry(Cursor(entry, Error.BAD_MATCH_LENGTH))
+    require(field.maskable or mask in (0, ones(field.text_width)), Error.BAD_MASK)
     if field in _WIDE_PORTS:
         value = narrow_port(value, Error.BAD_VALUE)
     require(not value & ~field.stored, Error.BAD_VALUE)

@@ -58,25 +58,15 @@ _EXTENSIONS = {
         2350: "request_forward",
     },
 }
+_NICIRA_STATISTICS = "flows aggregate monitor ipfix ipfix - - group_statistics groups group_features"
 _EXTENDED_STATISTICS = {
-    NICIRA: dict(
-        enumerate(
-            [
-                "flows",
-                "aggregate",
-                "monitor",
-                "ipfix",
-                "ipfix",
-                "-",
-                "-",
-                "group_statistics",
-                "groups",
-                "group_features",
-            ]
-        )
-    ),
+    NICIRA: dict(enumerate(_NICIRA_STATISTICS.split())),
     ONF: {1870: "monitor"},
 }
+_WITHOUT_BODY = """barrier features get_config get_async options description table_statistics tables group_features
+    meter_features"""
+_IN_WHOLE_WORDS = "flow_mod group_mod meter_mod bundle_control flows aggregate monitor flush_connections"
+_EMPTY, _ALIGNED = (frozenset(kinds.split()) for kinds in (_WITHOUT_BODY, _IN_WHOLE_WORDS))
 
 
 class Request(NamedTuple):
@@ -121,6 +111,7 @@ def parse(raw: bytes, version: int) -> Request:
             cursor.take(4 * (version == V10))
     if kind == "-":
         raise RefusedError(Error.BAD_SUBTYPE if vendor else unknown)
+    require(not (kind in _EMPTY and cursor) and not (kind in _ALIGNED and len(raw) % 8), Error.BAD_LENGTH)
     return Request(version, kind, vendor, xid, cursor.data[: cursor.at], cursor.rest(), raw)
 
 

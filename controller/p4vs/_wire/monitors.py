@@ -13,7 +13,8 @@ from p4vs._wire.matches import entries, oxm_match, read_oxm_match
 from p4vs._wire.messages import Request, message, parts
 from p4vs._wire.versions import NICIRA, V10
 
-_FLAGS = ("initial", "added", "removed", "modified", "actions", "own_in_full", "only_own")
+# OpenFlow 1.4 means the last for "only my own changes", but ovs-ofctl sets it for the one before, and sees them all.
+_FLAGS = ("initial", "added", "removed", "modified", "actions", "own_in_full", "own_in_full")
 _EVENTS = ("initial", "added", "removed", "modified", "abbreviated", "paused", "resumed")
 
 

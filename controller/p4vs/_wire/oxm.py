@@ -107,6 +107,5 @@ def read_entry(cursor: Cursor, unknown: Error = Error.BAD_FIELD) -> tuple[Field,
     """A field, its value and its mask."""
     field, masked, size = _read_header(cursor, unknown)
     value, mask = cursor.number(size), cursor.number(size) if masked else ones(field.text_width)
-    require(field.maskable or mask in (0, ones(field.text_width)), Error.BAD_MASK)
     require(not value & ~mask, Error.BAD_WILDCARDS)
     return field, value, mask

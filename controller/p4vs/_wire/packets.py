@@ -31,7 +31,7 @@ _METADATA_FIELDS = [
     for field in FIELDS
     if field.wire_names and not 1 << field.offset & _NOT_METADATA and not field.name.startswith("x")
 ]
-_ORIGINAL_ADDRESSES = s.bits_of("ct_nw_src", "ct_nw_dst", "ct_ipv6_src", "ct_ipv6_dst")
+_CONNECTION = s.bits_of("ct_state", "ct_nw_src", "ct_nw_dst", "ct_ipv6_src", "ct_ipv6_dst")
 
 
 class Remainder(NamedTuple):
@@ -70,7 +70,7 @@ def _metadata_mask(flow: int) -> int:
     for field in _METADATA_FIELDS:
         if flow & field.implied_mask if field.option is not None else field.get(flow):
             mask |= field.place(0, field.stored)[1]
-    return mask | (s.ETH_TYPE.mask if mask & _ORIGINAL_ADDRESSES else 0)
+    return mask | (s.ETH_TYPE.mask if mask & _CONNECTION else 0)
 
 
 def reason_number(reason: str, version: int) -> int:

@@ -10,7 +10,7 @@ from p4vs._wire.cursor import Cursor
 from p4vs._wire.errors import Error, RefusedError, require
 from p4vs._wire.messages import HEADER, Request, error_reply, message, parse, parts
 
-MAX_BUNDLES, MAX_BUNDLED_MESSAGES = 64, 1_000_000  # on one connection
+MAX_BUNDLES, MAX_BUNDLED_BYTES = 64, 1 << 27  # on one connection
 _OPEN, _CLOSE, _COMMIT, _DISCARD = range(0, 8, 2)  # each one's reply is the next number
 _ATOMIC_AND_ORDERED = 3
 _HEAD = "!IHH"
@@ -60,7 +60,8 @@ def _add(agent: Agent, session: Session, bundle: Bundle, request: Request, curso
     inner = parse(header + cursor.take(length - HEADER.size), session.version)
     require(xid == request.xid, Error.BAD_BUNDLED_XID)
     require(inner.kind in CHANGES, Error.CANNOT_BE_BUNDLED)
-    require(sum(len(each.steps) for each in session.bundles.values()) < MAX_BUNDLED_MESSAGES, Error.BUNDLE_TOO_LARGE)
+    bundle.size += len(request.raw)
+    require(sum(each.size for each in session.bundles.values()) <= MAX_BUNDLED_BYTES, Error.BUNDLE_TOO_LARGE)
     bundle.steps.append((inner, CHANGES[inner.kind](agent, session, inner)))
 
 

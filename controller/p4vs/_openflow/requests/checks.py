@@ -10,7 +10,7 @@ from p4vs._flow.slots import SLOTS
 from p4vs._rules import actions as a
 from p4vs._rules.consistency import check_actions
 from p4vs._rules.pipeline import Pipeline
-from p4vs._rules.placement import check_placement
+from p4vs._rules.placement import check_placement, fits_action_set
 from p4vs._rules.rule import LAST_TABLE, Rule
 from p4vs._wire.errors import Error, RefusedError, require
 
@@ -30,6 +30,9 @@ class Needs(NamedTuple):
         require(self.options <= pipeline.tlv_map.keys(), Error.UNMAPPED_OPTION)
 
 
+NOTHING = Needs(frozenset(), frozenset(), frozenset())
+
+
 def _options_in(action: object) -> Iterator[int]:
     for role in ("source", "destination", "field"):
         operand = getattr(action, role, None)
@@ -44,7 +47,7 @@ def needs_of(actions: tuple[a.Action, ...]) -> Needs:
     every = list(a.walk(actions))
     return Needs(
         frozenset(each.group_id for each in every if isinstance(each, a.Group)),
-        frozenset(each.meter_id for each in every if isinstance(each, a.Meter | a.Controller)) - {0},
+        frozenset(each.meter_id for each in every if isinstance(each, a.Meter)),
         frozenset(option for each in every for option in _options_in(each)),
     )
 
@@ -58,8 +61,10 @@ def check_order(actions: tuple[a.Action, ...], inside: str = "") -> None:
     try:
         check_placement(actions, inside)
     except P4vsError as error:
-        kinds = set(map(type, a.walk(actions)))
-        code = Error.BAD_CONJUNCTION if a.Conjunction in kinds else Error.UNSUPPORTED_ORDER
+        every = list(a.walk(actions))
+        written = (inner for each in every if isinstance(each, a.WriteActions) for inner in each.actions)
+        require(all(map(fits_action_set, written)), Error.BAD_ACTION)
+        code = Error.BAD_CONJUNCTION if a.Conjunction in map(type, every) else Error.UNSUPPORTED_ORDER
         raise RefusedError(code, str(error)) from None
 
 

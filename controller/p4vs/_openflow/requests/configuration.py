@@ -12,6 +12,7 @@ from p4vs._openflow.transactions import Transaction
 from p4vs._rules.rule import LAST_TABLE
 from p4vs._translation.settings import Fragments, PortConfig
 from p4vs._wire import packets, ports
+from p4vs._wire.actions import type_bitmap
 from p4vs._wire.cursor import ALL_64, as_property, chosen, properties, property_number
 from p4vs._wire.errors import Error, RefusedError, require
 from p4vs._wire.messages import Request, message, reply
@@ -21,14 +22,10 @@ _FRAGMENTS: tuple[Fragments | None, ...] = ("normal", "drop", None, "nx-match") 
 _ROLES: tuple[Role | None, ...] = (None, "equal", "primary", "secondary")  # Nicira's start at the second
 _FRAGMENT_BITS, _SEND_SPENT_TTL, _SPENT_TTL = 3, 4, 1 << 2
 _NXM = 2
-_FLOW_TABLE_PORT_AND_QUEUE_STATISTICS, _GROUP_STATISTICS, _ARP_ADDRESSES, _BUNDLES_AND_MONITORS = (
-    0x47,
-    0x08,
-    0x80,
-    0x600,
-)
-_ALL_V10_ACTIONS = 0xFFF
+_FLOW_TABLE_PORT_AND_QUEUE_STATISTICS, _GROUP_STATISTICS = 0x47, 0x08
+_ARP_ADDRESSES, _BUNDLES_AND_MONITORS = 0x80, 0x600
 _PRIMARY_REQUESTED = 0
+_REASONS_IN_V13 = (0b111, 0b111, 0b1111)  # of its three events
 _ALL_PORT_CONFIG = sum(PortConfig)
 
 answers("hello", "error", "echo_reply", "flow_age")(lambda *_: None)
@@ -37,28 +34,23 @@ answers("echo")(lambda _, __, request: reply(request, request.body))
 
 @answers("barrier")
 def _barrier(agent: Agent, session: Session, request: Request) -> Work:
-    require(not request.body, Error.BAD_LENGTH)
     yield from agent.switch.barrier()
     yield reply(request)
 
 
 @answers("features")
 def _features(agent: Agent, session: Session, request: Request) -> bytes:
-    require(not request.body, Error.BAD_LENGTH)
-    head, capabilities = (
-        struct.pack("!QIB3x", agent.switch.datapath_id, 0, LAST_TABLE + 1),
-        _FLOW_TABLE_PORT_AND_QUEUE_STATISTICS,
-    )
+    head = struct.pack("!QIB3x", agent.switch.datapath_id, 0, LAST_TABLE + 1)
+    capabilities = _FLOW_TABLE_PORT_AND_QUEUE_STATISTICS
     if session.version == V10:
         described = b"".join(ports.port_description(port, V10) for port in agent.switch.ports.states().values())
-        return reply(request, head + struct.pack("!II", capabilities | _ARP_ADDRESSES, _ALL_V10_ACTIONS) + described)
+        return reply(request, head + struct.pack("!II", capabilities | _ARP_ADDRESSES, type_bitmap(V10)) + described)
     capabilities |= _GROUP_STATISTICS | _BUNDLES_AND_MONITORS * (session.version > V14)
     return reply(request, head + struct.pack("!I4x", capabilities))
 
 
 @answers("get_config")
 def _get_config(agent: Agent, session: Session, request: Request) -> bytes:
-    require(not request.body, Error.BAD_LENGTH)
     flags = _FRAGMENTS.index(agent.switch.cache.translator.settings.fragments)
     flags |= _SEND_SPENT_TTL * (session.version == V10 and bool(session.masks["packet_in"][0] & _SPENT_TTL))
     return reply(request, struct.pack("!HH", flags, session.miss_length))
@@ -120,13 +112,8 @@ def _set_async(agent: Agent, session: Session, request: Request) -> None:
 def _get_async(agent: Agent, session: Session, request: Request) -> bytes:
     pairs = [session.masks[event] for event in EVENTS]
     if request.version == V13:
-        known = (0b111, 0b111, 0b1111)  # the reasons that this version has
-        return reply(
-            request,
-            b"".join(
-                struct.pack("!II", *(mask & bits for mask in pair)) for pair, bits in zip(pairs, known, strict=False)
-            ),
-        )
+        words = (mask & reasons for pair, reasons in zip(pairs, _REASONS_IN_V13, strict=False) for mask in pair)
+        return reply(request, struct.pack("!6I", *words))
     masks = (mask for pair in pairs for mask in reversed(pair))
     return reply(request, b"".join(as_property(kind, mask.to_bytes(4)) for kind, mask in enumerate(masks)))
 
@@ -134,7 +121,7 @@ def _get_async(agent: Agent, session: Session, request: Request) -> bytes:
 def _demote_primary(agent: Agent) -> None:
     for other in (each for each in agent.sessions if each.role == "primary"):
         other.role = "secondary"
-        if other.version != V10 and other.wants("role_status", _PRIMARY_REQUESTED):
+        if other.version != V10:  # whatever events it has asked for, as in Open vSwitch
             body = struct.pack("!IB3xQ", _ROLES.index(other.role), _PRIMARY_REQUESTED, _generation(agent))
             other.peer.send(message(other.version, "role_status", body, ONF * (other.version == V13)))
 

@@ -34,8 +34,9 @@ def _add(mod: FlowMod, transaction: Transaction) -> None:
     if "check_overlap" in rule.flags:
         require(not any(_overlaps(rule, other) for other in tables.within(rule.table, 0, 0)), Error.OVERLAP)
     require(len(tables.lives) < MAX_RULES or tables.find(rule), Error.TABLE_FULL)
-    resets = "reset_counts" in rule.flags or transaction.session.version == V10
-    transaction.add_rule(rule, resets)
+    transaction.add_rule(rule, "reset_counts" in rule.flags)
+    if before := transaction.events[-1].before:
+        transaction.overwritten.append(before[0])
 
 
 def _chosen(mod: FlowMod, transaction: Transaction) -> list[Rule]:

@@ -87,13 +87,7 @@ def _apply(agent: Agent, request: Request, mod: wire.GroupMod, transaction: Tran
     elif mod.command == "add":
         raise RefusedError(Error.GROUP_EXISTS)
     elif mod.command.endswith("bucket"):
-        weighs = old.type == "select"  # the request need not say the type
-        added = tuple(
-            replace(each, weight=each.weight or (weighs and group.type != "select")) for each in group.buckets
-        )
-        group = replace(
-            old, buckets=_with_buckets_changed(old.buckets, mod._replace(group=replace(group, buckets=added)))
-        )
+        group = replace(old, buckets=_with_buckets_changed(old.buckets, mod))
     return _set(agent, transaction, group.group_id, _check(group))
 
 
@@ -139,4 +133,4 @@ def _statistics(agent: Agent, session: Session, request: Request) -> Work:
     yield from parts(request, map(entry, groups))
 
 
-answers("group_features")(lambda _, __, request: parts(request, [wire.group_features(MAX_GROUPS)]))
+answers("group_features")(lambda _, __, request: parts(request, [wire.group_features(MAX_GROUPS, request.version)]))

@@ -40,7 +40,7 @@ def _flows(agent: Agent, session: Session, request: Request) -> Work:
 @answers("monitor")
 def _monitor(agent: Agent, session: Session, request: Request) -> Work:
     yield from agent.switch.settled()  # so that no change is both in the reply and told after it
-    yield b"".join(parts(request, session.monitors.set_up(request, agent.switch.cache.translator.memory)))
+    yield from session.monitors.set_up(request, agent.switch.cache.translator.memory)
 
 
 @answers("cancel_monitor")

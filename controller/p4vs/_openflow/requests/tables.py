@@ -14,34 +14,27 @@ from p4vs._rules.statements import MAX_RULES
 from p4vs._rules.tunnel_options import TunnelOption
 from p4vs._wire import tables as wire
 from p4vs._wire.connections import read_flush
-from p4vs._wire.cursor import as_property, properties
 from p4vs._wire.errors import Error, require
 from p4vs._wire.messages import Request, parts, reply
-from p4vs._wire.versions import V14
 
 _TABLES = range(LAST_TABLE + 1)
 _LONGEST_OPTION = 124
-_DEPRECATED_CONFIG, _EVICTION_AND_VACANCY = 0b0011, 0b1100
-_PROPERTIES = (2, 3)  # of those two
 
 
 @changes("table_mod")
 def _table_mod(agent: Agent, session: Session, request: Request) -> Step:
     """What it sets is only kept: the tables share one limit, at which a new rule is refused."""
-    cursor = request.cursor()
-    table, config = cursor.read("!B3xI")
+    table, config = wire.read_table_mod(request)
     require(table in _TABLES or table == ALL_TABLES, Error.BAD_TABLE_TO_MODIFY)
-    require(config <= (_EVICTION_AND_VACANCY * (request.version >= V14) | _DEPRECATED_CONFIG), Error.BAD_TABLE_CONFIG)
-    given = dict(properties(cursor.rest()))
-    require(all(kind in _PROPERTIES and len(body) == 4 for kind, body in given.items()), Error.BAD_PROPERTY)
-    setting = config & _EVICTION_AND_VACANCY, b"".join(as_property(*each) for each in given.items())
-    configs = dict.fromkeys(_TABLES if table == ALL_TABLES else (table,), setting)
+    configs = dict.fromkeys(_TABLES if table == ALL_TABLES else (table,), config)
     return lambda transaction: transaction.afterwards.append(partial(agent.table_configs.update, configs))
 
 
 @answers("tables")
 def _describe(agent: Agent, session: Session, request: Request) -> Work:
-    return parts(request, (wire.table_description(n, *agent.table_configs.get(n, (0, b""))) for n in _TABLES))
+    free = max(MAX_RULES - len(agent.switch.cache.translator.memory.lives), 0) * 100 // MAX_RULES
+    configs = (agent.table_configs.get(number, wire.TableConfig()) for number in _TABLES)
+    return parts(request, (wire.table_description(number, config, free) for number, config in enumerate(configs)))
 
 
 @answers("table_statistics")

@@ -1,7 +1,7 @@
 """Action lists. An action that a version lacks is written as Open vSwitch writes it, or left out."""
 
 from p4vs._wire.actions import control, edits, learning, outputs, tracking
-from p4vs._wire.actions.registry import Context, read_actions, standard_types, write_actions
+from p4vs._wire.actions.registry import Context, read_actions, standard_types, type_bitmap, write_actions
 
 __all__ = [
     "Context",
@@ -12,5 +12,6 @@ __all__ = [
     "read_actions",
     "standard_types",
     "tracking",
+    "type_bitmap",
     "write_actions",
 ]

@@ -130,9 +130,9 @@ def _write_set_field(action: a.SetField, context: Context) -> bytes:
     if field.name == "vlan_tci" and is_whole:
         context.promise = context.promise & ~s.VLAN_PRESENT | value << field.offset & s.VLAN_PRESENT
     if context.version >= V15 or (context.version != V10 and is_whole):
-        value |= p.TCI_PRESENT * (field.name == "vlan_vid")
-        return put(_SET_FIELD, context, oxm.entry(field, value, mask, context.version))
-    if field.name == "ip_dscp":
+        present = p.TCI_PRESENT * (field.name == "vlan_vid")
+        return put(_SET_FIELD, context, oxm.entry(field, value | present, mask | present, context.version))
+    if field.name == "ip_dscp" and is_whole:
         field, value = _NAMED["nw_tos"], value << 2
     older = _NAMED[_SPELLED_BEFORE.get(field.name, field.name)]
     if context.version == V10 and is_whole and older in _CODES and _CODES[older].v10:
@@ -151,7 +151,7 @@ def _read_load(cursor: Cursor, context: Context) -> a.Action:
 @writes(a.Load)
 def _write_load(action: a.Load, context: Context) -> bytes:
     field, value, mask = action.destination.field, action.value << action.destination.start, action.destination.mask
-    if context.version >= V15 and field.name != "vlan_vid" and (field.maskable or mask & field.stored == field.stored):
+    if context.version >= V15:
         return _write_set_field(a.SetField(field, value, mask), context)
     return _loads(field, value, mask, context)
 

@@ -12,7 +12,9 @@ from p4vs._rules.tokens import MAX_NESTING
 from p4vs._wire import oxm
 from p4vs._wire.cursor import Cursor, as_typed
 from p4vs._wire.errors import Error, RefusedError, require
-from p4vs._wire.versions import EXPERIMENTER, NICIRA, ONF, V10, VERSIONS
+from p4vs._wire.versions import EXPERIMENTER, NICIRA, ONF, V10, V15, VERSIONS
+
+_FIRST_OF_V15 = 28
 
 
 class Code(NamedTuple):
@@ -129,6 +131,11 @@ def write_actions(actions: Iterable[object], context: Context) -> bytes:
     return b"".join(_WRITERS[type(action)](action, context) for action in actions)
 
 
-def standard_types() -> list[int]:
-    """Of OpenFlow 1.3 and later."""
-    return sorted({number for version, vendor, number in _READERS if version != V10 and not vendor})
+def standard_types(version: int) -> list[int]:
+    """The actions that need no extension."""
+    numbers = sorted(number for its_version, vendor, number in _READERS if its_version == version and not vendor)
+    return [number for number in numbers if version >= V15 or number < _FIRST_OF_V15]
+
+
+def type_bitmap(version: int) -> int:
+    return sum(1 << number for number in standard_types(version))
