@@ -165,7 +165,8 @@ control TrackPacket(inout headers_t hdr, inout metadata_t meta, inout standard_m
         Locate.apply(meta, t, meta.key.ct.flags & CT_NAT != 0, flags, c);
         if (c.end != 0) {
             bool forced = flags & TRACK_FORCE != 0;
-            bool translated = meta.key.ct.flags & CT_NAT != 0;
+            bit<8> nat_done = meta.key.ct.flags & CT_NAT;
+            bool translated = nat_done != 0;
             bool turns = forced && c.end & 1 != 0;
             if (c.nat != 0 && flags & TRACK_NAT != 0 && !translated && !turns) {
                 RestoreAcknowledgment.apply(hdr, c.end);
@@ -179,6 +180,9 @@ control TrackPacket(inout headers_t hdr, inout metadata_t meta, inout standard_m
                 ShowOrigin.apply(t, meta.key.ct);
             } else if (translated) {
                 c.nat = 0;
+                if (flags & TRACK_NAT != 0) {  // an invalid packet has just lost these
+                    meta.key.ct.flags = meta.key.ct.flags | nat_done;
+                }
             }
         }
         if (c.end != 0) {

@@ -33,6 +33,11 @@ CASES = {
     "a packet is still new to a second ct after it commits its connection": case(
         "ip,actions=ct(commit,table=2),ct(table=1)\ntable=1,ct_state=+new,actions=2\ntable=1,ct_state=+est,actions=3"
     ),
+    "an invalid packet is still translated after a second ct with nat": case(
+        "ip,actions=ct(nat),ct(commit,nat(dst=10.9.9.9),table=1)\ntable=1,ct_state=+dnat,actions=2",
+        arrival(tcp_flags=0x02),
+        arrival(tcp_flags=0x00),
+    ),
     "a learned rule's hard timeout after a FIN runs from when it was learned": case(
         "in_port=2,actions=learn(table=10,fin_hard_timeout=10,output:in_port[])\nin_port=1,actions=resubmit(,10)",
         arrival(),
