@@ -33,10 +33,13 @@ def assert_same_frames(bridge, rules, traffic, version="OpenFlow15"):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_random_pipelines_send_the_same_frames(bridge, seed):
+def test_random_pipelines_send_the_same_frames(seed):
+    """Each on a new bridge: how Open vSwitch breaks ties depends on rules that it is still freeing."""
     rng, legacy = Random(seed), seed % 2 == 1
     rules = random_rules(rng, legacy=legacy)
-    assert_same_frames(bridge, rules, random_traffic(rng, 120, like_ovs=True), "OpenFlow10" if legacy else "OpenFlow15")
+    traffic = random_traffic(rng, 120, like_ovs=True)
+    with running_ovs(PORTS) as bridge:
+        assert_same_frames(bridge, rules, traffic, "OpenFlow10" if legacy else "OpenFlow15")
 
 
 def test_every_field_is_extracted_alike(bridge):
