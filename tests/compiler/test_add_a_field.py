@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -43,7 +44,8 @@ def edited_output(folder: Path) -> Path:
     named = {item["name"]: item for item in walk(document) if "fields" in item or "key" in item or "parser_ops" in item}
     (scalars,) = (header["header_type"] for header in document["headers"] if header["name"] == "scalars")
     named[scalars]["fields"].append(["ip_id", 16, False])
-    operands = [{"type": "field", "value": value} for value in (field, ["ipv4", "id"])]
+    (ipv4,) = (header["name"] for header in document["headers"] if re.fullmatch(r"_?ipv4\d*", header["name"]))
+    operands = [{"type": "field", "value": value} for value in (field, [ipv4, "id"])]
     named["key_ipv4"]["parser_ops"].append({"op": "set", "parameters": operands})
     for table in program.p4info.tables:
         if table.preamble.name in ("microflow", "megaflow"):

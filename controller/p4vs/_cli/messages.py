@@ -7,9 +7,11 @@ from p4vs._flow.words import printable
 
 
 def say(level: str | None, text: str) -> None:
+    """Each line is a message, but for an indented one, which goes on with the last."""
     prefix = f"p4vs: {level}: " if level else "p4vs: "
+    lines = (printable(line.expandtabs()) for line in text.split("\n"))
     with suppress(OSError):  # a switch outlives its terminal
-        sys.stderr.write("".join(f"{prefix}{printable(line.expandtabs())}\n" for line in text.split("\n")))
+        sys.stderr.write("".join(f"{line if line.startswith('  ') else prefix + line}\n" for line in lines))
 
 
 def show_log() -> None:
