@@ -71,7 +71,7 @@ def test_replay_keeps_times_and_goes_by_the_captures_clock(tmp_path):
 def test_what_is_sent_to_a_tunnel_is_dropped_and_counted(tmp_path):
     ports = "1 a dummy\n2 b dummy\n3 t vxlan remote_ip=192.0.2.1\n"
     sent, statistics = replay(tmp_path, "actions=t,b", [(1, udp())] * 2, ports=ports)
-    assert (sent, statistics["drops"]["no_port"]) == ({2: [udp()] * 2}, 2)
+    assert (sent, statistics["drops"]["no_underlay"]) == ({2: [udp()] * 2}, 2)
 
 
 def test_the_example_forwards_without_root(tmp_path):
@@ -94,7 +94,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("replay flows.txt --in 1=flows.txt --out out", "flows.txt: this is not a capture"),
         ("replay flows.txt --in 1=in.pcap --out flows.txt", "flows.txt: cannot write there"),
         ("replay flows.txt --in 1=in.pcap --out out --target dpkd", "did you mean 'dpdk'"),
-        ("replay packets.txt --in 1=in.pcap --out out", "packets.txt:1:"),
+        ("replay in.pcap --in 1=in.pcap --out out", "in.pcap"),
         ("translate flows.txt", "--packets FILE"),
         ("translate flows.txt --pcap underlay=in.pcap", "only replay takes the underlay"),
         ("run flows.txt", "no ports"),
@@ -106,7 +106,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("run flows.txt --port 1=a --cores 9999", "no such CPU"),
         ("run flows.txt --port 1=a --cores 0-1", "not supported yet"),
         ("run flows.txt --port 1=a --state kept", "--state is not supported yet"),
-        ("run flows.txt --port 1=a --listen tcp:1", "write punix:PATH or ptcp:PORT[:IP]"),
+        ("run flows.txt --port 1=a --listen tcp:1", "write punix:PATH, ptcp:PORT[:IP] or"),
         ("run flows.txt --port 1=a --listen punix:flows.txt", "is not a socket"),
         ("datapath --p4runtime localhost", "write PORT, HOST:PORT or unix:PATH"),
     ],

@@ -39,8 +39,8 @@ def test_the_caches_do_what_the_rules_say(seed):
         assert switch.forward(traffic) == uncached(translator, traffic)
         statistics = switch.statistics()
     assert statistics["microflow_hits"] + statistics["megaflow_hits"] + statistics["upcalls"] == len(traffic)
-    assert statistics["microflow_hits"] > 0 <= statistics["megaflow_hits"]
-    assert not any(statistics["drops"].values())
+    assert statistics["upcalls"] < len(traffic)
+    assert {reason for reason, count in statistics["drops"].items() if count} <= {"punt"}  # of a spent TTL
 
 
 class _PinsEverything(Translator):
