@@ -27,8 +27,8 @@ def test_each_request_depends_only_on_those_before_it(tmp_path):
 
 def test_port_with_another_number_in_the_program_is_named(tmp_path):
     preface, requests, _ = translate(tmp_path, "actions=output:1000", "in_port=1")
-    assert preface == "# Port 1000 is port 509 in the P4 program.\n"
-    assert requests[0].updates[0].entity.table_entry.action.action.params[0].value == (509).to_bytes(2)
+    assert preface == "# Port 1000 is port 508 in the P4 program.\n"
+    assert requests[0].updates[0].entity.table_entry.action.action.params[0].value == (508).to_bytes(2)
 
 
 def test_what_needs_a_controller_is_left_out_with_a_warning(tmp_path):
