@@ -16,6 +16,7 @@ from tests.support.flow_mods import BARRIER, bundle, flow_mod
 
 ONE_PASS, TWO_PASSES, UNTOUCHED = 0x88B5, 0x88B6, 0x88B7
 _IN_FLIGHT = 12
+_SO_RCVBUFFORCE = 33
 _FRAME = struct.Struct("!6s6sHI42x")
 
 
@@ -36,6 +37,7 @@ def _change(version):
 
 def _packet_socket(name):
     port = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3))
+    port.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 16 << 20)  # frames that were held for a miss come all at once
     port.bind((name, 0))
     return port
 
