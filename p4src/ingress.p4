@@ -35,6 +35,11 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
         meta.action_id = action_id;
     }
 
+    // Keeps entries of lower priority from deciding a packet that only the controller can.
+    @id(20) @name(".miss")
+    @p4vs_miss
+    action miss() {}
+
     @id(4) @name(".drop")
     action drop() {
         mark_to_drop(standard_metadata);
@@ -88,7 +93,7 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
                   eth_dst, eth_src, ipv6_src, ipv6_dst)
     table megaflow {
         key = { FLOW_KEY(ternary) }
-        actions = { set_flow_and_actions; @defaultonly NoAction; }
+        actions = { set_flow_and_actions; miss; @defaultonly NoAction; }
         const default_action = NoAction();
         size = MAX_MEGAFLOWS;
     }
@@ -143,12 +148,17 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
             }
             if (known) {
                 count_hit(EVENT_MICROFLOW_HIT);
-            } else if (megaflow.apply().hit) {
-                count_hit(EVENT_MEGAFLOW_HIT);
             } else {
-                events.count(EVENT_MISS);
-                ToController.apply(hdr, meta, standard_metadata, REASON_MISS);
-                exit;
+                switch (megaflow.apply().action_run) {
+                    set_flow_and_actions: {
+                        count_hit(EVENT_MEGAFLOW_HIT);
+                    }
+                    default: {
+                        events.count(EVENT_MISS);
+                        ToController.apply(hdr, meta, standard_metadata, REASON_MISS);
+                        exit;
+                    }
+                }
             }
         }
         action_list.apply();

@@ -8,6 +8,7 @@ struct rewrite_t {
     bit<8> pop_vlan;     // how many tags to pop
     bit<32> inner_vlan;  // a tag to push, as TPID and TCI; 0 for none
     bit<32> outer_vlan;
+    bit<16> copies;      // see rewrite_copies.p4
 
     ipv4_address_t nw_src;
     ipv4_address_t nw_src_mask;
@@ -23,6 +24,7 @@ struct rewrite_t {
     bit<8> nw_tos_mask;
     bit<8> nw_ttl;
     bit<8> nw_ttl_mask;
+    bit<8> dec_ttl;  // how much to take off it; the megaflow has seen to it that there is enough
 
     bit<8> nw_proto;
     bit<8> nw_proto_mask;
@@ -38,10 +40,11 @@ struct rewrite_t {
 }
 
 const rewrite_t NO_REWRITE = {
-    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
 };
 
 #include "checksum.p4"
+#include "rewrite_copies.p4"
 #include "rewrite_vlan.p4"
 #include "rewrite_arp.p4"
 #include "rewrite_ipv4.p4"

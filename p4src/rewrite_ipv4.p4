@@ -14,7 +14,7 @@ control RewriteIpv4(inout headers_t hdr, in rewrite_t r, inout bit<32> address_c
 
         // TTL is the high byte of its word and TOS the low byte of another.
         bit<32> change = address_change;
-        bit<8> ttl = MASKED(hdr.ipv4.ttl, nw_ttl);
+        bit<8> ttl = MASKED(hdr.ipv4.ttl, nw_ttl) - r.dec_ttl;
         bit<8> tos = MASKED(hdr.ipv4.tos, nw_tos);
         if (ttl != hdr.ipv4.ttl || tos != hdr.ipv4.tos) {
             change = change + change16(hdr.ipv4.ttl ++ hdr.ipv4.tos, ttl ++ tos);

@@ -16,6 +16,6 @@ control RewriteIpv6(inout headers_t hdr, in metadata_t meta, in rewrite_t r,
 
         hdr.ipv6.label = MASKED(hdr.ipv6.label, ipv6_label);
         hdr.ipv6.traffic_class = MASKED(hdr.ipv6.traffic_class, nw_tos);
-        hdr.ipv6.hop_limit = MASKED(hdr.ipv6.hop_limit, nw_ttl);
+        hdr.ipv6.hop_limit = MASKED(hdr.ipv6.hop_limit, nw_ttl) - r.dec_ttl;
     }
 }

@@ -9,33 +9,34 @@
 #define KEEP_LINK \
     hdr.ethernet.dst = (hdr.ethernet.dst & ~eth_dst_mask) | (eth_dst & eth_dst_mask); \
     hdr.ethernet.src = (hdr.ethernet.src & ~eth_src_mask) | (eth_src & eth_src_mask); \
-    r.pop_vlan = pop_vlan; r.inner_vlan = inner_vlan; r.outer_vlan = outer_vlan
+    r.pop_vlan = pop_vlan; r.inner_vlan = inner_vlan; r.outer_vlan = outer_vlan; r.copies = copies
 
 #define IP_PARAMETERS \
     VALUE_AND_MASK(bit<8>, nw_tos), VALUE_AND_MASK(bit<8>, nw_ttl), \
     VALUE_AND_MASK(bit<16>, tp_src), VALUE_AND_MASK(bit<16>, tp_dst)
-#define KEEP_IP KEEP(nw_tos); KEEP(nw_ttl); KEEP(tp_src); KEEP(tp_dst)
+#define KEEP_IP KEEP(nw_tos); KEEP(nw_ttl); KEEP(tp_src); KEEP(tp_dst); r.dec_ttl = dec_ttl
 
 control RewriteReplica(inout headers_t hdr, in metadata_t meta, in bit<8> variant) {
     rewrite_t r;
     bit<32> address_change;
 
     @id(7) @name(".rewrite_link")
-    action rewrite_link(LINK_PARAMETERS) {
+    action rewrite_link(LINK_PARAMETERS, bit<16> copies) {
         KEEP_LINK;
     }
 
     @id(8) @name(".rewrite_arp")
     action rewrite_arp(LINK_PARAMETERS, VALUE_AND_MASK(bit<8>, nw_proto),
                        VALUE_AND_MASK(mac_t, arp_sha), VALUE_AND_MASK(ipv4_address_t, nw_src),
-                       VALUE_AND_MASK(mac_t, arp_tha), VALUE_AND_MASK(ipv4_address_t, nw_dst)) {
+                       VALUE_AND_MASK(mac_t, arp_tha), VALUE_AND_MASK(ipv4_address_t, nw_dst),
+                       bit<16> copies) {
         KEEP_LINK;
         KEEP(nw_proto); KEEP(arp_sha); KEEP(nw_src); KEEP(arp_tha); KEEP(nw_dst);
     }
 
     @id(9) @name(".rewrite_ipv4")
     action rewrite_ipv4(LINK_PARAMETERS, IP_PARAMETERS, VALUE_AND_MASK(ipv4_address_t, nw_src),
-                        VALUE_AND_MASK(ipv4_address_t, nw_dst)) {
+                        VALUE_AND_MASK(ipv4_address_t, nw_dst), bit<16> copies, bit<8> dec_ttl) {
         KEEP_LINK;
         KEEP_IP;
         KEEP(nw_src); KEEP(nw_dst);
@@ -44,7 +45,7 @@ control RewriteReplica(inout headers_t hdr, in metadata_t meta, in bit<8> varian
     @id(10) @name(".rewrite_ipv6")
     action rewrite_ipv6(LINK_PARAMETERS, IP_PARAMETERS, VALUE_AND_MASK(ipv6_address_t, ipv6_src),
                         VALUE_AND_MASK(ipv6_address_t, ipv6_dst),
-                        VALUE_AND_MASK(bit<20>, ipv6_label)) {
+                        VALUE_AND_MASK(bit<20>, ipv6_label), bit<16> copies, bit<8> dec_ttl) {
         KEEP_LINK;
         KEEP_IP;
         KEEP(ipv6_src); KEEP(ipv6_dst); KEEP(ipv6_label);
@@ -70,16 +71,23 @@ control RewriteReplica(inout headers_t hdr, in metadata_t meta, in bit<8> varian
         bool ip_rewritten = false;
         switch (rewrite.apply().action_run) {
             rewrite_arp: {
+                CopyArp.apply(meta, r);
                 RewriteArp.apply(hdr, meta, r);
             }
             rewrite_ipv4: {
                 if (hdr.ipv4.isValid() && meta.key.nw_proto != 0) {
+                    if (r.copies != 0) {
+                        CopyIpv4.apply(meta, r);
+                    }
                     RewriteIpv4.apply(hdr, r, address_change);
                     ip_rewritten = true;
                 }
             }
             rewrite_ipv6: {
                 if (hdr.ipv6.isValid() && meta.key.nw_proto != 0) {
+                    if (r.copies != 0) {
+                        CopyIpv6.apply(meta, r);
+                    }
                     RewriteIpv6.apply(hdr, meta, r, address_change);
                     ip_rewritten = true;
                 }
@@ -90,6 +98,9 @@ control RewriteReplica(inout headers_t hdr, in metadata_t meta, in bit<8> varian
         }
         if (hdr.nd.isValid()) {
             RewriteNd.apply(hdr, meta, variant);
+        }
+        if (r.copies != 0) {
+            CopyLink.apply(hdr, meta, r);
         }
         RewriteVlan.apply(hdr, r);
     }

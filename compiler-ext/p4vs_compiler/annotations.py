@@ -5,6 +5,8 @@ The runtime may then keep hints of its own for T.
 
 `@p4vs_hold_by(FIELD, ...)` on a table names key fields. While a packet that missed the table is
 with the controller, later packets that agree with it on those fields wait, in order.
+
+`@p4vs_miss` on an action says that the program treats an entry with it as it does a miss. So does the runtime.
 """
 
 import re
@@ -19,6 +21,18 @@ from p4vs_compiler.errors import CompileError
 class Annotations:
     memoized: frozenset[str] = frozenset()
     hold_by: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    miss_actions: frozenset[str] = frozenset()
+
+
+def _miss_actions(p4info: p4i.P4Info) -> frozenset[str]:
+    marked = set()
+    for action in p4info.actions:
+        for text in action.preamble.annotations:
+            if text == "@p4vs_miss":
+                marked.add(action.preamble.name)
+            elif text.startswith("@p4vs_"):
+                raise CompileError(f"action {action.preamble.name}: unknown annotation {text}; use @p4vs_miss")
+    return frozenset(marked)
 
 
 def read_annotations(p4info: p4i.P4Info) -> Annotations:
@@ -40,4 +54,4 @@ def read_annotations(p4info: p4i.P4Info) -> Annotations:
                 memoized.add(full_names[arguments[0]])
             else:
                 raise CompileError(f"table {name}: @p4vs_memo_of names '{arguments[0]}', which is not a table")
-    return Annotations(frozenset(memoized), hold_by)
+    return Annotations(frozenset(memoized), hold_by, _miss_actions(p4info))

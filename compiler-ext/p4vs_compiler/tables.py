@@ -55,6 +55,7 @@ class Table:
         self.has_direct = self.has_counter or bool(self.meter)
         self.data_words = max((parameter_layout(action).words for action in self.actions), default=0)
         self.memoized = self.name in annotations.memoized
+        self._miss_actions = annotations.miss_actions
 
         self._sources = [{"type": "field", "value": part["target"]} for part in table["key"]]
         self._key_names = [part.get("name", ".".join(part["target"])) for part in table["key"]]
@@ -121,7 +122,8 @@ class Table:
         for index, action in enumerate(self.actions):
             described = [(item["name"], "EXACT") for item in action["runtime_data"]]
             arrays += _field_infos(f"{name}_parameters{index}", parameter_layout(action), described)
-            action_rows.append(f"{{{c_text.string(action['name'])}, {name}_parameters{index}, {len(described)}}},")
+            parameters, is_miss = f"{name}_parameters{index}, {len(described)}", action["name"] in self._miss_actions
+            action_rows.append(f"{{{c_text.string(action['name'])}, {parameters}, {int(is_miss)}}},")
         arrays += c_text.block(f"static const struct p4_action_info {name}_actions[] =", action_rows, "};")
         arrays += c_text.block(f"static const struct p4_constant_entry {name}_entries[] =", entries, "};")
         if "default_entry" not in self.json:

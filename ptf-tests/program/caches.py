@@ -56,6 +56,23 @@ class HighestPriorityWinsAtOnce(CacheTest):
         self.misses()
 
 
+class MissEntryIsAMiss(CacheTest):
+    def runTest(self):
+        self.megaflow({"in_port": 1}, action_id=2)
+        hole = self.runtime.insert("megaflow", {"tp_src": 4321}, "miss", 2)
+        self.leaves_by(2)
+        self.misses(SIBLING)
+        self.misses(SIBLING)
+        self.assertEqual(self.events(), {"megaflow_hits": 1, "misses": 2})
+        self.assertEqual([self.runtime.counter("flows", slot)[0] for slot in (0, 1)], [0, 1])
+        learned = self.megaflow({"tp_dst": 80}, action_id=3, priority=3)
+        self.leaves_by(3, SIBLING)
+        self.runtime.write(DELETE, learned)
+        self.misses(SIBLING)
+        self.runtime.write(DELETE, hole)
+        self.leaves_by(2, SIBLING)
+
+
 class ModifiedMegaflowTakesEffect(CacheTest):
     def runTest(self):
         self.megaflow({"in_port": 1}, action_id=2)

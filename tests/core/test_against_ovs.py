@@ -12,7 +12,7 @@ from p4vs._rules.printing import format_rule
 from p4vs._translation.execute import apply_rewrite
 from p4vs._translation.translator import Translator
 from tests.support.ovs import ofctl, running_ovs
-from tests.support.random_pipelines import PORTS, PORTS_TEXT, random_rules, random_traffic
+from tests.support.random_pipelines import PORTS, PORTS_TEXT, copying_rules, random_rules, random_traffic
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,13 @@ def test_random_pipelines_send_the_same_frames(seed):
     traffic = random_traffic(rng, 120, like_ovs=True)
     with running_ovs(PORTS) as bridge:
         assert_same_frames(bridge, rules, traffic, "OpenFlow10" if legacy else "OpenFlow15")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_copies_and_hops_send_the_same_frames(seed):
+    rng = Random(seed)
+    with running_ovs(PORTS) as bridge:
+        assert_same_frames(bridge, copying_rules(rng), random_traffic(rng, 120, like_ovs=True))
 
 
 def test_every_field_is_extracted_alike(bridge):

@@ -82,7 +82,60 @@ TRAPS = {
     "a later fragment's ports": ("tcp,actions=mod_tp_dst:1,2", "tcp,nw_frag=later", "tcp,nw_frag=later -> 2"),
     "TTL 0": ("ip,actions=2,dec_ttl,3", "ip,nw_ttl=0", "ip,nw_ttl=0 -> 2,controller"),
     "TTL 1": ("ip,actions=resubmit(,1),3\ntable=1,ip,actions=dec_ttl,2", "ip,nw_ttl=1", "ip,nw_ttl=1 -> controller,3"),
-    "TTL 2": ("ip,actions=dec_ttl,3", "ip,nw_ttl=2", "ip,nw_ttl=2 -> set(ipv4(ttl=1)),3"),
+    "TTL 2": ("ip,actions=dec_ttl,3", "ip,nw_ttl=2", "ip,nw_ttl=2 -> dec_ttl,3"),
+    "a TTL with room to spare": (
+        "ip,actions=dec_ttl,2,dec_ttl,3",
+        "ip,nw_ttl=63",
+        "ip,nw_ttl=0x20/0xe0 -> dec_ttl,2,dec_ttl,3",
+    ),
+    "a TTL matched after a hop": (
+        "ip,actions=dec_ttl,goto_table:1\ntable=1,ip,nw_ttl=63,actions=2",
+        "ip,nw_ttl=64",
+        "ip,nw_ttl=64 -> dec_ttl,2",
+    ),
+    "a TTL written and then counted down": ("ip,actions=mod_nw_ttl:9,dec_ttl,2", "ip", "ip -> set(ipv4(ttl=8)),2"),
+    "a hop in a clone": (
+        "ip,actions=clone(dec_ttl,2),3",
+        "ip,nw_ttl=64",
+        "ip,nw_ttl=0x40/0xe0 -> clone(dec_ttl,2),3",
+    ),
+    "hops on both sides of a stage": (
+        "ip,actions=dec_ttl,ct(commit),dec_ttl,2",
+        "ip,nw_ttl=64",
+        "ip,nw_ttl=0x40/0xe0 -> dec_ttl,ct(commit),dec_ttl,2",
+    ),
+    "a copy that nothing reads": ("ip,actions=move:ip_src[]->reg0[],push:eth_src[],2", "ip", "ip -> 2"),
+    "a copy of which a rule reads a part": (
+        "ip,actions=move:ip_src[]->reg0[],goto_table:1\ntable=1,reg0=0x07000000/0xff000000,actions=2",
+        "ip,nw_src=7.1.1.1",
+        "ip,nw_src=7.0.0.0/8 -> 2",
+    ),
+    "a copy that another pass may read": (
+        "ip,actions=move:ip_src[]->reg0[],ct(table=1)\ntable=1,reg0=7,actions=2",
+        "ip,nw_src=7.1.1.1",
+        "ip,nw_src=7.1.1.1 -> ct,recirc(0x1)",
+    ),
+    "a field saved and put back": (
+        "ip,actions=push:ip_src[],mod_nw_src:1.1.1.1,pop:ip_src[],2",
+        "ip,nw_src=7.1.1.1",
+        "ip -> 2",
+    ),
+    "a swap": (
+        "ip,actions=push:ip_src[],push:ip_dst[],pop:ip_src[],pop:ip_dst[],2",
+        "ip,nw_src=7.1.1.1",
+        "ip -> copy(nw_src->nw_dst,nw_dst->nw_src),2",
+    ),
+    "a copy of an address that NAT may have changed": (
+        "ip,actions=ct(nat),move:ip_src[]->ip_dst[],2",
+        "ip,nw_src=7.1.1.1",
+        "ip,nw_src=7.1.1.1 -> ct(nat),set(ipv4(dst=7.1.1.1)),2",
+    ),
+    "an ARP responder": (
+        "arp,actions=move:eth_src[]->eth_dst[],move:arp_sha[]->arp_tha[],move:arp_spa[]->arp_tpa[],"
+        "set_field:1.1.1.1->arp_spa,in_port",
+        "arp,arp_op=1",
+        "arp -> copy(eth_src->eth_dst,arp_sha->arp_tha,nw_src->nw_dst),set(arp(sip=1.1.1.1)),1",
+    ),
 }
 
 

@@ -64,7 +64,7 @@ def sent_by(replicas: tuple[Replica, ...], flow: int) -> list[Sent]:
     for port, rewrite, _ in (replica for replica in replicas if replica.port != ports.CONTROLLER):
         tci = SLOTS["vlan_tci"].get(flow)
         kept = [(SLOTS["vlan_tpid"].get(flow), tci ^ TAGGED)] if tci & TAGGED and not rewrite.pop_vlans else []
-        sent.append(Sent(port, _headers(flow & ~rewrite.mask | rewrite.value), [*rewrite.push_vlans, *kept]))
+        sent.append(Sent(port, _headers(rewrite.applied_to(flow)), [*rewrite.push_vlans, *kept]))
     return sent
 
 
@@ -90,6 +90,7 @@ class _Run:
         self.pipeline = pipeline
         self.original = self.flow = flow
         self.inner = (0, 0)
+        self.stack: list[int] = []
         self.outcome = Outcome()
 
     def get(self, name: str) -> int:
@@ -111,7 +112,10 @@ class _Run:
             seen = _with(_with(seen, "tp_src", 0), "tp_dst", 0)
         rule = best_rule([rule for rule in self.pipeline.rules if rule.table == table], seen)
         self.outcome.visits.append((table, rule))
-        for action in rule.actions if rule else ():
+        self.run(rule.actions if rule else (), table, depth)
+
+    def run(self, actions: tuple[a.Action, ...], table: int, depth: int) -> None:
+        for action in actions:
             if isinstance(action, a.DecTtl) and self.is_ip() and self.get("nw_ttl") <= 1:
                 return
             self.act(action, table, depth)
@@ -144,6 +148,16 @@ class _Run:
                 self.write(destination.field, value << destination.start, destination.mask)
             case a.Move(source, destination) if self.has(source.field) and self.has(destination.field):
                 self.write(destination.field, self.read(source) << destination.start, destination.mask)
+            case a.Push(source):
+                self.stack.append(self.read(source))
+            case a.Pop(destination) if self.stack:
+                value = self.stack.pop()
+                if self.has(destination.field):
+                    self.write(destination.field, value << destination.start, destination.mask)
+            case a.Clone(actions):
+                before = self.flow, self.inner, self.stack.copy()
+                self.run(actions, table, depth)
+                self.flow, self.inner, self.stack = before
             case a.ModifyPort(_, target, value):
                 if self.is_ip() and not self.get("nw_frag") & 2:
                     self.write(target, value, 0xFFFF)

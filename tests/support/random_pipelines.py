@@ -34,6 +34,13 @@ def random_rules(rng: Random, count: int = 40, tables: int = 4, *, legacy: bool 
     return "\n".join(lines) + "\n"
 
 
+def copying_rules(rng: Random, count: int = 20, tables: int = 4) -> str:
+    """Rules that mostly copy whole fields, swap them and count the TTL down, and then match on the result."""
+    lines = [_CopyingRuleMaker(rng, rng.randrange(tables), tables, legacy=False).rule() for _ in range(count)]
+    lines += (f"table={table},priority=0,actions=goto_table:{table + 1}" for table in range(tables))
+    return "\n".join([*lines, f"table={tables},actions=flood\n"])
+
+
 def _text(form: str, value: int) -> str:
     if form == "mac":
         return value.to_bytes(6).hex(":")
@@ -177,6 +184,49 @@ class _RuleMaker:
         table = rng.randrange(self.tables) if rng.random() < 0.05 else self.table + 1
         self.tags_are_certain = False
         return f"resubmit({rng.choice(('', '', *PORTS))},{table})"
+
+
+class _CopyingRuleMaker(_RuleMaker):
+    def _exact_fields(self) -> dict[str, Sequence[int]]:
+        """Not ARP's opcode: Open vSwitch cannot put a 0 back there after a clone."""
+        return super()._exact_fields() if self.is_ip else {}
+
+    def _match(self) -> list[str]:
+        terms = [term for term in super()._match() if self.rng.random() < 0.4]
+        if self.rng.random() < 0.2:
+            terms.append(
+                f"reg2={self.rng.choice(IPV4S) & (mask := self.rng.choice((0xFFFFFFFF, 0xFFFF0000, 3)))}/{mask}"
+            )
+        return terms
+
+    def _action(self) -> str:
+        makers = (self._output, self._write, self._move, self._copy, self._copy, self._copy, self._hop, self._clone)
+        return self.rng.choice(makers)()
+
+    def _hop(self) -> str:
+        return "dec_ttl" if self.is_ip else ""
+
+    def _clone(self) -> str:
+        return f"clone({self._copy()},{self._hop() or self._copy()},{self._output()})"
+
+    def _copy(self) -> str:
+        rng = self.rng
+        form = rng.choice([form for form in self.fields.values() if form not in ("register", "label")])
+        names = [f"{name}[]" for name in self.fields if self.fields[name] == form]
+        one, other = rng.sample(names, 2)
+        register = "xxreg0[]" if form == "ipv6" else f"xreg1[{64 - _WIDTHS[form]}..63]"  # it starts with reg2
+        return rng.choice(
+            (
+                f"move:{one}->{other}",
+                f"move:{one}->{register}",
+                f"move:{register}->{one}",
+                f"move:{one}->{register},move:{other}->{one},move:{register}->{other}",
+                f"push:{one},push:{other},pop:{one},pop:{other}",
+                f"push:{one},{self._write() or self._output()},{self._output()},pop:{one}",
+                f"push:{one}",
+                f"pop:{one}",
+            )
+        )
 
 
 def random_frame(rng: Random, *, like_ovs: bool = False) -> bytes:

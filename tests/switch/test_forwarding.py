@@ -14,7 +14,7 @@ from p4vs._translation.translator import Translator
 from tests.support.command import replay
 from tests.support.layered_frames import layered_frame
 from tests.support.ovs import through_ovs
-from tests.support.random_pipelines import PORTS, PORTS_TEXT, random_frame, random_rules, random_traffic
+from tests.support.random_pipelines import PORTS, PORTS_TEXT, copying_rules, random_frame, random_rules, random_traffic
 from tests.support.switch import switch_with, translator_for, udp, uncached
 
 ETHERNET = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
@@ -41,6 +41,14 @@ def test_the_caches_do_what_the_rules_say(seed):
     assert statistics["microflow_hits"] + statistics["megaflow_hits"] + statistics["upcalls"] == len(traffic)
     assert statistics["upcalls"] < len(traffic)
     assert {reason for reason, count in statistics["drops"].items() if count} <= {"punt"}  # of a spent TTL
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_datapath_copies_fields_and_counts_hops_as_the_controller_does(seed):
+    rng = Random(seed)
+    translator, traffic = translator_for(copying_rules(rng, 30)), random_traffic(rng, 1000)
+    with switch_with(translator) as switch:
+        assert switch.forward(traffic) == uncached(translator, traffic)
 
 
 class _PinsEverything(Translator):

@@ -4,6 +4,7 @@ import time
 from queue import SimpleQueue
 
 import pytest
+from finsy.proto import p4r
 
 from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.datapath import Limits
@@ -74,6 +75,17 @@ def test_a_flow_costs_one_upcall_and_keeps_its_order(controller):
     sent = controller.sent(400)
     assert [frame for frame in sent if frame in first] == first
     assert [frame for frame in sent if frame in second] == second
+
+
+def test_an_entry_that_stands_for_a_miss_holds_its_flow_too(controller):
+    schema = Schema(builtin_program().p4info)
+    entity = p4r.Entity(table_entry=p4r.TableEntry(table_id=schema.table("megaflow").id, priority=1))
+    schema.action("miss").call(entity.table_entry, {})
+    assert not controller.client.write(p4r.Update.INSERT, [entity])
+    frames = numbered(50)
+    controller.inject(frames)
+    (upcall,) = controller.upcalls()
+    assert upcall.frame == frames[0] and upcall.ticket
 
 
 def test_a_packet_that_hits_does_not_pass_those_that_wait(controller):

@@ -13,6 +13,7 @@ from p4vs._conntrack.tracks import track_entries
 from p4vs._flow import protocols
 from p4vs._flow.slots import ND_BITS, SLOTS
 from p4vs._p4runtime.schema import Item, Schema
+from p4vs._translation.copies import DATAPATH_COPIES
 from p4vs._translation.replicas import NO_REWRITE, Hash, Police, Punt, Recirculate, Rewrite, Track, Truncate
 from p4vs._tunnels.encapsulation import Encapsulation
 from p4vs._tunnels.wire import Drop
@@ -123,6 +124,7 @@ def _stage(stage: Track | Police | Hash | Punt | None, track_id: int) -> tuple[i
 def _writes(rewrite: Rewrite, action: Item) -> dict[str, int]:
     inner, outer, *_ = (*(tpid << 16 | tci for tpid, tci in reversed(rewrite.push_vlans)), 0, 0)
     arguments = {"pop_vlan": int(rewrite.pop_vlans), "inner_vlan": inner, "outer_vlan": outer}
+    arguments |= {"dec_ttl": rewrite.hops, "copies": sum(1 << DATAPATH_COPIES.index(pair) for pair in rewrite.copies)}
     for name in action.members:
         if slot := SLOTS.get(name):
             arguments[name], arguments[f"{name}_mask"] = slot.get(rewrite.value), slot.get(rewrite.mask)

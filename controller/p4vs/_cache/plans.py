@@ -138,9 +138,9 @@ class _Planner(NamedTuple):
 
     def _rewrites(self, variants: list[Rewrite], eth_type: int) -> Rewrites | None:
         written = 0
-        for _, mask, pop_vlans, push_vlans, labels in variants:
-            written |= mask
-            if max(pop_vlans, len(push_vlans)) > _MOST_TAGS:
+        for rewrite in variants:
+            written, labels = written | rewrite.changed, rewrite.labels
+            if max(rewrite.pop_vlans, len(rewrite.push_vlans)) > _MOST_TAGS:
                 raise _DoesNotFitError
             if labels and max(labels.pops, len(labels.pushes)) > _MOST_LABELS:
                 raise _DoesNotFitError

@@ -31,6 +31,7 @@ class FlowTable:
     def __init__(self, refinements: Refinements) -> None:
         self._ordinary, self._clauses = Classifier(refinements), Classifier(refinements)
         self.is_conjunctive = False
+        self.bits = 0  # that the rules it has held match
         self.reads_type = False  # some rule that it has held matches the Ethernet type
 
     @staticmethod
@@ -51,6 +52,7 @@ class FlowTable:
         """Replaces any rule of the same match and priority."""
         is_clause = self.is_clause(rule)
         self.is_conjunctive |= is_clause
+        self.bits |= rule.mask
         self.reads_type = self.reads_type or bool(rule.mask & TYPED_BITS)
         home, other = (self._clauses, self._ordinary) if is_clause else (self._ordinary, self._clauses)
         if self.is_conjunctive and other.find(rule.value, rule.mask, rule.priority):

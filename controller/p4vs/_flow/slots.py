@@ -149,7 +149,7 @@ CT_BITS = bits_of(*_CONNECTION)
 TUNNEL_BITS = bits_of(*_TUNNEL)
 OPTION_BITS = bits_of(*_OPTIONS)
 
-IN_PORT, ETH_TYPE, NW_PROTO = SLOTS["in_port"], SLOTS["eth_type"], SLOTS["nw_proto"]
+IN_PORT, ETH_TYPE, NW_PROTO, NW_TTL = SLOTS["in_port"], SLOTS["eth_type"], SLOTS["nw_proto"], SLOTS["nw_ttl"]
 VLAN_TCI, VLAN_TPID = SLOTS["vlan_tci"], SLOTS["vlan_tpid"]
 VLAN_BITS = bits_of("vlan_tci", "vlan_tpid")
 VLAN_PRESENT = p.TCI_PRESENT << VLAN_TCI.offset

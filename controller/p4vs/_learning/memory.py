@@ -67,9 +67,9 @@ class Memory(Tables):
             self.add(replace(held, actions=rule.actions, cookie=rule.cookie), life, change)
 
     def credit(
-        self, steps: Iterable[tuple[int, Rule | None, int, int, int]], packets: int, size: int, now: float
+        self, steps: Iterable[tuple[int, Rule | None, int, int, int, int]], packets: int, size: int, now: float
     ) -> None:
-        for table, rule, _, _, _ in steps:
+        for table, rule, _, _, _, _ in steps:
             if rule is None:
                 self.misses[table] += packets
                 continue

@@ -14,8 +14,8 @@ from p4vs._translation.translator import Translation
 def likeness(megaflow: Record) -> Hashable:
     """Equal for the members of a cohort."""
     course = [
-        (table, own, constants, exchange, rule and id(rule.actions))
-        for table, rule, own, constants, exchange in megaflow.steps
+        (table, own, constants, exchange, undecided, rule and id(rule.actions))
+        for table, rule, own, constants, exchange, undecided in megaflow.steps
     ]
     return (*course, megaflow.subjects, megaflow.lessons, megaflow.buckets)
 

@@ -37,13 +37,13 @@ class Rivals:
 
     def _at(self, step: Step) -> list[tuple[int, int]]:
         """For each rule that could change this lookup, the value and mask that it asks of the packet's own bits."""
-        _, winner, own, constants, exchange = step
-        lookup = winner.priority if winner and not self._any_priority else 0, own, constants, exchange
+        _, winner, own, constants, exchange, undecided = step
+        lookup = winner.priority if winner and not self._any_priority else 0, own, constants, exchange, undecided
         if lookup not in self._by_lookup:
             rules = (rule for rule in self._rules if rule.priority >= lookup[0])
             matches = ((as_seen(rule.value, exchange), as_seen(rule.mask, exchange)) for rule in rules)
             self._by_lookup[lookup] = [
-                (value, mask & own) for value, mask in matches if not (value ^ constants) & mask & ~own
+                (value, mask & own) for value, mask in matches if not (value ^ constants) & mask & ~(own | undecided)
             ]
         return self._by_lookup[lookup]
 

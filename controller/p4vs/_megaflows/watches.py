@@ -23,9 +23,9 @@ class _Watch(Generic[D]):
 
     def _places(self, megaflow: D) -> set[tuple[tuple[int, int], int]]:
         places = set()
-        for table, _, own, constants, exchange in megaflow.steps:
+        for table, _, own, constants, exchange, undecided in megaflow.steps:
             if table == self._table:
-                shown = as_seen(self._mask, exchange) & (~own | megaflow.mask)
+                shown = as_seen(self._mask, exchange) & (~own | megaflow.mask) & ~undecided
                 places.add(((shown, exchange), (megaflow.flow & own | constants) & shown))
         return places
 

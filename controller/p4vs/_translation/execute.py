@@ -17,7 +17,7 @@ def sent_frame(frame: bytes, replica: Replica) -> bytes:
 
 
 def apply_rewrite(frame: bytes, rewrite: Rewrite) -> bytes:
-    if rewrite.mask:
+    if rewrite.changed:
         frame = _write_fields(frame, rewrite)
     if rewrite.labels:
         frame = _relabel(frame, rewrite.labels)
@@ -44,7 +44,7 @@ def _relabel(frame: bytes, labels: Relabel) -> bytes:
 
 def _write_fields(frame: bytes, rewrite: Rewrite) -> bytes:
     found = dissect(frame)
-    flow = found.flow & ~rewrite.mask | rewrite.value
+    flow = rewrite.applied_to(found.flow)
     out = bytearray(frame)
     out[:12] = _wire(flow, "eth_dst", "eth_src")
     if found.network and s.NW_PROTO.get(flow):

@@ -38,8 +38,10 @@ def labels_of(flow: int) -> list[int]:
 
 
 class Level:
-    def __init__(self, flow: int, own: int, inner: Tag) -> None:
+    def __init__(self, flow: int, own: int, inner: Tag, intact: int, hops: int = 0) -> None:
         self._flow, self._own, self.inner_tag = flow, own, inner
+        self.intact = intact  # the bits that its frame is sure to have as the packet brought them
+        self.hops = hops  # that earlier levels took off the TTL
         self.label_count: int | None = None  # of the last copy. None: none has had its labels changed
         self._eth_type = 0
         self.depth = 0  # how many stages lie before it

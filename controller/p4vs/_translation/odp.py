@@ -1,6 +1,7 @@
 """Prints megaflows and their actions in Open vSwitch's datapath syntax, with OpenFlow port numbers."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple, Self, TypeVar
 
 from p4vs._flow import protocols as p
@@ -22,6 +23,8 @@ class _Headers(NamedTuple):
     tags: tuple[tuple[int, int], ...]
     labels: tuple[int, ...]
     eth_type: int
+    hops: int = 0
+    copies: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, flow: int) -> Self:
@@ -37,8 +40,13 @@ class _Headers(NamedTuple):
 
     def after(self, rewrite: Rewrite) -> "_Headers":
         pops, pushes, eth_type = rewrite.labels or (0, (), self.eth_type)
-        flow, tags = self.flow & ~rewrite.mask | rewrite.value, rewrite.push_vlans + self.tags[rewrite.pop_vlans :]
-        return _Headers(flow, self.written | rewrite.mask, tags, pushes + self.labels[pops:], eth_type)
+        flow, tags = rewrite.applied_to(self.flow), rewrite.push_vlans + self.tags[rewrite.pop_vlans :]
+        labels = pushes + self.labels[pops:]
+        return _Headers(flow, self.written | rewrite.mask, tags, labels, eth_type, rewrite.hops, rewrite.copies)
+
+    def afresh(self) -> "_Headers":
+        """As the start of a level."""
+        return self._replace(written=0, hops=0, copies=())
 
 
 def format_actions(flow: int, replicas: Iterable[Replica], tlv_map: TlvMap | None = None) -> str:
@@ -51,23 +59,38 @@ def _add_actions(actions: list[str], start: _Headers, replicas: tuple[Replica, .
     """Datapath actions run one after another, so each replica is printed as a change from the last."""
     while replicas:
         level, replicas, previous = replicas, (), start
+        in_turn = all(_can_follow(first.rewrite, then.rewrite) for first, then in pairwise(level))
         for index, replica in enumerate(level, 1):
             headers = start.after(replica.rewrite)
             changes = list(_changes(previous, headers))
             if not isinstance(replica.end, Through):
-                actions += (*changes, format_end(replica, tlv_map))
-                previous = headers
+                changes.append(format_end(replica, tlv_map))
+                if in_turn or index == len(level) or headers == previous:
+                    actions += changes
+                    previous = headers
+                else:
+                    actions.append(f"clone({','.join(changes)})")
                 continue
             changes.append(format_stage(replica.end.stage))
             if index == len(level):
                 actions += changes
-                start, replicas = headers._replace(written=0), replica.end.then
+                start, replicas = headers.afresh(), replica.end.then
             else:  # the replicas that follow must not see what the stage does
-                _add_actions(changes, headers._replace(written=0), replica.end.then, tlv_map)
+                _add_actions(changes, headers.afresh(), replica.end.then, tlv_map)
                 actions.append(f"clone({','.join(changes)})")
 
 
+def _can_follow(first: Rewrite, then: Rewrite) -> bool:
+    """No action takes back a copy or a hop, and both need the frame's own values."""
+    if first.copies != then.copies and (first.copies or first.mask):
+        return False
+    return first.hops <= then.hops and not (then.hops and first.mask & s.NW_TTL.mask)
+
+
 def _changes(before: _Headers, after: _Headers) -> Iterator[str]:
+    if after.copies != before.copies:
+        yield f"copy({','.join(map('->'.join, after.copies))})"
+    yield from ["dec_ttl"] * (after.hops - before.hops)
     changed = before.flow ^ after.flow | after.written & ~before.written
     mask = (before.written | after.written) & sum(slot.mask for slot in s.PACKET_SLOTS if slot.mask & changed)
     eth_type = before.eth_type if after.labels else after.eth_type

@@ -43,7 +43,7 @@ def _rewritten_flow(flow: int, rewrite: Rewrite) -> int:
     eth_type = s.network_type(flow)
     tags = [(s.VLAN_TPID.get(flow), s.VLAN_TCI.get(flow)), (s.ETH_TYPE.get(flow), s.INNER_VLAN_TCI.get(flow))]
     tags = [*rewrite.push_vlans, *[tag for tag in tags if tag[1] & p.TCI_PRESENT][rewrite.pop_vlans :]]
-    flow = flow & ~(rewrite.mask | _TAGS_AND_TYPES) | rewrite.value
+    flow = rewrite.applied_to(flow) & ~_TAGS_AND_TYPES
     if rewrite.labels:
         labels = [*rewrite.labels.pushes, *labels_of(_with(flow, "eth_type", eth_type))[rewrite.labels.pops :]]
         flow, eth_type = flow & ~_ABOVE_ETHERNET, rewrite.labels.eth_type

@@ -7,6 +7,7 @@ before it is copied further. So a megaflow's actions are a tree, and each level 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from p4vs._flow.slots import NW_TTL, SLOTS
 from p4vs._rules.actions import Nat as Nat
 
 IMPLICIT_MISS = "implicit_miss"  # a Punt's reason when no rule at all took the packet
@@ -29,6 +30,23 @@ class Rewrite(NamedTuple):
     pop_vlans: int = 0
     push_vlans: tuple[tuple[int, int], ...] = ()  # at most two of (TPID, TCI as on the wire), outermost first
     labels: Relabel | None = None
+    hops: int = 0  # to take off the TTL
+    copies: tuple[tuple[str, str], ...] = ()  # from one slot to another, all at once
+
+    @property
+    def changed(self) -> int:
+        """The bits that are written, copied to or counted down. None is changed in two of these ways."""
+        bits = self.mask | NW_TTL.mask if self.hops else self.mask
+        for _, destination in self.copies:
+            bits |= SLOTS[destination].mask
+        return bits
+
+    def applied_to(self, flow: int) -> int:
+        """With its tags and labels as they were."""
+        value = self.value | flow - (self.hops << NW_TTL.offset) & NW_TTL.mask if self.hops else self.value
+        for source, destination in self.copies:
+            value |= SLOTS[source].get(flow) << SLOTS[destination].offset
+        return flow & ~self.changed | value
 
 
 @dataclass(frozen=True, slots=True)

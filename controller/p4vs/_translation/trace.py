@@ -63,6 +63,7 @@ class _NarratedTraversal(Traversal):
     def enter(self, table: int, depth: int, in_port: int | None = None, exchange: int = 0) -> None:
         def witness(bits: int, rule: Rule, matched: bool) -> None:
             bits = exchanged(bits, exchange) if exchange else bits
+            bits = bits & self.own | self.sources_of(bits)
             self.reasons.append(Reason(bits, "matched" if matched else "ruled out", rule))
 
         self.witness = witness

@@ -37,6 +37,7 @@ class Translation(NamedTuple):
     lessons: tuple[Lesson, ...] = ()
     buckets: tuple[Subject, ...] = ()  # the groups and buckets that the packet counts for, as often as it does
     acted_on: int = 0  # the bits of the mask that the replicas rest on, once the rules are given
+    proofs: int = 0  # those of them for which another translation might choose others
 
 
 class Translator(Bridge):
@@ -94,7 +95,7 @@ def conclude(state: Traversal) -> Translation:
     subjects = tuple(dict.fromkeys(state.subjects))
     taught, acted_on = tuple(state.lessons.values()), with_prerequisites(state.acted_on, state.view) & mask
     return Translation(
-        mask, replicas, tuple(state.steps), state.error, subjects, taught, tuple(state.buckets), acted_on
+        mask, replicas, tuple(state.steps), state.error, subjects, taught, tuple(state.buckets), acted_on, state.proofs
     )
 
 

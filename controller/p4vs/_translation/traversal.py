@@ -12,6 +12,7 @@ from p4vs._learning.lessons import Lesson, Subject
 from p4vs._rules.actions import Action
 from p4vs._rules.rule import Rule
 from p4vs._translation.bridge import Bridge
+from p4vs._translation.copies import Copies
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.original_direction import exchanged
 from p4vs._translation.packet import Packet, Snapshot
@@ -31,6 +32,7 @@ _GIVEN_IN_A_TRACE = (s.CT_BITS, s.SLOTS["dp_hash"].mask)
 _NOT_PLAIN = s.CT_BITS | s.TUNNEL_BITS | s.SLOTS["dp_hash"].mask
 
 Frame = tuple[Iterator[Action], int, Rule | None, int]  # actions left to run, their table, rule and depth
+Stack = list[tuple[int, int, Copies]]  # each value, the bytes in use up to it, and what it is a copy of
 
 
 class Step(NamedTuple):
@@ -41,6 +43,7 @@ class Step(NamedTuple):
     own: int
     constants: int
     exchanged: int = 0  # the Ethernet type, if the lookup then took the connection's tuple for the packet's
+    undecided: int = 0  # derived bits, which are neither: they may have had any value
 
 
 @dataclass(slots=True)
@@ -50,7 +53,7 @@ class Scope:
     height: int  # of the frames outside it
     packet: Snapshot
     is_bucket: bool
-    stack: list[tuple[int, int]]
+    stack: Stack
     action_set: tuple[Action, ...]
 
 
@@ -69,7 +72,7 @@ class Traversal(Packet):
         self.bridge, self.arrived = bridge, flow
         self.frames: list[Frame] = []  # ours and not Python's, since resubmits can nest thousands deep
         self.scopes: list[Scope] = []
-        self.stack: list[tuple[int, int]] = []  # each value, and the bytes in use up to it
+        self.stack: Stack = []
         self.action_set: tuple[Action, ...] = ()
         self.steps: list[Step] = []
         self.subjects: list[Subject] = []
@@ -83,7 +86,7 @@ class Traversal(Packet):
         else:
             super().__init__(flow & (_HEADERS | frozen.own) | frozen.constants, bridge.pipeline.vlan_limit, frozen.own)
             self.own &= frozen.own | _HEADERS
-            self.stack, self.action_set = list(frozen.stack), frozen.action_set
+            self.stack, self.action_set = [(*each, ()) for each in frozen.stack], frozen.action_set
             if tunnel := bridge.tunnels.get(s.IN_PORT.get(flow)):
                 tunnel.pin(self._read_as_arrived)
 
@@ -155,26 +158,33 @@ class Traversal(Packet):
 
     def enter(self, table: int, depth: int, in_port: int | None = None, exchange: int = 0) -> None:
         """Looks the flow up in a table, and makes the rule's actions the next to run."""
-        flow, own = self.flow, self.own
+        flow, own, derived = self.flow, self.own, self.derived
         if in_port is not None:
             flow, own = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, own & ~_IN_PORT
         if flow & s.FRAG_ANY and self.bridge.settings.fragments != "nx-match":
             # All fragments of a packet must go the same way, so rules see the ports of none.
             ports = exchanged(s.TP_BITS, exchange) if exchange else s.TP_BITS
-            flow, own = flow & ~ports, own & ~ports
+            flow, own, derived = flow & ~ports, own & ~ports, derived & ~ports
         rule = None
         if flow_table := self.bridge.memory.tables.get(table):
             unread = self.unread & own
             self.rests_on_type |= flow_table.reads_type
+            if matched := derived and derived & (exchanged(flow_table.bits, exchange) if exchange else flow_table.bits):
+                unread |= matched & self.undecided()
             if exchange:
                 rule, left = flow_table.lookup(exchanged(flow, exchange), exchanged(unread, exchange), self.witness)
                 left = exchanged(left, exchange)
             else:
                 rule, left = flow_table.lookup(flow, unread, self.witness)
-            self.unread ^= unread ^ left
+            if matched:
+                self.pin_proof(self.sources_of(decided := matched & ~left))
+                derived ^= decided
+                self.unread &= ~((unread ^ left) & own)
+            else:
+                self.unread ^= unread ^ left
         if not self.rests_on_type:
             own |= s.TYPED_BITS  # the megaflow may come to take packets of any type
-        self.steps.append(Step(table, rule, own, flow ^ flow & own, exchange))
+        self.steps.append(Step(table, rule, own, flow ^ flow & (own | derived), exchange, derived))
         if rule is not None:
             self.frames.append((iter(rule.actions), table, rule, depth))
 
@@ -216,10 +226,15 @@ class Traversal(Packet):
         """The id of the present state, in which the datapath will have set the `carried` bits anew."""
         own = self.own & ~_HEADERS | carried
         constants = self.flow & ~(_HEADERS | own)
+        if self.copies:
+            self.read(self.derived & ~_HEADERS)
         if punt and not punt.pause:
             state = Frozen(None, (), constants, own, (), (), punt)
         else:
-            state = Frozen(table, actions, constants, own, tuple(self.stack), self.action_set, punt)
+            for _, _, copies in self.stack:
+                self.pin_sources(copies)
+            stack = tuple((value, in_use) for value, in_use, _ in self.stack)
+            state = Frozen(table, actions, constants, own, stack, self.action_set, punt)
         recirc_id = self.bridge.recirculation.id_of(state)
         self.subjects.append(lessons.recirculation(recirc_id))
         return recirc_id

@@ -60,7 +60,8 @@ def with_sampling(program: P4Program) -> P4Program:
     p4info = p4i.P4Info()
     p4info.CopyFrom(program.p4info)
     megaflow = _table(p4info, "megaflow").preamble.name
-    if p4info.digests or megaflow not in read_annotations(p4info).memoized:
+    annotations = read_annotations(p4info)
+    if p4info.digests or megaflow not in annotations.memoized:
         return program
     config = json.loads(program.device_config)
     tables = {table["name"]: table for pipeline in config["pipelines"] for table in pipeline["tables"]}
@@ -80,6 +81,6 @@ def with_sampling(program: P4Program) -> P4Program:
     _declare_draw(config)
     on_hit = set(tables[megaflow]["action_ids"]) - {tables[megaflow]["default_entry"]["action_id"]}
     for action in config["actions"]:
-        if action["id"] in on_hit:
+        if action["id"] in on_hit and action["name"] not in annotations.miss_actions:
             action["primitives"] += _sampling_primitives()
     return P4Program(json.dumps(config).encode(), p4info)

@@ -56,13 +56,13 @@ P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
 
 // A packet that hits must wait too if an earlier one of its flow is with the controller.
 // Returns the packets that go on.
-static u32 hold_behind_misses(struct burst *burst, unsigned stop, u32 waiting, const struct p4_entry *const found[]) {
+static u32 hold_behind_misses(struct burst *burst, unsigned stop, u32 waiting, u32 missed) {
     P4_FOR_EACH_BIT(i, waiting) {
-        if (found[i] && miss_queue_is_empty())
+        if (!(missed >> i & 1) && miss_queue_is_empty())
             continue;
         u32 flow = hash_words_masked(burst->keys[i], p4_stops[stop].hold_mask, p4_stops[stop].key_words);
         burst->packets[i]->held_at = stop;
-        if (miss_queue_take(flow, burst->packets[i], !found[i]))
+        if (miss_queue_take(flow, burst->packets[i], missed >> i & 1))
             burst->live &= ~(1u << i);
     }
     return waiting & burst->live;
@@ -77,7 +77,7 @@ P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
         return;
     u32 missed = has_table ? p4_table_lookup_burst(table, burst->keys, waiting, found) : 0;
     if (p4_stops[stop].hold_mask && P4_UNLIKELY(missed || !miss_queue_is_empty())) {
-        waiting = hold_behind_misses(burst, stop, waiting, found);
+        waiting = hold_behind_misses(burst, stop, waiting, missed);
         p4_table_uncount(table, ~waiting);
     }
     u32 arrived[P4_STOP_COUNT + 1] = {0};

@@ -20,6 +20,7 @@ struct p4_action_info {
     const char *name;
     const struct p4_field_info *parameters;
     unsigned parameter_count;
+    bool is_miss; // it has @p4vs_miss
 };
 
 // The highest priority wins. An LPM entry's priority is its prefix length.

@@ -17,7 +17,8 @@
 struct p4_entry {
     struct p4_entry *shadowed; // the same match at a lower priority; for the writer only
     int32_t priority;
-    u32 action;
+    u16 action;
+    bool is_miss;
     u64 words[]; // action data, a pointer to its `struct p4_direct` if it has one, then the masked key
 };
 

@@ -15,6 +15,7 @@ static struct p4_entry *new_entry(const struct p4_table *table, struct p4_call c
     struct p4_entry *entry = calloc(1, sizeof *entry + (key_offset(table) + key_words) * sizeof(u64));
     if (entry) {
         entry->action = call.action;
+        entry->is_miss = call.action < table->info->action_count && table->info->actions[call.action].is_miss;
         for (unsigned i = 0; i < table->info->data_words; i++)
             entry->words[i] = call.data[i];
     }

@@ -192,7 +192,7 @@ static void follow_hints(struct p4_table *table, struct burst *burst, const stru
         if (P4_UNLIKELY(!entry || !subtable_matches(subtable, entry, burst->keys[i], subtable->word_count)))
             entry = subtable_find(subtable, burst->keys[i]);
         // A hint shows that an entry matches. It wins only if nothing in the table outranks it.
-        if (!entry || entry->priority < order->steps[0].max_priority)
+        if (!entry || entry->is_miss || entry->priority < order->steps[0].max_priority)
             continue;
         burst->found[i] = entry;
         burst->depth += steps[i] + 1;
@@ -230,5 +230,9 @@ u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_B
     search(&burst, order, table->hints.in_use);
     if (table->hints.steps)
         reconsider_hints(&table->hints, __builtin_popcount(packets), burst.depth);
-    return packets & ~burst.matched;
+    u32 missed = packets & ~burst.matched;
+    P4_FOR_EACH_BIT(i, burst.matched) {
+        missed |= (u32)found[i]->is_miss << i;
+    }
+    return missed;
 }

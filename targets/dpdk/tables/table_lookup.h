@@ -28,7 +28,8 @@ P4_INLINE const struct p4_entry *p4_table_lookup_exact(const struct p4_table *ta
     return subtable_find(subtable, key);
 }
 
-// Looks up keys[i] into found[i] for each bit i of `packets`. Returns those that missed.
+// Looks up keys[i] into found[i] for each bit i of `packets`. Returns those that missed, or whose entry
+// stands for a miss.
 u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
                           const struct p4_entry *found[P4_BURST]);
 

@@ -33,7 +33,8 @@ static const struct p4_entry *find(struct p4_table *table, const p4_word *key) {
     static const p4_word *keys[P4_BURST];
     const struct p4_entry *found[P4_BURST];
     keys[0] = key;
-    return p4_table_lookup_burst(table, keys, 1, found) ? NULL : found[0];
+    p4_table_lookup_burst(table, keys, 1, found);
+    return found[0];
 }
 
 void runtime_table_apply(struct packet *packet, struct lowered_metadata *meta) {
@@ -48,9 +49,10 @@ void runtime_table_apply(struct packet *packet, struct lowered_metadata *meta) {
         entry = find(table, key);
     }
     // A packet that hits must wait too if an earlier one of its flow is with the controller.
-    if (lowered->hold_mask && (!entry || !miss_queue_is_empty())) {
+    bool missed = !entry || entry->is_miss;
+    if (lowered->hold_mask && (missed || !miss_queue_is_empty())) {
         u32 flow = hash_words_masked(key, lowered->hold_mask, info->key_words);
-        if (miss_queue_take(flow, packet, !entry)) {
+        if (miss_queue_take(flow, packet, missed)) {
             meta->held_at = 1 + meta->object;
             p4_table_uncount(table, 1);
             return;

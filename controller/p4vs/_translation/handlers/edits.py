@@ -10,7 +10,7 @@ from p4vs._translation.handlers.registry import handles
 from p4vs._translation.levels import Tag
 from p4vs._translation.traversal import Traversal
 
-_TTL, _METADATA, _TUN_ID, _QUEUE = (s.SLOTS[name] for name in ("nw_ttl", "metadata", "tun_id", "skb_priority"))
+_METADATA, _TUN_ID, _QUEUE = (s.SLOTS[name] for name in ("metadata", "tun_id", "skb_priority"))
 _WIDE_IN_PORT, _VLAN_VID = f.FIELDS_BY_NAME["in_port_oxm"], f.FIELDS_BY_NAME["vlan_vid"]
 
 
@@ -39,7 +39,7 @@ def _load(state: Traversal, action: a.Load) -> None:
 @handles(a.Move)
 def _move(state: Traversal, action: a.Move) -> None:
     if state.meets(action.destination.field.prerequisite) and state.meets(action.source.field.prerequisite):
-        state.write_subfield(action.destination, state.read_subfield(action.source))
+        state.put(action.destination, *state.take(action.source))
 
 
 @handles(a.Modify, a.ModifyVlan)
@@ -68,12 +68,8 @@ def _pop_vlan(state: Traversal, action: a.PopVlan) -> None:
 
 @handles(a.DecTtl)
 def _dec_ttl(state: Traversal, action: a.DecTtl) -> bool:
-    if not state.meets(f.IS_IP):
-        return False
-    ttl = state.read(_TTL.mask) >> _TTL.offset
-    if ttl <= 1:
+    if state.meets(f.IS_IP) and not state.count_down_ttl():
         return report_spent_ttl(state, action.controller_ids or (0,))
-    state.write(ttl - 1 << _TTL.offset, _TTL.mask)
     return False
 
 
@@ -101,7 +97,8 @@ def _pop_queue(state: Traversal, action: a.PopQueue) -> None:
 def _push(state: Traversal, action: a.Push) -> None:
     in_use = state.stack[-1][1] if state.stack else 0
     # Open vSwitch's limit counts a byte for each length too.
-    state.stack.append((state.read_subfield(action.source), in_use + (action.source.width + 7) // 8 + 1))
+    value, copies = state.take(action.source)
+    state.stack.append((value, in_use + (action.source.width + 7) // 8 + 1, copies))
 
 
 @handles(a.Pop)
@@ -109,6 +106,6 @@ def _pop(state: Traversal, action: a.Pop) -> None:
     if not state.stack:
         state.note("the stack is empty; skipping this")
         return
-    value, _ = state.stack.pop()
+    value, _, copies = state.stack.pop()
     if state.meets(action.destination.field.prerequisite):
-        state.write_subfield(action.destination, value)
+        state.put(action.destination, value, copies)
