@@ -72,7 +72,7 @@ static void check_lookups(struct p4_table *table) {
     const p4_word *pointers[P4_BURST];
     const struct p4_entry *found[P4_BURST];
     for (unsigned k = 0; k < P4_BURST; k++) {
-        // The same keys come again, so that hints are followed, stale ones too.
+        // The same keys come again, so that the memo answers, from stale copies too.
         const struct rule *near = &rules[next_random(&seed) % 100];
         for (unsigned i = 0; i < WORDS; i++)
             keys[k][i] = near->value[i] | (k % 2 ? ~near->mask[i] : 0);
@@ -119,7 +119,7 @@ static void agrees_with_a_linear_search(void) {
         rcu_reclaim();
     }
     p4_table_visit(&table, count_visit, &visited);
-    CHECK(visited == present && table.count == present && refused && table.hints.hits);
+    CHECK(visited == present && table.count == present && refused && table.memo->hits);
     CHECK(p4_table_reset(&table) && p4_table_is_empty(&table));
 }
 

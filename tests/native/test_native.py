@@ -11,14 +11,10 @@ from p4vs_dpdk.steps import Step, make_all
 from p4vs_dpdk.toolchain import find_toolchain
 
 SANITIZED = "-Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
+TABLES = [f"tables/{path.name}" for path in (RUNTIME / "tables").glob("*.c") if path.stem != "multicast"]
 NEEDS = {
-    "table_test": [
-        "tables/rcu.c",
-        "tables/search_order.c",
-        "tables/subtable.c",
-        "tables/table.c",
-        "tables/table_lookup.c",
-    ],
+    "table_test": TABLES,
+    "memo_test": TABLES,
     "connections_test": [
         "conntrack/connections.c",
         "conntrack/expectations.c",

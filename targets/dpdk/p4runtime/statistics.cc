@@ -54,7 +54,9 @@ Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
     for (unsigned i = 0; i < p4_compiled.table_count; i++) {
         const p4_table &table = p4_tables[i];
         SetNumbers(Field(tables, table.info->name).mutable_struct_value(),
-                   {{"entries", table.count}, {"masks", table.order->count}, {"hint_hits", P4_PEEK(table.hints.hits)}});
+                   {{"entries", table.count},
+                    {"masks", table.order->count},
+                    {"hint_hits", table.memo ? P4_PEEK(table.memo->hits) : 0}});
     }
     return ReplyWith(std::vector<Struct>{all}, [](const Struct &content, const AddEntity &add) {
         rt::ExternEntry *entry = add()->mutable_extern_entry();

@@ -15,11 +15,15 @@
 #endif
 
 struct p4_entry {
-    struct p4_entry *shadowed; // the same match at a lower priority; for the writer only
+    union {
+        struct p4_entry *shadowed; // the same match at a lower priority; for the writer only
+        u64 stamp;                 // in a memo's copy: the generation at which it was known to win
+    };
     int32_t priority;
     u16 action;
-    bool is_miss;
-    u64 words[]; // action data, a pointer to its `struct p4_direct` if it has one, then the masked key
+    u16 is_miss : 1;
+    u16 source : 15; // its subtable's
+    u64 words[];     // action data, a pointer to its `struct p4_direct` if it has one, then the masked key
 };
 
 enum { BUCKET_SLOTS = 7 };
@@ -45,6 +49,7 @@ struct subtable {
     u32 word_count;
     u32 count;            // distinct keys
     int32_t max_priority; // no entry is above it; for the writer only
+    u32 source;           // its place in the memo's `sources`, if the table has a memo
     u64 hits;             // written by the forwarding core
     u64 hits_seen;        // by the last reordering
     struct mask_word words[];

@@ -41,8 +41,10 @@ static struct subtable *subtable_for(const struct p4_table *table, const u64 *ma
 }
 
 static void drop_if_empty(struct p4_table *table, struct subtable *subtable) {
-    if (!subtable->count && subtable != table->exact && search_order_remove(table, subtable))
-        subtable_retire(subtable);
+    if (subtable->count || subtable == table->exact || !search_order_remove(table, subtable))
+        return;
+    memo_forget_source(table->memo, subtable);
+    subtable_retire(subtable);
 }
 
 // Where a match is, or would go, among the entries with its value and mask.
@@ -74,6 +76,8 @@ static bool list_subtable(struct p4_table *table, struct position *at, struct p4
     bool is_new = !at->subtable;
     if (is_new && !(at->subtable = subtable_create(match.mask, table->info->key_words, key_offset(table))))
         return false;
+    if (is_new)
+        at->subtable->source = memo_free_source(table->memo);
     int32_t listed = at->subtable->max_priority;
     if (!is_new && match.priority <= listed)
         return true;
@@ -91,6 +95,7 @@ static bool add_entry(struct p4_table *table, struct position at, struct p4_matc
     struct p4_direct *direct = table->info->has_direct ? calloc(1, sizeof *direct) : NULL;
     if (entry && (direct || !table->info->has_direct)) {
         entry->priority = match.priority;
+        entry->source = at.subtable->source;
         entry->shadowed = at.entry;
         if (direct)
             entry->words[table->info->data_words] = (uintptr_t)direct;
@@ -118,6 +123,7 @@ enum p4_result p4_table_insert(struct p4_table *table, struct p4_match match, st
         drop_if_empty(table, at.subtable);
         return P4_FULL;
     }
+    memo_note_insertion(table->memo, at.subtable);
     P4_ADD(table->count, 1);
     return P4_OK;
 }
@@ -130,10 +136,12 @@ enum p4_result p4_table_modify(struct p4_table *table, struct p4_match match, st
     if (!entry)
         return P4_FULL;
     entry->priority = at.entry->priority;
+    entry->source = at.entry->source;
     entry->shadowed = at.entry->shadowed;
     for (unsigned i = table->info->data_words; i < key_offset(table) + at.subtable->word_count; i++)
         entry->words[i] = at.entry->words[i];
     relink(at, entry);
+    memo_note_removal(table->memo, at.subtable);
     rcu_retire(at.entry);
     return P4_OK;
 }
@@ -143,6 +151,7 @@ enum p4_result p4_table_delete(struct p4_table *table, struct p4_match match) {
     if (!at.found)
         return P4_NOT_FOUND;
     relink(at, at.entry->shadowed);
+    memo_note_removal(table->memo, at.subtable);
     retire_entry(table, at.entry);
     drop_if_empty(table, at.subtable);
     P4_ADD(table->count, -1);
@@ -203,11 +212,12 @@ bool p4_table_reset(struct p4_table *table) {
     if (exact)
         order->steps[order->count++].subtable = exact;
     P4_PUBLISH(table->exact, exact);
-    P4_PUBLISH(table->order, order);
+    search_order_publish(table, order);
     P4_PUBLISH(table->count, 0);
     if (old) {
         for (u32 i = 0; i < old->count; i++) {
             visit_subtable(table, old->steps[i].subtable, retire_visited, table);
+            memo_forget_source(table->memo, old->steps[i].subtable);
             subtable_retire(old->steps[i].subtable);
         }
         rcu_retire(old);
@@ -219,8 +229,8 @@ bool p4_table_reset(struct p4_table *table) {
 }
 
 bool p4_table_init(struct p4_table *table, const struct p4_table_info *info) {
-    *table = (struct p4_table){.info = info, .hints.in_use = info->memoized};
-    if (info->memoized && !(table->hints.steps = calloc(HINT_COUNT, sizeof *table->hints.steps)))
+    *table = (struct p4_table){.info = info};
+    if (info->memoized && !(table->memo = memo_create()))
         return false;
     return p4_table_reset(table);
 }

@@ -4,33 +4,18 @@
 // table_lookup.h is the forwarding core's.
 #pragma once
 
-#include "subtable.h"
-
-enum { MOST_HINTED_WORDS = 32 };
+#include "memo.h"
 
 // The order in which subtables are searched: by priority, then by hits. Replaced whole, never changed.
 struct search_order {
     u32 count;
-    u32 hinted_count;
-    struct mask_word hinted[MOST_HINTED_WORDS]; // the bits that any mask has, which are all that a hint depends on
+    struct memo_key memo_key;
     struct search_step {
         struct subtable *subtable;
         int32_t max_priority;
+        u32 source;
     } steps[];
 };
-
-// The runtime's own microflow cache: for a hash of the key, the subtable that matched last time.
-// A hint is only where to look first, so a stale one costs time and nothing else.
-struct hints {
-    u16 *steps; // 1 + an index into the search order
-    bool in_use;
-    u32 window_lookups;
-    u64 window_depth;
-    u64 hits;
-    u32 last_burst; // its packets that were among the hits
-};
-
-enum { HINT_COUNT = 1 << 18 };
 
 struct p4_table {
     const struct p4_table_info *info;
@@ -38,8 +23,8 @@ struct p4_table {
     struct search_order *order;
     struct p4_entry *default_entry;
     u32 count;
-    struct hints hints;       // written by the forwarding core
-    struct p4_counter misses; // likewise: the default entry's direct counter
+    struct memo *memo;        // NULL without @p4vs_memo_of
+    struct p4_counter misses; // the default entry's direct counter
 } __attribute__((aligned(64)));
 
 extern struct p4_table p4_tables[];
@@ -60,7 +45,8 @@ const struct p4_entry *p4_table_find(const struct p4_table *table, struct p4_mat
 typedef void p4_visitor(void *context, struct p4_match match, const struct p4_entry *entry);
 void p4_table_visit(const struct p4_table *table, p4_visitor *visitor, void *context);
 
-// Moves the subtables that were hit most since the last call to the front.
+// Moves the subtables that were hit most since the last call to the front, and narrows the memo's key
+// if masks have gone. Call it some tens of times a second.
 void p4_table_reorder(struct p4_table *table);
 
 P4_INLINE struct p4_direct *p4_entry_direct(const struct p4_entry *entry, unsigned data_words) {

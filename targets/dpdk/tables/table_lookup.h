@@ -1,5 +1,5 @@
 // The forwarding core's side of a table. A lookup takes no lock, and gives NULL on a miss.
-// An entry stays readable until the core next reports that it is quiescent.
+// An entry stays readable until the core next reports that it is quiescent, or looks up another burst in its table.
 #pragma once
 
 #include "table.h"
@@ -35,5 +35,6 @@ u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_B
 
 // For packets of the last burst whose results go unused, since they will be looked up again.
 P4_INLINE void p4_table_uncount(struct p4_table *table, u32 packets) {
-    P4_ADD(table->hints.hits, -(u64)__builtin_popcount(table->hints.last_burst & packets));
+    if (table->memo)
+        P4_ADD(table->memo->hits, -(u64)__builtin_popcount(table->memo->last_hits & packets));
 }

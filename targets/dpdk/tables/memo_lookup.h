@@ -1,0 +1,7 @@
+// The forwarding core's side of a memo (memo.h).
+#pragma once
+
+#include "table.h"
+
+// As p4_table_lookup_burst(), for a table that has a memo.
+u32 memo_lookup(struct p4_table *table, const p4_word *const keys[], u32 packets, const struct p4_entry *found[]);
