@@ -21,6 +21,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0, help="of the first pipeline")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--target", default="dpdk", help="as for replay, or 'none' for the controller alone")
+    parser.add_argument("--compile-budget", type=int, default=0, metavar="N", help="as for replay")
     parser.add_argument("--without", nargs="+", default=[], choices=FEATURES, metavar="FEATURE", help="%(choices)s")
     parser.add_argument("--shrink", type=int, default=3, metavar="N", help="cut the first N differences down")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save the rules and captures of those that differ")
@@ -34,7 +35,11 @@ def main() -> int:
     without = arguments.without if has_target else [*arguments.without, "ct"]
     differing, tally = [], Tally()
     with suppress(KeyboardInterrupt), Peer() as peer, ExitStack() as stack:
-        ours = stack.enter_context(Replayer(arguments.target)).run if has_target else through_controller
+        ours = (
+            stack.enter_context(Replayer(arguments.target, arguments.compile_budget)).run
+            if has_target
+            else through_controller
+        )
         comparison = Comparison(peer, ours, tally)
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             case = random_case(seed, without)

@@ -11,10 +11,10 @@ def peer():
         yield running
 
 
-@pytest.fixture(scope="module")
-def assert_same_frames(peer):
+@pytest.fixture(scope="module", params=[0, 1000], ids=["learned", "compiled"])
+def assert_same_frames(peer, request):
     """Runs a case through Open vSwitch and the real datapath. A failure shows the case cut down."""
-    with Replayer() as replayer:
+    with Replayer(compile_budget=request.param) as replayer:
         comparison = Comparison(peer, replayer.run)
 
         def check(case):

@@ -31,15 +31,16 @@ def through_command(case: Case, folder: Path) -> list[Sent]:
 class Replayer(ExitStack):
     """The switch and the player of `p4vs replay`, kept from case to case, since a start costs more than a case."""
 
-    def __init__(self, target: str = "dpdk") -> None:
+    def __init__(self, target: str = "dpdk", compile_budget: int = 0) -> None:
         super().__init__()
+        self._settings = CacheSettings(compile_budget=compile_budget)
         self._target, self._program = find_target(target), builtin_program(target)
         self._results: list[Sent] = []
         self._start()
 
     def _start(self) -> None:
         no_rules = Translator(Case((), ()).pipeline())
-        self._player = self.enter_context(playing(self._target, self._program, no_rules, CacheSettings(), self._note))
+        self._player = self.enter_context(playing(self._target, self._program, no_rules, self._settings, self._note))
         self._second, self._has_tracked = 0, False
 
     def _note(self, time: int, port: int, frame: bytes) -> None:
@@ -66,9 +67,11 @@ class Replayer(ExitStack):
     def _begin_with(self, translator: Translator) -> None:
         """Not by a reload, which would keep what the last case learned."""
         controller = self._player.controller
+        controller.cache.ahead.withdraw()
         self._second += _SILENCE
         self._player.play([(self._second * SECOND, PORTS[0], b"runt")])
         assert not controller.cache.megaflows
         if self._has_tracked:
             controller.connections.flush(Selection())
         controller.cache.translator = translator
+        controller.cache.ahead.fill()

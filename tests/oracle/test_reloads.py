@@ -1,5 +1,6 @@
 """The cache changes nothing, while rules are learned, age and are reloaded under it."""
 
+import os
 from dataclasses import replace
 from random import Random
 
@@ -25,17 +26,20 @@ def edited(case, rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_cached_frames_are_those_of_a_fresh_translation(seed):
+@pytest.mark.parametrize("compile_budget", [0, 500])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("P4VS_RELOAD_SEEDS", "10"))))
+def test_cached_frames_are_those_of_a_fresh_translation(seed, compile_budget):
     rng = Random(seed)
     cases = (random_case(rng.getrandbits(32), without=["ct", "dp_hash", "recirculation"]) for _ in range(100))
     case = next(filter(learns, cases))
     uncached = Switch(Translator(case.pipeline()), 0, keeps_megaflows=False)
-    with switch_with(Translator(case.pipeline())) as real:
+    with switch_with(Translator(case.pipeline()), compile_budget=compile_budget) as real:
         for index, (second, port, frame) in enumerate(case.arrivals):
             assert real.forward([(port, frame)], second) == uncached.forward(second, port, frame), f"frame {index}"
             if rng.random() < 0.15:
                 pipeline = edited(case, rng).pipeline()
                 real.cache.change_rules(Translator(pipeline))
                 uncached.change_rules(Translator(pipeline))
+            if rng.random() < 0.1:
+                real.cache.ahead.fill()
         assert real.statistics()["upcalls"] < len(case.arrivals)

@@ -1,7 +1,9 @@
 """Flow mods, packets and sweeps in any order on the real datapath, against the linear interpreter."""
 
+import os
 from collections import Counter
 from dataclasses import replace
+from math import inf
 from random import Random
 from types import SimpleNamespace
 
@@ -102,13 +104,14 @@ def random_change(rng, model, pool):
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_after_every_barrier_outputs_and_counters_are_exact(seed):
+@pytest.mark.parametrize("compile_budget", [0, 400])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("P4VS_ANY_ORDER_SEEDS", "4"))))
+def test_after_every_barrier_outputs_and_counters_are_exact(seed, compile_budget):
     rng, model, second = Random(seed), Model(), 0
     rules = parse_pipeline(random_rules(rng, count=45), PORTS_TEXT).rules
     pool = [replace(rule, priority=priority) for priority, rule in enumerate(rng.sample(rules, len(rules)), 1)]
     traffic = random_traffic(rng, 120)
-    with switch_with(translator_for(""), idle_seconds=3) as switch:
+    with switch_with(translator_for(""), idle_seconds=3, compile_budget=compile_budget) as switch:
         client = Client(switch)
         for round_number in range(25):
             for _ in range(rng.randrange(1, 4) if round_number else 40):
@@ -119,6 +122,9 @@ def test_after_every_barrier_outputs_and_counters_are_exact(seed):
                 if rng.random() < 0.3:
                     switch.cache.work()
             assert client.ask(BARRIER)
+            for _ in range(rng.choice((0, 3, 12, 200))):  # so that packets and changes meet a swap at any stage
+                if switch.cache.ahead.next_due() < inf:
+                    switch.cache.ahead.work()
             second += rng.choice((0, 0, 1, 4))
             some = rng.sample(traffic, 50)
             assert switch.forward(some, second) == model.forward(some)
@@ -127,6 +133,7 @@ def test_after_every_barrier_outputs_and_counters_are_exact(seed):
                 assert client.faults() == []
         statistics = switch.statistics()
     assert statistics["revalidated"] and statistics["evicted"] and statistics["megaflow_hits"]
+    assert bool(statistics["compiled"]) == bool(compile_budget)
 
 
 def test_one_translation_repairs_all_the_hosts_of_a_shared_table(monkeypatch):
@@ -176,7 +183,7 @@ def test_the_audit_finds_what_is_stale_too_wide_lost_or_foreign():
         complaints = sorted(fault.rpartition(": ")[2] for fault in client.faults())
         assert complaints == ["too wide", "wrong actions, which should be 4", "wrong actions, which should be 4"]
         lost = cache.entities(cache.megaflows)[0]
-        foreign = cache.messages.megaflow(extract(udp(), 4), bits_of("in_port"), 999, 1)
+        foreign = cache.messages.megaflow(extract(udp(), 4), bits_of("in_port"), 1, 999, 1)
         assert not switch.client.write(DELETE, [lost]) | switch.client.write(INSERT, [foreign])
         assert {"not written by this controller", "not in the target as it was written"} < {
             each.rpartition(": ")[2] for each in client.faults()

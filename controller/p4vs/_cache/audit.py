@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from finsy.proto import p4r
 
 from p4vs._cache.cache import Cache
-from p4vs._cache.megaflows import Megaflow
+from p4vs._cache.megaflows import Compiled, Megaflow
 from p4vs._cache.messages import StoredMegaflow
 from p4vs._cache.store import counts_for_others
 from p4vs._megaflows.soundness import is_too_wide
@@ -15,8 +15,9 @@ _MEGAFLOWS_A_PIECE = 128
 
 
 def _fault(cache: Cache, megaflow: Megaflow) -> str | None:
-    translator = cache.translator
-    translation = translator.translate(megaflow.flow)
+    translator, translation = cache.translator, cache.translate_again(megaflow)
+    if isinstance(megaflow, Compiled) and not translation.mask:
+        return "too wide"
     if is_too_wide(translator, megaflow.flow, megaflow.mask, translation):
         return "too wide"
     if cache.plan(megaflow.flow, translation) != megaflow.actions.key and not translation.mask & ~megaflow.mask:
@@ -32,6 +33,7 @@ def _differences(cache: Cache) -> list[str]:
     request.entities.add().table_entry.table_id = messages.megaflows.id
     stored = set(map(messages.read_megaflow, cache.datapath.read_request(request)))
     written = set(map(messages.read_megaflow, cache.entities(cache.megaflows)))
+    written.update(map(messages.read_megaflow, cache.compiled_entities(cache.megaflows.compiled)))
 
     def described(entries: set[StoredMegaflow], complaint: str) -> list[str]:
         return sorted(f"{format_megaflow(each.value, each.mask)}: {complaint}" for each in entries)
@@ -43,7 +45,7 @@ def _differences(cache: Cache) -> list[str]:
 def audit(cache: Cache, faults: list[str]) -> Iterator[None]:
     """Adds to `faults`. It pauses between pieces, and waits there for any revalidation."""
     faults += _differences(cache)
-    for count, megaflow in enumerate(list(cache.megaflows)):
+    for count, megaflow in enumerate(list(cache.megaflows.with_compiled())):
         if not count % _MEGAFLOWS_A_PIECE:
             yield
             while not cache.repairs.are_done:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from finsy.proto import p4r
 
 from p4vs._cache.action_lists import ActionList
+from p4vs._cache.ahead import Ahead
 from p4vs._cache.counters import Counters
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.messages import Messages, Upcall
@@ -45,7 +46,8 @@ class Cache(Store):
         self.meters = Meters(datapath, messages.schema)
         self.meters.set(translator.pipeline.meters)
         self.counters = Counters(self)
-        self.repairs, self.sweeper = Repairs(self, self.counters), Sweeper(self, self.counters)
+        self.repairs, self.ahead = Repairs(self, self.counters), Ahead(self, self.counters)
+        self.sweeper = Sweeper(self, self.counters, self.ahead)
         # Is told of rules that came, changed or went, once the cache has followed and their counts are final.
         self.on_rule_events: Callable[[list[RuleEvent]], None] | None = None
         self._rule_events: list[RuleEvent] = []
@@ -131,6 +133,7 @@ class Cache(Store):
 
     def _follow(self, change: Change) -> None:
         self._rule_events += change.events
+        self.ahead.note(change)
         self.repairs.repair_now(change)
 
     def next_sweep(self) -> float:
@@ -158,6 +161,7 @@ class Cache(Store):
 
     def _start(self, change: Change, atomic: bool) -> None:
         self._rule_events += change.events
+        self.ahead.note(change)
         self.repairs.start(change, atomic)
 
     @property

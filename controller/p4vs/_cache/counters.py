@@ -55,7 +55,7 @@ class Counters:
     def read_all(self) -> Iterator[None]:
         """It pauses between reads. At its end, every packet from before its start has been credited."""
         megaflows = self._store.megaflows
-        waiting = list(megaflows)
+        waiting = list(megaflows.with_compiled())
         for start in range(0, len(waiting), COUNTERS_A_READ):
             self.read([each for each in waiting[start : start + COUNTERS_A_READ] if megaflows.is_live(each)])
             yield

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from finsy.proto import p4r, rpc_code
 
+from p4vs._defaults import MOST_COMPILED
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.schema import Item
 
@@ -18,6 +19,7 @@ class Limits:
     """A target's limits beyond the sizes in its P4Info."""
 
     megaflows: int = 200_000
+    compiled: int = MOST_COMPILED
     multicast_groups: int = 65_535
     replicas: int = 1024
     replicas_a_port: int = 1024

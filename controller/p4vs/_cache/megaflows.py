@@ -1,10 +1,12 @@
 """The controller's record of the megaflows that are installed."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from p4vs._ahead.cubes import Cube
+from p4vs._ahead.search import Entry
 from p4vs._cache.action_lists import ActionList
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._megaflows.records import Record, Records
@@ -24,6 +26,27 @@ class Megaflow(Record):
     bytes: int = 0
 
 
+class Place(NamedTuple):
+    """The key of a compiled entry in the target."""
+
+    value: int
+    mask: int
+    priority: int
+
+
+def place_of(entry: Entry) -> Place:
+    return Place(*entry.cube, entry.priority)
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Compiled(Megaflow):
+    """It is right only for the packets on which it wins, and its `flow` need not be one of them."""
+
+    place: Place
+    refuted: tuple[Cube, ...]
+    since: int  # the change after which it was compiled
+
+
 class Retired(NamedTuple):
     """A flow id that is no longer in the target, and whom its last packets are to be credited to."""
 
@@ -34,16 +57,30 @@ class Retired(NamedTuple):
 
 
 class Megaflows(Records[Megaflow]):
+    """As a collection, it has the learned ones alone."""
+
     def __init__(self, slots: int) -> None:
         super().__init__()
         self.slots = slots
         self.by_id: dict[int, Megaflow] = {}
+        self.compiled: dict[Place, Compiled | None] = {}  # None: a hole
         self.retired: list[Retired] = []
         self._next_slot = 0
         self._freed_ids: deque[int] = deque()
 
     def covers(self, flow: int) -> bool:
         return self.lookup(flow) is not None
+
+    def with_compiled(self) -> Iterator[Megaflow]:
+        return iter(self.by_id.values())
+
+    @property
+    def entry_count(self) -> int:
+        return len(self) + len(self.compiled)
+
+    @property
+    def mask_count(self) -> int:
+        return len(self.by_mask.keys() | {place.mask for place in self.compiled})
 
     @property
     def free_ids(self) -> int:
@@ -61,6 +98,11 @@ class Megaflows(Records[Megaflow]):
         self.by_id[megaflow.id] = megaflow
         return megaflow
 
+    def add_compiled(self, megaflow: Compiled, translation: Translation) -> None:
+        megaflow.id = self._new_id()
+        self.by_id[megaflow.id] = self.compiled[megaflow.place] = megaflow
+        self.depend(megaflow, translation)
+
     def _retire_id(self, megaflow: Megaflow) -> None:
         self.retired.append(Retired(megaflow.id, megaflow.steps, megaflow.buckets, megaflow.lessons))
         del self.by_id[megaflow.id]
@@ -72,7 +114,12 @@ class Megaflows(Records[Megaflow]):
         self.by_id[megaflow.id] = megaflow
 
     def remove(self, megaflow: Megaflow) -> None:
-        super().remove(megaflow)
+        """A compiled one leaves a hole."""
+        if isinstance(megaflow, Compiled):
+            self.compiled[megaflow.place] = None
+            self.release(megaflow)
+        else:
+            super().remove(megaflow)
         self._retire_id(megaflow)
 
     def free(self, counted: Iterable[Retired]) -> None:

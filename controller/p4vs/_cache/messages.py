@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from finsy.proto import p4r
 
+from p4vs._ahead.search import LEARNED_PRIORITY
 from p4vs._cache.context import CONTEXT_BYTES
 from p4vs._cache.datapath import counter_request
 from p4vs._cache.port_map import NO_PORT, PortMap
@@ -14,7 +15,6 @@ from p4vs._flow.port_numbers import NONE
 from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS, TUNNEL_SOURCE
 from p4vs._p4runtime.schema import Schema, canonical, misfit
 
-MEGAFLOW_PRIORITY = 1  # learned megaflows agree wherever they overlap
 _ALL_PORT_BITS = b"\xff\xff"
 _FENCE = struct.Struct("!14xQ?")  # an empty Ethernet header, the token, and whether this is its last trip
 _WITH_CONTEXT = 0x80  # in a reason or a mode
@@ -56,8 +56,9 @@ class Upcall(NamedTuple):
 class StoredMegaflow(NamedTuple):
     value: int
     mask: int
-    flow_id: int
-    action_id: int
+    priority: int
+    flow_id: int | None  # None: a hole
+    action_id: int | None
 
 
 class Messages:
@@ -67,7 +68,7 @@ class Messages:
         self.microflows, self.live_flows = schema.table("microflow"), schema.table("live_flow")
         self._set_flow, self._set_actions = schema.action("set_flow"), schema.action("set_actions")
         self.events = schema.counter("events")
-        self._hit = schema.action("set_flow_and_actions")
+        self._hit, self._miss = schema.action("set_flow_and_actions"), schema.action("miss")
         self._flow_id, self._action_id = self._hit.member("flow_id"), self._hit.member("action_id")
         self._in_port = self.megaflows.member("in_port")
         key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS, TUNNEL_SOURCE) if slot is not IN_PORT)
@@ -93,10 +94,13 @@ class Messages:
     def forget_mask(self, mask: int) -> None:
         self._templates.pop(mask, None)
 
-    def megaflow_key(self, flow: int, mask: int) -> p4r.Entity:
+    def forget_masks(self) -> None:
+        self._templates.clear()
+
+    def megaflow_key(self, flow: int, mask: int, priority: int = LEARNED_PRIORITY) -> p4r.Entity:
         entity = p4r.Entity()
         entry = entity.table_entry
-        entry.table_id, entry.priority = self.megaflows.id, MEGAFLOW_PRIORITY
+        entry.table_id, entry.priority = self.megaflows.id, priority
         add = entry.match.add
         ternary = add(field_id=self._in_port).ternary
         ternary.value, ternary.mask = canonical(self.ports.key_port(IN_PORT.get(flow))), _ALL_PORT_BITS
@@ -105,8 +109,13 @@ class Messages:
             ternary.value, ternary.mask = canonical((flow & bits) >> offset), field_mask
         return entity
 
-    def megaflow(self, flow: int, mask: int, flow_id: int, action_id: int) -> p4r.Entity:
-        entity = self.megaflow_key(flow, mask)
+    def hole(self, flow: int, mask: int, priority: int) -> p4r.Entity:
+        entity = self.megaflow_key(flow, mask, priority)
+        entity.table_entry.action.action.action_id = self._miss.id
+        return entity
+
+    def megaflow(self, flow: int, mask: int, priority: int, flow_id: int, action_id: int) -> p4r.Entity:
+        entity = self.megaflow_key(flow, mask, priority)
         action = entity.table_entry.action.action
         action.action_id = self._hit.id
         action.params.add(param_id=self._flow_id, value=canonical(flow_id))
@@ -121,7 +130,7 @@ class Messages:
             value |= (self.ports.of_key_port(number) or NONE if slot is IN_PORT else number) << slot.offset & slot.mask
             mask |= int.from_bytes(match.ternary.mask) << slot.offset & slot.mask
         arguments = {each.param_id: int.from_bytes(each.value) for each in entry.action.action.params}
-        return StoredMegaflow(value, mask, arguments[self._flow_id], arguments[self._action_id])
+        return StoredMegaflow(value, mask, entry.priority, arguments.get(self._flow_id), arguments.get(self._action_id))
 
     def microflow_key(self, key: Iterable[bytes]) -> p4r.Entity:
         """From the values of its fields, in the table's order."""

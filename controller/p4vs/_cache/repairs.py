@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from p4vs._cache.action_lists import ActionList
 from p4vs._cache.counters import Counters
-from p4vs._cache.megaflows import Megaflow
+from p4vs._cache.megaflows import Compiled, Megaflow
 from p4vs._cache.plans import Plan
 from p4vs._cache.store import Store, counts_for_others
 from p4vs._flow.slots import SLOTS
@@ -80,7 +80,7 @@ class Repairs:
     def _judge(self, megaflows: Collection[Megaflow]) -> list[_Verdict]:
         store, verdicts = self._store, []
         for megaflow in filter(store.megaflows.is_live, megaflows):
-            translation = store.translator.translate(megaflow.flow)
+            translation = store.translate_again(megaflow)
             stays = store.translator.can_cache(translation) and not translation.mask & ~megaflow.mask
             verdicts.append(_Verdict(megaflow, translation, store.plan(megaflow.flow, translation) if stays else None))
         self._suspects.difference_update(megaflows)
@@ -131,7 +131,8 @@ class Repairs:
         cohorts: defaultdict[Hashable, list[Megaflow]] = defaultdict(list)
         while some := list(islice(waiting, _SORTED_A_PIECE)):
             for megaflow in some:
-                cohorts[megaflow.actions, likeness(megaflow)].append(megaflow)
+                refuted = megaflow.refuted if isinstance(megaflow, Compiled) else None
+                cohorts[megaflow.actions, refuted, likeness(megaflow)].append(megaflow)
             if len(some) == _SORTED_A_PIECE:
                 yield
         right: list[Megaflow] = []
@@ -140,7 +141,7 @@ class Repairs:
             members = [each for each in cohort if each in self._same_lookups and each in each.path.megaflows]
             if len(members) > 1:
                 speaker = members[0]
-                translation = store.translator.translate(speaker.flow)
+                translation = store.translate_again(speaker)
                 if store.translator.can_cache(translation) and (plan := store.plan(speaker.flow, translation)):
                     group = right if plan == speaker.actions.key else wrong[speaker.actions, plan]
                     group += spoken_for(speaker, translation, members)
@@ -160,4 +161,5 @@ class Repairs:
             store.remove([verdict.megaflow for verdict in parents])
             self.drain({number for verdict in parents for number in _next_ids(verdict.megaflow)})
         self._carry_out(others)
-        store.install([(each.flow, new) for each, new, _ in parents if store.translator.can_cache(new)])
+        learned = [(each.flow, new) for each, new, _ in parents if not isinstance(each, Compiled)]
+        store.install([pair for pair in learned if store.translator.can_cache(pair[1])])

@@ -14,6 +14,7 @@ class CacheSettings:
     idle_seconds: float = MAX_IDLE_MS / 1000
     connection_limits: ConnectionLimits = field(default_factory=ConnectionLimits)
     underlay: Underlay | None = None
+    compile_budget: int = 0  # entries
 
 
 @dataclass

@@ -5,10 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from finsy.proto import p4r
 
+from p4vs._ahead.cubes import Cube
+from p4vs._ahead.explorer import stand_in
+from p4vs._ahead.rechecking import History, recheck
+from p4vs._ahead.search import LEARNED_PRIORITY, Entry
 from p4vs._cache import datapath as writes
 from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.datapath import Datapath, Limits
-from p4vs._cache.megaflows import Megaflow, Megaflows
+from p4vs._cache.megaflows import Compiled, Megaflow, Megaflows, Place, place_of
 from p4vs._cache.messages import Messages
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
@@ -18,7 +22,7 @@ from p4vs._flow.frame import TOO_DEEP
 from p4vs._translation.translator import Translation, Translator
 
 CHECK_SECONDS = 1.0
-_CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
+CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
 
 
 class Store:
@@ -38,12 +42,25 @@ class Store:
         self.action_lists = ActionLists(datapath, messages, limits)
         self.lent: set[ActionList] = set()  # lately used by packet-outs that have no megaflow
         self.to_check: deque[Megaflow] = deque()
-        self.flow_limit = self.highest_flow_limit = min(settings.flow_limit, limits.megaflows, messages.flows.size)
-        self._limits = limits
+        self.compiled_to_check: deque[Compiled] = deque()  # the one read longest ago first
+        self.history = History()
+        self._limits, self._capacity = limits, min(limits.megaflows, messages.flows.size)
+        self.flow_limit = self.highest_flow_limit = min(settings.flow_limit, self._capacity)
+        self.compile_budget = min(settings.compile_budget, limits.compiled, self.flow_limit // 2)
+
+    def leave_room_for_compiled(self) -> None:
+        self.highest_flow_limit = min(self.settings.flow_limit, self._capacity - len(self.megaflows.compiled))
+        self.flow_limit = min(self.flow_limit, self.highest_flow_limit)
 
     def set_clock(self, now: float) -> None:
         self.now = now
         self.translator.memory.start(now)
+
+    def translate_again(self, megaflow: Megaflow) -> Translation:
+        if not isinstance(megaflow, Compiled):
+            return self.translator.translate(megaflow.flow)
+        cube = Cube(megaflow.place.value, megaflow.mask)
+        return recheck(self.translator, cube, megaflow.steps, megaflow.refuted, self.history, megaflow.since)
 
     def plan(self, flow: int, translation: Translation) -> Plan | None:
         if flow & TOO_DEEP:
@@ -82,7 +99,31 @@ class Store:
         return results
 
     def entities(self, megaflows: Iterable[Megaflow]) -> list[p4r.Entity]:
-        return [self.messages.megaflow(each.flow, each.mask, each.id, each.actions.id) for each in megaflows]
+        write = self.messages.megaflow
+        return [write(each.flow, each.mask, _priority(each), each.id, each.actions.id) for each in megaflows]
+
+    def compiled_entities(self, places: Iterable[Place]) -> list[p4r.Entity]:
+        held, messages = self.megaflows.compiled, self.messages
+        return [
+            messages.megaflow(*place, each.id, each.actions.id) if (each := held[place]) else messages.hole(*place)
+            for place in places
+        ]
+
+    def add_compiled(self, entry: Entry, translation: Translation, actions: ActionList) -> None:
+        """To our record alone."""
+        flow, place, now = stand_in(entry.cube), place_of(entry), self.now
+        megaflow = Compiled(
+            flow, place.mask, actions, 0, now, now, place=place, refuted=entry.refuted, since=self.history.now
+        )
+        self.megaflows.add_compiled(megaflow, translation)
+        self.action_lists.use(actions)
+        self.compiled_to_check.append(megaflow)
+
+    def forget_compiled(self, places: Iterable[Place]) -> None:
+        for place in places:
+            self._forget(filter(None, (self.megaflows.compiled[place],)))
+            del self.megaflows.compiled[place]
+        self.messages.forget_masks()
 
     def rewire(self, changes: Sequence[tuple[Megaflow, Translation, ActionList]]) -> None:
         """Gives megaflows other translations. There must be a free id for each."""
@@ -99,23 +140,32 @@ class Store:
         self.microflows.repoint(megaflow for megaflow, _, _ in changes)
 
     def remove(self, megaflows: Sequence[Megaflow]) -> None:
+        """A compiled one becomes a hole, since its packets must not fall to the entries below it."""
         self.microflows.retire(megaflows)
-        writes.delete(self.datapath, [self.messages.megaflow_key(each.flow, each.mask) for each in megaflows])
+        learned = [each for each in megaflows if not isinstance(each, Compiled)]
+        writes.delete(self.datapath, [self.messages.megaflow_key(each.flow, each.mask) for each in learned])
+        writes.modify(
+            self.datapath, [self.messages.hole(*each.place) for each in megaflows if isinstance(each, Compiled)]
+        )
         self._forget(megaflows)
 
     def _forget(self, megaflows: Iterable[Megaflow]) -> None:
         for megaflow in megaflows:
             self.megaflows.remove(megaflow)
             self.action_lists.release(megaflow.actions)
-            if megaflow.mask not in self.megaflows.by_mask:
+            if megaflow.mask not in self.megaflows.by_mask and not isinstance(megaflow, Compiled):
                 self.messages.forget_mask(megaflow.mask)
 
     def schedule(self, megaflows: Sequence[Megaflow]) -> None:
         """For the next look at their counters."""
-        due = self.now + max(CHECK_SECONDS, len(self.megaflows) / _CHECKS_A_SECOND)
+        due = self.now + max(CHECK_SECONDS, len(self.megaflows) / CHECKS_A_SECOND)
         for megaflow in megaflows:
             megaflow.last_check, megaflow.next_check = self.now, due
         self.to_check.extend(megaflows)
+
+
+def _priority(megaflow: Megaflow) -> int:
+    return megaflow.place.priority if isinstance(megaflow, Compiled) else LEARNED_PRIORITY
 
 
 def counts_for_others(megaflow: Megaflow, translation: Translation) -> bool:

@@ -1,32 +1,46 @@
 """The cache's periodic work: reading counters, evicting what is idle, and timeouts."""
 
+from p4vs._cache.ahead import Ahead
 from p4vs._cache.counters import COUNTERS_A_READ, Counters
 from p4vs._cache.megaflows import Megaflow
-from p4vs._cache.store import CHECK_SECONDS, Store
+from p4vs._cache.store import CHECK_SECONDS, CHECKS_A_SECOND, Store
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import recirculation
 
 LOWEST_FLOW_LIMIT = 1000
+_AGES_A_SECOND = 4000  # compiled entries that are read only so that statistics can say when they were last used
+_COMPILED_A_READ = 500
 _ENOUGH_TO_TIME = 500  # megaflows in one piece; with fewer, the round trip is most of the time
 _WEIGHT_IF_SLOWER, _WEIGHT_IF_FASTER = 0.05, 0.5  # a piece is often held up by other work, and never hurried
 
 
 class Sweeper:
-    def __init__(self, store: Store, counters: Counters) -> None:
-        self._store, self._counters = store, counters
+    def __init__(self, store: Store, counters: Counters, ahead: Ahead) -> None:
+        self._store, self._counters, self._ahead = store, counters, ahead
+        self.keeps_ages = False
+        self._has_idle_timeouts = False
         self._next_collection = 0.0
         self.checked = 0  # by the last piece
         self.seconds_a_megaflow = 0.0
 
     def next_due(self) -> float:
-        to_check = self._store.to_check
-        return min(to_check[0].next_check, self._next_collection) if to_check else self._next_collection
+        to_check, due = self._store.to_check, min(self._next_collection, self._compiled_due())
+        return min(to_check[0].next_check, due) if to_check else due
+
+    def _compiled_due(self) -> float:
+        """They are never evicted, so their counters matter only to idle timeouts and ages."""
+        waiting = self._store.compiled_to_check
+        if not (waiting and (self._has_idle_timeouts or self.keeps_ages)):
+            return float("inf")
+        rate = CHECKS_A_SECOND if self._has_idle_timeouts else _AGES_A_SECOND
+        return waiting[0].last_check + max(CHECK_SECONDS, len(waiting) / rate)
 
     def sweep(self) -> Change:
         """Does a bounded piece of what is due. Returns what has timed out."""
         store, to_check = self._store, self._store.to_check
         self._check_some()
-        checks_left = to_check and to_check[0].next_check <= store.now
+        self._check_compiled()
+        checks_left = (to_check and to_check[0].next_check <= store.now) or self._compiled_due() <= store.now
         if store.now < self._next_collection + (CHECK_SECONDS if checks_left else 0):
             return Change()
         self._next_collection = store.now + CHECK_SECONDS
@@ -34,8 +48,26 @@ class Sweeper:
             self._counters.read_retired()
         store.action_lists.collect()
         store.lent.clear()
-        store.translator.recirculation.collect(lambda each: recirculation(each) in store.megaflows.by_subject)
-        return store.translator.memory.expire(store.now, to_check[0].last_check if to_check else store.now)
+        store.translator.recirculation.collect(self._is_used)
+        memory = store.translator.memory
+        self._has_idle_timeouts = any(life.idle for life in memory.timed.values())
+        queues = (to_check, store.compiled_to_check) if self._has_idle_timeouts else (to_check,)
+        return memory.expire(store.now, min((each[0].last_check for each in queues if each), default=store.now))
+
+    def _is_used(self, recirc_id: int) -> bool:
+        subject = recirculation(recirc_id)
+        return subject in self._store.megaflows.by_subject or self._ahead.is_using(subject)
+
+    def _check_compiled(self) -> None:
+        store, waiting = self._store, self._store.compiled_to_check
+        if self._compiled_due() <= store.now:
+            due = list(
+                filter(store.megaflows.is_live, [waiting.popleft() for _ in range(min(len(waiting), _COMPILED_A_READ))])
+            )
+            self._counters.read(due)
+            for megaflow in due:
+                megaflow.last_check = store.now
+            waiting.extend(due)
 
     def _check_some(self) -> None:
         store, due = self._store, list[Megaflow]()

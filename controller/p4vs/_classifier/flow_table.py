@@ -29,7 +29,7 @@ def _met(rules: Iterable[Rule]) -> Iterator[int]:
 
 class FlowTable:
     def __init__(self, refinements: Refinements) -> None:
-        self._ordinary, self._clauses = Classifier(refinements), Classifier(refinements)
+        self.ordinary, self.clauses = Classifier(refinements), Classifier(refinements)
         self.is_conjunctive = False
         self.bits = 0  # that the rules it has held match
         self.reads_type = False  # some rule that it has held matches the Ethernet type
@@ -40,13 +40,13 @@ class FlowTable:
 
     def within(self, value: int, mask: int) -> list[Rule]:
         """The rules that match no packet outside this match, by priority."""
-        rules = (*self._ordinary.within(value, mask), *self._clauses.within(value, mask))
+        rules = (*self.ordinary.within(value, mask), *self.clauses.within(value, mask))
         return sorted(rules, key=lambda rule: -rule.priority)
 
     def find(self, like: Rule) -> Rule | None:
         """The rule of the same match and priority."""
         key = like.value, like.mask, like.priority
-        return self._ordinary.find(*key) or self._clauses.find(*key)
+        return self.ordinary.find(*key) or self.clauses.find(*key)
 
     def insert(self, rule: Rule) -> None:
         """Replaces any rule of the same match and priority."""
@@ -54,40 +54,40 @@ class FlowTable:
         self.is_conjunctive |= is_clause
         self.bits |= rule.mask
         self.reads_type = self.reads_type or bool(rule.mask & TYPED_BITS)
-        home, other = (self._clauses, self._ordinary) if is_clause else (self._ordinary, self._clauses)
+        home, other = (self.clauses, self.ordinary) if is_clause else (self.ordinary, self.clauses)
         if self.is_conjunctive and other.find(rule.value, rule.mask, rule.priority):
             other.remove(rule)
         home.insert(rule)
 
     def remove(self, rule: Rule) -> None:
-        (self._clauses if self.is_clause(rule) else self._ordinary).remove(rule)
-        self.is_conjunctive = bool(self._clauses)
+        (self.clauses if self.is_clause(rule) else self.ordinary).remove(rule)
+        self.is_conjunctive = bool(self.clauses)
 
     def decides_order(self, rule: Rule, comes: bool) -> bool:
-        return not self.is_clause(rule) and self._ordinary.decides_order(rule, comes)
+        return not self.is_clause(rule) and self.ordinary.decides_order(rule, comes)
 
     def tied_priorities(self) -> set[int]:
-        return self._ordinary.tied_priorities()
+        return self.ordinary.tied_priorities()
 
     def tie_order(self) -> list[int]:
-        return self._ordinary.tie_order()
+        return self.ordinary.tie_order()
 
     def lookup(self, flow: int, unread: int, witness: Witness | None = None) -> tuple[Rule | None, int]:
         """The winning rule, and `unread` less the bits that the answer rests on."""
         if not self.is_conjunctive:
-            return self._ordinary.lookup(flow, unread, witness)
-        ordinary, _ = self._ordinary.lookup(flow, 0)
+            return self.ordinary.lookup(flow, unread, witness)
+        ordinary, _ = self.ordinary.lookup(flow, 0)
         winner, above, probed = None, -1, list[Subtable]()
         for priority, rules in self._matching_clauses(flow, ordinary.priority if ordinary else -1, probed):
             for conj_id in _met(rules):
-                winner, unread = self._ordinary.lookup(flow | conj_id << CONJ_ID.offset, unread, witness)
+                winner, unread = self.ordinary.lookup(flow | conj_id << CONJ_ID.offset, unread, witness)
                 if winner:
                     break
             if winner:
                 above = priority - 1
                 break
         # Either this finds the winner, or it shows that no ordinary rule outranks the conjunction.
-        ordinary, unread = self._ordinary.lookup(flow, unread, witness, above)
+        ordinary, unread = self.ordinary.lookup(flow, unread, witness, above)
         missed = []
         for subtable in probed:
             if not (clause := subtable.best.get(flow & subtable.mask)):
@@ -101,7 +101,7 @@ class FlowTable:
     def _matching_clauses(self, flow: int, above: int, probed: list[Subtable]) -> Iterator[tuple[int, list[Rule]]]:
         """By priority, the highest first. It probes no further than it is asked to, and lists what it probed."""
         waiting: defaultdict[int, list[Rule]] = defaultdict(list)
-        for subtable in self._clauses.order_for(flow):
+        for subtable in self.clauses.order_for(flow):
             if subtable.max_priority <= above:
                 break
             while waiting and (priority := max(waiting)) > subtable.max_priority:

@@ -13,6 +13,7 @@ import typer
 from p4vs._answers.ct_states import parse_ct_state
 from p4vs._classifier.refinements import Refinements
 from p4vs._cli.loading import load
+from p4vs._defaults import MOST_COMPILED
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import FIRST_RESERVED, UNDERLAY, UNDERLAY_NAME, find_port, is_real
 from p4vs._flow.words import quoted
@@ -30,6 +31,7 @@ class Refinement(StrEnum):
     STAGED_LOOKUP = "staged-lookup"
     PREFIX_TRACKING = "prefix-tracking"
     PARTITIONING = "partitioning"
+    MEGAFLOWS = "megaflows"
 
 
 _RULES_HELP = "A file of rules in ovs-ofctl syntax, - for standard input, or a folder with flows.txt and ports.txt."
@@ -53,6 +55,15 @@ CtNext = Annotated[
 ]
 TargetName = Annotated[str, typer.Option("--target", metavar="T", help="What runs the P4 program.")]
 FlowLimit = Annotated[int, typer.Option(min=0, metavar="N", help="The most megaflows to keep.")]
+CompileBudget = Annotated[
+    int,
+    typer.Option(
+        min=0,
+        max=MOST_COMPILED,
+        metavar="N",
+        help="The most entries to compile ahead of traffic. With 0, all are learned.",
+    ),
+]
 MaxIdle = Annotated[int, typer.Option(min=1, metavar="MS", help="Evict a megaflow after this long without a packet.")]
 Devices = Annotated[
     list[str] | None,

@@ -19,7 +19,7 @@ from p4vs._cli import openflow, options, underlay
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
-from p4vs._defaults import BUFFERS, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT
+from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._translation.translator import Translator
@@ -38,6 +38,7 @@ def replay(
     program: options.ProgramFile = None,
     ports: options.PortsFile = None,
     flow_limit: options.FlowLimit = FLOW_LIMIT,
+    compile_budget: options.CompileBudget = COMPILE_BUDGET,
     max_idle: options.MaxIdle = MAX_IDLE_MS,
     max_connections: MaxConnections = None,
     zone_limit: ZoneLimits = None,
@@ -60,7 +61,7 @@ def replay(
     network = underlay.UnderlayOptions(addresses, routes, neighbours, mac)
     network.check(translator.pipeline, has_port=any(capture.port == UNDERLAY for capture in captures))
     limits = connection_limits(max_connections, zone_limit)
-    settings = CacheSettings(flow_limit, max_idle / 1000, limits, network.underlay())
+    settings = CacheSettings(flow_limit, max_idle / 1000, limits, network.underlay(), compile_budget)
     watched = partial(with_progress, total=sum(capture.count for capture in captures), description="Replaying")
     statistics = run_captures(
         chosen, load_program(program, target), translator, settings, captures, out, switch, watched
@@ -92,6 +93,7 @@ def run(
     ] = None,
     ports: options.PortsFile = None,
     flow_limit: options.FlowLimit = FLOW_LIMIT,
+    compile_budget: options.CompileBudget = COMPILE_BUDGET,
     max_idle: options.MaxIdle = MAX_IDLE_MS,
     buffers: options.Buffers = BUFFERS,
     max_connections: MaxConnections = None,
@@ -145,7 +147,7 @@ def run(
     bindings = Bindings("--port", "DEVICE", port)
     limits = connection_limits(max_connections, zone_limit)
     settings = CacheSettings(
-        flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME))
+        flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)), compile_budget
     )
     live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl)
     with suppress(KeyboardInterrupt):

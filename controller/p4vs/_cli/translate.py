@@ -8,22 +8,26 @@ from typing import Annotated
 
 import typer
 
+from p4vs._ahead.search import Search
 from p4vs._answers.describing import Describer
 from p4vs._answers.packets import SHORTEST_FRAME, Packet, new_translator
 from p4vs._answers.report.history import History
 from p4vs._answers.report.recording import costs_of, receive_and_record
 from p4vs._captures.reading import SECOND, Capture, in_time_order
 from p4vs._cli import options
+from p4vs._cli.compiled import log_coverage, print_compiled
 from p4vs._cli.formats import errors_as, megaflow_data, print_json, warnings_of
 from p4vs._cli.loading import load
 from p4vs._cli.output_files import OutputFile
 from p4vs._cli.progress import with_progress, working
+from p4vs._defaults import COMPILE_BUDGET
 from p4vs._errors import P4vsError
 from p4vs._flow.frame import extract
 from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._flow.slots import IN_PORT
 from p4vs._megaflows.offline import OfflineCache
 from p4vs._rules.load import read_packets
+from p4vs._translation.translator import Translator
 
 
 class Listing(StrEnum):
@@ -45,11 +49,16 @@ def translate(
     ports: options.PortsFile = None,
     without: options.Without = None,
     vlan_limit: options.VlanLimit = 1,
+    compile_budget: options.CompileBudget = COMPILE_BUDGET,
 ) -> None:
-    """Print the megaflows that some packets need."""
+    """Print the megaflows that some packets need, or with no packets, those that are compiled ahead of traffic."""
     with errors_as(form):
         if packets is None and not pcap:
-            raise P4vsError("compiling ahead of traffic is not supported yet; give --packets FILE or --pcap PORT=FILE")
+            if report or ct_next:
+                name = "--report" if report else "--ct-next"
+                raise P4vsError(f"{name} is about packets; give --packets FILE or --pcap PORT=FILE")
+            _compile(Translator(load(rules, ports, (), vlan_limit), options.refinements(without)), compile_budget, form)
+            return
         bindings, states = options.Bindings("--pcap", "FILE", pcap), options.ct_states(ct_next)
         inputs = [str(each) for each in (packets, *(file for _, file in bindings.pairs)) if each]
         page = OutputFile(report, rules, ports, *inputs) if report else None
@@ -81,6 +90,22 @@ def translate(
         print_json({**totals, "megaflows": list(map(megaflow_data, megaflows)), **warnings_of(pipeline)})
     else:
         print("".join(f"{each}\n" for each in megaflows) if listing is None else listing, end="")
+
+
+def _compile(translator: Translator, budget: int, form: Listing) -> None:
+    if not translator.ports:
+        raise P4vsError("the rules name no port to compile for; list the ports in --ports FILE, or give --packets FILE")
+    search = Search(translator, translator.ports, budget)
+    with working("Compiling"):
+        for _ in search.run():
+            pass
+    if form is Listing.P4RUNTIME:
+        from p4vs._switch.write_requests import write_requests  # gRPC takes a while to import
+
+        print(write_requests(translator, search), end="")
+        log_coverage(search, translator)
+    else:
+        print_compiled(search, translator, as_json=form is Listing.JSON)
 
 
 def _captured(captures: Sequence[Capture], timed: bool) -> Iterator[Packet]:

@@ -7,7 +7,7 @@ from p4vs._answers.ct_states import parse_ct_state
 from p4vs._answers.packets import Packet, framed, parse_hex
 from p4vs._cache.audit import audit
 from p4vs._cache.events import Event, read_events
-from p4vs._cache.megaflows import Megaflow
+from p4vs._cache.megaflows import Compiled, Megaflow, Place
 from p4vs._errors import P4vsError
 from p4vs._flow.forms import MAC
 from p4vs._flow.port_numbers import format_port
@@ -49,21 +49,31 @@ def _trace(switch: Switch, arguments: Sequence[str]) -> Answer:
 
 def _described(switch: Switch, megaflow: Megaflow) -> str:
     translator = switch.cache.translator
-    options, replicas = translator.pipeline.tlv_map, translator.translate(megaflow.flow).replicas
+    options, replicas = translator.pipeline.tlv_map, switch.cache.translate_again(megaflow).replicas
     used = f"{switch.cache.now - megaflow.last_active:.3f}s" if megaflow.packets else "never"
     match, actions = (
         format_megaflow(megaflow.flow & megaflow.mask, megaflow.mask, options),
         format_actions(megaflow.flow, replicas, options),
     )
+    match += f", priority:{megaflow.place.priority}" if isinstance(megaflow, Compiled) else ""
     return f"{match}, packets:{megaflow.packets}, bytes:{megaflow.bytes}, used:{used}, actions:{actions}"
+
+
+def _described_hole(switch: Switch, place: Place) -> str:
+    match = format_megaflow(place.value, place.mask, switch.cache.translator.pipeline.tlv_map)
+    return f"{match}, priority:{place.priority}, packets:0, bytes:0, used:never, actions:miss"
 
 
 def _dump_flows(switch: Switch, _: Sequence[str]) -> Answer:
     yield from switch.settled()
     yield from switch.counted()
     megaflows, lines = switch.cache.megaflows, []
-    for megaflow in filter(megaflows.is_live, list(megaflows)):
-        lines.append(_described(switch, megaflow))
+    entries: list[Megaflow | Place] = [*megaflows, *(each or place for place, each in megaflows.compiled.items())]
+    for entry in entries:
+        if isinstance(entry, Place):
+            lines.append(_described_hole(switch, entry))
+        elif megaflows.is_live(entry):
+            lines.append(_described(switch, entry))
         if not len(lines) % _LINES_A_PIECE:
             yield None
     return _lines(lines)
@@ -78,7 +88,7 @@ def _show_datapath(switch: Switch, arguments: Sequence[str]) -> Answer:
         "p4vs@p4vs:",
         f"  lookups: hit:{hits} missed:{cache.counts.upcalls} lost:{max(misses - cache.counts.upcalls, 0)}",
     ]
-    lines += f"  flows: {len(cache.megaflows)}", f"  masks: total:{len(cache.megaflows.by_mask)}"
+    lines += f"  flows: {cache.megaflows.entry_count}", f"  masks: total:{cache.megaflows.mask_count}"
     counts = switch.ports.counts() if {"-s", "--statistics"} & set(arguments) else {}
     for number, port in switch.ports.states().items():
         lines.append(f"  port {format_port(number)}: {port.name}")
@@ -97,6 +107,7 @@ def _show_upcalls(switch: Switch, _: Sequence[str]) -> Answer:
         "p4vs@p4vs:",
         f"  flows         : (current {flows}) (max {counts.most_megaflows}) (limit {cache.flow_limit})",
     ]
+    lines.append(f"  compiled      : {len(cache.megaflows.compiled)}")
     lines.append(f"  dump duration : {cache.sweeper.seconds_a_megaflow * flows * 1000:.0f}ms")
     names = ("upcalls", "installed", "evicted", "revalidated")
     return _lines(lines + [f"  {name:14}: {getattr(counts, name)}" for name in names])
@@ -124,6 +135,7 @@ def _flush_addresses(switch: Switch, _: Sequence[str]) -> Answer:
 
 def _purge(switch: Switch, _: Sequence[str]) -> Answer:
     megaflows = switch.cache.megaflows
+    switch.cache.ahead.withdraw()
     waiting = list(megaflows)
     for start in range(0, len(waiting), _LINES_A_PIECE):
         switch.cache.remove(list(filter(megaflows.is_live, waiting[start : start + _LINES_A_PIECE])))
@@ -141,7 +153,7 @@ def _wait(switch: Switch, _: Sequence[str]) -> Answer:
 def _audit(switch: Switch, _: Sequence[str]) -> Answer:
     """It fails if anything is wrong, so that a script can go by the exit status."""
     yield from switch.settled()
-    faults, count = list[str](), len(switch.cache.megaflows)
+    faults, count = list[str](), len(switch.cache.megaflows.by_id)
     yield from audit(switch.cache, faults)
     summary = f"checked {count} megaflows: {len(faults)} wrong or too wide"
     if faults:

@@ -18,6 +18,7 @@ DEVICE_ID = 1
 ELECTION_ID = p4r.Uint128(high=2, low=0)
 UPDATES_A_REQUEST = 1000
 _CONNECT_SECONDS, _CALL_SECONDS, _LEAVE_SECONDS = 10, 60, 2
+_RETURNS_TICKETS = ("p4vs-returns-tickets", "1")
 _COOKIE_ONLY = p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", 256 << 20),
@@ -61,7 +62,7 @@ class Client:
     ) -> None:
         self.address, self._election_id = address, election_id
         self.listener = listener
-        self._headers = ((batches.HEADER, "1"), *[("p4vs-returns-tickets", "1")] * returns_tickets)
+        self._headers = ((batches.HEADER, "1"), *[_RETURNS_TICKETS] * returns_tickets)
         self._may_batch = False
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
@@ -79,11 +80,21 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._end_stream()
+        close_channel(self._channel)
+
+    def _end_stream(self) -> None:
         self._closing = True
         self._outgoing.put(None)
         if self._receiver:  # once the target has ended the stream, the next client finds the seat free
             self._receiver.join(_LEAVE_SECONDS)
-        close_channel(self._channel)
+
+    def start_returning_tickets(self) -> None:
+        """That is said as a stream opens, so it opens another. A target that awaits us then reads its ports."""
+        self._end_stream()
+        self._outgoing, self._closing, self._may_batch = SimpleQueue(), False, False
+        self._headers += (_RETURNS_TICKETS,)
+        self._become_primary()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -31,6 +31,7 @@ class RuntimeStatistics:
     ports: list[PortStatistics]
     drops: dict[str, int] = field(default_factory=dict)
     hint_hits: int = 0
+    megaflow_probes: int = 0
 
     @property
     def received(self) -> int:
@@ -47,4 +48,5 @@ def read_runtime_statistics(client: Client) -> RuntimeStatistics:
         [PortStatistics(**port) for port in ports],
         {reason: int(count) for reason, count in sorted(content["drops"].items())},
         sum(int(table["hint_hits"]) for table in content["tables"].values()),
+        int(content["tables"].get("megaflow", {}).get("probes", 0)),
     )

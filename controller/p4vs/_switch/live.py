@@ -84,7 +84,7 @@ class LiveSwitch:
             log.error("%s (the old rules stay in force)", error)
             return
         cache = controller.cache
-        before, total = cache.counts.revalidated, len(cache.megaflows)
+        before, total = cache.counts.revalidated, len(cache.megaflows.by_id)
         cache.start_changing_rules(translator)
         rules, redone = len(translator.pipeline.rules), cache.counts.revalidated - before
         self._reloaded = f"reloaded {rules} rules; revalidated {redone} of {total} megaflows"

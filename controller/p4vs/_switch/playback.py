@@ -8,6 +8,8 @@ from p4vs._cache.cache import CHECK_SECONDS
 from p4vs._captures.reading import SECOND, Arrival
 from p4vs._switch.controller import Controller
 
+_SECONDS_TO_COUNT = 4  # by then every compiled entry has been read
+
 Sink = Callable[[int, int, bytes], object]  # nanoseconds, OpenFlow port, frame
 
 
@@ -29,12 +31,13 @@ class Playback(ABC):
         return (arrival[0] - self._start) // SECOND
 
     def _sweep_until(self, then: float) -> None:
-        cache = self.controller.cache
+        cache, start = self.controller.cache, self._now
         while self._now <= then:
             while cache.next_sweep() <= self._now:
                 cache.sweep(self._now)
-            # With no megaflow left, one sweep at the end of a gap does for all of it.
-            self._now = max(self._now + CHECK_SECONDS, 0 if cache.megaflows else then)
+            # With nothing left to count, one sweep at the end of a gap does for all of it.
+            is_counting = cache.megaflows or (cache.compiled_to_check and self._now < start + _SECONDS_TO_COUNT)
+            self._now = max(self._now + CHECK_SECONDS, 0 if is_counting else then)
 
     def play(self, arrivals: Iterable[Arrival]) -> None:
         for second, frames in groupby(arrivals, self._second_of):

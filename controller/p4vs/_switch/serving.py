@@ -26,6 +26,7 @@ class Serving:
         self._fences, self._ports = Fences(controller), PortView(controller, devices)
         self._cache.repairs.drain = self._fences.drain
         self._cache.set_clock(time.monotonic())
+        self._cache.sweeper.keeps_ages = True
         limits = options.datapath_id, options.packet_in_limit
         self.agent = Agent(
             Switch(self._cache, self._ports, controller.connections, time.monotonic, self._barrier, *limits)
@@ -47,7 +48,7 @@ class Serving:
     def turn(self) -> None:
         """Waits for work, and does a bounded piece of each kind."""
         controller, cache, now = self._controller, self._cache, time.monotonic()
-        timeout = min(cache.next_sweep() - now, self._fences.tend(now))
+        timeout = min(cache.next_sweep() - now, cache.ahead.next_due() - now, self._fences.tend(now))
         is_idle = controller.inbox.ring_when_filled(self._bell) and cache.is_settled
         self._service.serve(timeout if is_idle else 0)
         controller.serve(0, time.monotonic, self._take_notice)
@@ -55,6 +56,10 @@ class Serving:
         if (now := time.monotonic()) >= cache.next_sweep():
             cache.sweep(now)
             cache.sweeper.adapt_flow_limit(time.monotonic() - now)
+        elif now >= cache.ahead.next_due() and cache.is_settled:
+            cache.set_clock(now)
+            cache.ahead.work()
+            cache.ahead.charge(time.monotonic() - now)
         for packet_out in cache.tunnels.tend(now):
             controller.client.send(packet_out)
 

@@ -1,5 +1,6 @@
 """Brings up a controller on a target: one that we start, or one that runs already."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -42,6 +43,17 @@ def _cache(
     return Cache(translator, client, messages, target.LIMITS, settings, tunnels)
 
 
+def _compile(cache: Cache) -> None:
+    """What it makes lives long and has no garbage, so the collector would only pause the switch to walk it."""
+    if cache.compile_budget:
+        gc.disable()
+        try:
+            cache.ahead.fill()
+        finally:
+            gc.freeze()
+            gc.enable()
+
+
 def _fill_microflows(controller: Controller, program: P4Program) -> None:
     """If the program offers samples. Our runtime needs none, since it keeps hints itself."""
     microflows = controller.cache.microflows
@@ -58,8 +70,12 @@ def started(
     messages = Messages(Schema(launch.program.p4info), launch.ports)
     program = adapter_of(target).for_controller(launch.program)
     launch = replace(launch, program=program, await_controller=True)
-    with target.start(launch) as running, Client(running.address, inbox.put) as client:
+    compiles = settings.compile_budget > 0
+    with target.start(launch) as running, Client(running.address, inbox.put, returns_tickets=not compiles) as client:
         cache = _cache(translator, client, messages, target, settings)
+        if compiles:
+            _compile(cache)
+            client.start_returning_tickets()
         statistics = running.statistics or partial(read_runtime_statistics, client)
         connections = adapter_of(target).connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
@@ -91,6 +107,7 @@ def attached(
         _delete_groups(client)
         client.load(program)  # entries that an earlier controller left may not fit these rules
         cache = _cache(translator, client, messages, target, settings)
+        _compile(cache)
         connections = adapter.connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         controller = Controller(inbox, client, messages, cache, connections, statistics, statistics())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from finsy.proto import p4r
 from google.protobuf import text_format
 
+from p4vs._ahead.search import Search
 from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.datapath import Limits
 from p4vs._cache.messages import Messages
@@ -34,14 +35,17 @@ class _Recorder:
         raise NotImplementedError("learning sends no packet")
 
 
-def write_requests(translator: Translator, flows: Sequence[int]) -> str:
-    """Each request starts with a comment line, and depends only on those before it."""
+def write_requests(translator: Translator, wanted: Sequence[int] | Search) -> str:
+    """For packets' flows, or compiled entries. Each request follows a comment, and depends only on those before."""
     recorder = _Recorder()
     messages = Messages(Schema(builtin_program().p4info), ordinary_ports(translator))
     cache = Cache(translator, recorder, messages, Limits(), CacheSettings())
-    cache.learn(flows, now=0)
-    if left_out := len(flows) - len(cache.megaflows):
-        log.warning("%d megaflows are left out: they need the controller, or are past the table's size", left_out)
+    if isinstance(wanted, Search):
+        cache.ahead.fill(wanted)
+    else:
+        cache.learn(wanted, now=0)
+        if left_out := len(wanted) - len(cache.megaflows):
+            log.warning("%d megaflows are left out: they need the controller, or are past the table's size", left_out)
     texts = map(text_format.MessageToString, recorder.requests)
     # `p4vs datapath` gives the same numbers only if it has the same ports.
     renumbered = ((number, there) for number, there in messages.ports.to_datapath.items() if number != there)

@@ -12,6 +12,7 @@ from p4vs._translation.settings import PortConfig, Settings
 class Bridge:
     def __init__(self, pipeline: Pipeline, refinements: Refinements) -> None:
         self.pipeline = pipeline
+        self.refinements = refinements
         self.memory = Memory(pipeline.rules, refinements)
         self.recirculation = RecirculationIds()
         self.ports = dict(sorted(pipeline.ports.items()))

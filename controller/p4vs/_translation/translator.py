@@ -43,7 +43,6 @@ class Translation(NamedTuple):
 class Translator(Bridge):
     def __init__(self, pipeline: Pipeline, refinements: Refinements = _ALL_REFINEMENTS) -> None:
         super().__init__(pipeline, refinements)
-        self.refinements = refinements
 
     def translate(self, flow: int) -> Translation:
         if not flow & _RECIRC_ID.mask:

@@ -89,6 +89,8 @@ class Traversal(Packet):
             self.stack, self.action_set = [(*each, ()) for each in frozen.stack], frozen.action_set
             if tunnel := bridge.tunnels.get(s.IN_PORT.get(flow)):
                 tunnel.pin(self._read_as_arrived)
+        if not bridge.refinements.megaflows:
+            self.unread &= ~_HEADERS
 
     def _read_as_arrived(self, bits: int) -> int:
         self.pin(bits)

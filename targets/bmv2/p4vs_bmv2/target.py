@@ -37,6 +37,7 @@ log = logging.getLogger("p4vs.bmv2")
 
 LIMITS = Limits(
     megaflows=10_000,  # its ternary lookup is linear, and past this no faster than an upcall
+    compiled=1000,
     multicast_groups=4095,
     replicas_a_port=QUEUE_DEPTH // 2,
     keeps_replica_order=False,

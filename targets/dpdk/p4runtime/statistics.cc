@@ -56,6 +56,7 @@ Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
         SetNumbers(Field(tables, table.info->name).mutable_struct_value(),
                    {{"entries", table.count},
                     {"masks", table.order->count},
+                    {"probes", P4_PEEK(table.probes)},
                     {"hint_hits", table.memo ? P4_PEEK(table.memo->hits) : 0}});
     }
     return ReplyWith(std::vector<Struct>{all}, [](const Struct &content, const AddEntity &add) {

@@ -13,7 +13,7 @@ enum { MOST_LOSING_WINDOWS = 8, RESTING_WINDOWS = 256 };
 static const double COST_TO_RECALL = 1.2, COST_TO_REMEMBER = 3;
 
 struct recall {
-    const struct p4_table *table;
+    struct p4_table *table;
     struct memo *memo;
     const struct search_order *order;
     u64 generation; // read before all else, so no older than what the burst sees
@@ -194,10 +194,14 @@ static void remember(struct recall *recall, unsigned i) {
     memcpy(slot->words + recall->key_offset, words, 8 * key->word_count);
 }
 
-static u32 search(struct memo *memo, const struct search_order *order, const p4_word *const keys[], u32 packets,
+static u32 search(struct p4_table *table, const struct search_order *order, const p4_word *const keys[], u32 packets,
                   const struct p4_entry *found[]) {
-    memo->account.searches += __builtin_popcount(packets);
-    return burst_search(order, keys, packets, found, &memo->account.probes);
+    u64 probes = 0;
+    u32 missed = burst_search(order, keys, packets, found, &probes);
+    table->memo->account.searches += __builtin_popcount(packets);
+    table->memo->account.probes += probes;
+    P4_ADD(table->probes, probes);
+    return missed;
 }
 
 // `known` have slots with their keys. Returns the packets that missed.
@@ -212,7 +216,7 @@ static __attribute__((noinline)) u32 finish_the_rest(struct recall *recall, u32 
     }
     recall->memo->last_hits = known & ~missed;
     u32 unknown = recall->packets & ~known;
-    missed |= search(recall->memo, recall->order, recall->keys, unknown, recall->found);
+    missed |= search(recall->table, recall->order, recall->keys, unknown, recall->found);
     P4_FOR_EACH_BIT(i, unknown) {
         if (recall->found[i])
             remember(recall, i);
@@ -243,7 +247,7 @@ u32 memo_lookup(struct p4_table *table, const p4_word *const keys[], u32 packets
     // A window's last burst is searched in any case, to show what the memo saves.
     bool closes_window = (memo->account.lookups += __builtin_popcount(packets)) >= WINDOW;
     if (closes_window || memo->account.windows_to_rest || !key->word_count || recall.generation < key->since) {
-        u32 missed = search(memo, recall.order, keys, packets, found);
+        u32 missed = search(table, recall.order, keys, packets, found);
         if (closes_window)
             close_window(&memo->account);
         memo->last_hits = 0;

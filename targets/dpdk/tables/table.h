@@ -24,6 +24,7 @@ struct p4_table {
     struct p4_entry *default_entry;
     u32 count;
     struct memo *memo;        // NULL without @p4vs_memo_of
+    u64 probes;               // of subtables, by bursts
     struct p4_counter misses; // the default entry's direct counter
 } __attribute__((aligned(64)));
 

@@ -18,5 +18,8 @@ u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_B
                           const struct p4_entry *found[P4_BURST]) {
     if (table->memo)
         return memo_lookup(table, keys, packets, found);
-    return burst_search(P4_ACQUIRE(table->order), keys, packets, found, &(u64){0});
+    u64 probes = 0;
+    u32 missed = burst_search(P4_ACQUIRE(table->order), keys, packets, found, &probes);
+    P4_ADD(table->probes, probes);
+    return missed;
 }
