@@ -8,13 +8,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bench.rigs import FORWARDING_CORE, Rig, background
 
 OVS_DPDK = Path("/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk")
+# The first is Open vSwitch as it comes; the second is its faster setting for many flows.
+OVS_SETTINGS = {"OVS-DPDK": (), "OVS-DPDK, SMC": ("smc-enable=true", "emc-insert-inv-prob=0")}
+OURS = "p4vs, dpdk"
+NAMES = (*OVS_SETTINGS, OURS)
+NEVER_IDLE_MS = 3_600_000
+LEARNING_FORCED = "--compile-budget=0"
 _PATIENCE = 300
 
 
@@ -24,6 +31,7 @@ class Switch:
     control: Path
     megaflows: Callable[[], int]
     pid: int
+    statistics: Callable[[], dict[str, Any]] = dict  # of p4vs
 
     def frames_sent(self) -> int:
         text = _output(["ovs-ofctl", "-O", "OpenFlow13", "--no-names", "dump-ports", f"unix:{self.openflow}"])
@@ -58,19 +66,19 @@ def p4vs(rig: Rig, target: str, *options: str) -> Iterator[Switch]:
     command += [f"--port={port}={device}" for port, device in rig.devices.items()]
     if not rig.prefix:
         command += [f"--cores={FORWARDING_CORE}", f"--buffers={rig.frame_count + 32_767}"]
-    with background(command, log) as process:
+    with background(command, log, **rig.environment) as process:
 
         def reports() -> list[str]:
             return re.findall(r"^p4vs: (\{.*\})\n", log.read_text(), re.MULTILINE)
 
-        def megaflows() -> int:
+        def statistics() -> dict[str, Any]:
             seen = len(reports())
             process.send_signal(signal.SIGUSR1)
             _wait_for(lambda: len(reports()) > seen, process, log)
-            return int(json.loads(reports()[-1])["megaflows"])
+            return dict(json.loads(reports()[-1]))
 
         _wait_for(lambda: "P4Runtime at" in log.read_text(), process, log)
-        yield Switch(listener, control, megaflows, process.pid)
+        yield Switch(listener, control, lambda: int(statistics()["megaflows"]), process.pid, statistics)
 
 
 @contextmanager
@@ -88,13 +96,14 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True, refusing: bool = 
         return _output(["ovs-appctl", "-t", control, *command])
 
     with ExitStack() as stack:
+        (home / "conf.db").unlink(missing_ok=True)
         _output(["ovsdb-tool", "create"], **places)
         stack.enter_context(background(["ovsdb-server", f"--remote=punix:{home}/db.sock"], home / "db.log", **places))
         eal = "dpdk-extra=--no-huge --legacy-mem --no-pci --no-shconf -m 3072"
         config = ("dpdk-init=true", eal, f"pmd-cpu-mask={1 << FORWARDING_CORE:x}", *settings)
         vsctl("--no-wait", "init", "--", "set", "Open_vSwitch", ".", *(f"other_config:{each}" for each in config))
         daemon = [str(OVS_DPDK), "--disable-system", "--disable-system-route", f"--unixctl={control}"]
-        process = stack.enter_context(background(daemon, log, **places))
+        process = stack.enter_context(background(daemon, log, **places, **rig.environment))
         vsctl("add-br", "br0", "--", "set", "bridge", "br0", "datapath_type=netdev", "fail_mode=secure")
         stack.callback(vsctl, "del-br", "br0")
         _output(["ovs-ofctl", "-O", "OpenFlow13", "add-flows", "br0", rig.rules], **places)
@@ -102,7 +111,7 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True, refusing: bool = 
             appctl("dpctl/ct-set-maxconns", "0")
         if not megaflows:
             appctl("upcall/disable-megaflows")
-            appctl("upcall/set-flow-limit", "200000")  # it starts at 10,000, and would rise only slowly
+        appctl("upcall/set-flow-limit", "200000")  # it starts at 10,000, and would rise only slowly
         for port, device in reversed(rig.devices.items()):
             interface = [
                 "type=dpdk",
@@ -115,3 +124,8 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True, refusing: bool = 
             return int(re.findall(r"flows: (\d+)", appctl("dpctl/show"))[0])
 
         yield Switch(home / "br0.mgmt", control, datapath_flows, process.pid)
+
+
+def named(name: str, rig: Rig, *options: str) -> AbstractContextManager[Switch]:
+    """The options are for p4vs."""
+    return p4vs(rig, "dpdk", *options) if name == OURS else ovs_dpdk(rig, *OVS_SETTINGS[name])

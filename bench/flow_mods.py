@@ -53,11 +53,11 @@ def loads(switch: Switch, rules: Path, count: int) -> Timings:
         _ofctl(switch, "del-flows")
 
 
-def main() -> None:
+def main(options: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.flow_mods", description=__doc__)
     parser.add_argument("--flow-mods", type=int, default=20_000, metavar="N", help="of each kind")
     parser.add_argument("--rules", type=int, default=100_000, metavar="N", help="that ovs-ofctl loads")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(options)
     require_ovs_dpdk()
     with in_memory(Workload("", [])) as rig:
         idle = replace(rig, devices={port: rig.devices[port] for port in (2, 3)})

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from bench.contenders import Switch
+from bench.generator import Generator
 
 _SAMPLES = 5
 _POLL_SECONDS = 0.2
@@ -20,6 +21,21 @@ def packet_rate(switch: Switch, warm_up: float) -> float:
     for _ in range(_SAMPLES + 1):
         marks.append((switch.frames_sent(), time.monotonic()))
         time.sleep(1)
+    return _median_rate(marks)
+
+
+def full_rate(generator: Generator, warm_up: float) -> float:
+    """With frames always waiting."""
+    generator.start()
+    time.sleep(warm_up)
+    marks = []
+    for _ in range(_SAMPLES + 1):
+        marks.append((generator.sent, time.monotonic()))
+        time.sleep(_POLL_SECONDS)
+    return _median_rate(marks)
+
+
+def _median_rate(marks: list[tuple[int, float]]) -> float:
     return statistics.median((after - before) / (end - start) for (before, start), (after, end) in pairwise(marks))
 
 

@@ -7,7 +7,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from pathlib import Path
 from time import monotonic, sleep
@@ -27,6 +27,7 @@ class Rig:
     devices: dict[int, str]  # as `p4vs run --port` takes them
     frame_count: int
     prefix: Sequence[str] = ()  # what to run the switch under
+    environment: dict[str, str] = field(default_factory=dict)
 
     @property
     def rules(self) -> Path:
@@ -45,7 +46,7 @@ def background(command: Sequence[str | Path], log: Path, **environment: str) -> 
 
 
 @contextmanager
-def _written(workload: Workload) -> Iterator[Path]:
+def written(workload: Workload) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="p4vs-bench-") as scratch:
         folder = Path(scratch)
         (folder / "flows.txt").write_text(workload.rules)
@@ -56,7 +57,7 @@ def _written(workload: Workload) -> Iterator[Path]:
 @contextmanager
 def in_memory(workload: Workload) -> Iterator[Rig]:
     """DPDK's pcap driver loops the frames from memory, and its null driver takes what is sent."""
-    with _written(workload) as folder:
+    with written(workload) as folder:
         source = f"dpdk:net_pcap0,rx_pcap={folder}/frames.pcap,infinite_rx=1"
         yield Rig(folder, {1: source, 2: "dpdk:net_null2,no-rx=1", 3: "dpdk:net_null3,no-rx=1"}, len(workload.frames))
 
@@ -74,7 +75,7 @@ def on_veths(workload: Workload) -> Iterator[Rig]:
             for n in (1, 2, 3)
         )
         subprocess.run([*inside, "ip", "-batch", "-"], input=script, text=True, check=True)
-        with _written(workload) as folder:
+        with written(workload) as folder:
             sender = [*inside, sys.executable, "-m", __name__, f"{folder}/frames.pcap", "far1"]
             with background(sender, folder / "sender.log"):
                 yield Rig(folder, {n: f"port{n}" for n in (1, 2, 3)}, len(workload.frames), inside)

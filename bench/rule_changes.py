@@ -9,14 +9,13 @@ import sys
 import time
 from collections.abc import Sequence
 from ipaddress import IPv4Address
-from random import Random
 from statistics import median
 from typing import NamedTuple
 
-from bench.contenders import Switch, ovs_dpdk, p4vs, require_ovs_dpdk
+from bench import workloads
+from bench.contenders import NAMES, Switch, named, require_ovs_dpdk
 from bench.openflow import Client, connected
 from bench.rigs import in_memory
-from bench.workloads import CONNECTIONS, Workload, tcp_frame
 
 _POLL_SECONDS, _WATCH_SECONDS = 0.002, 3
 _QUIET_SECONDS = 0.5
@@ -118,19 +117,16 @@ def measure(contender: str, switch: Switch, hosts: Sequence[IPv4Address], runs: 
         _report("all hosts", contender, [experiment.all_hosts() for _ in range(runs)])
 
 
-def main() -> None:
+def main(options: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.rule_changes", description=__doc__)
-    parser.add_argument("--hosts", type=int, default=CONNECTIONS)
+    parser.add_argument("--hosts", type=int, default=workloads.CONNECTIONS)
     parser.add_argument("--runs", type=int, default=3, help="report the median and the range of this many")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(options)
     require_ovs_dpdk()
-    hosts = [IPv4Address("10.0.0.0") + number for number in Random(1).sample(range(1 << 24), arguments.hosts)]
-    rules = "\n".join([*map(_host_rule, hosts), _shared_rule(), ""])
-    with in_memory(Workload(rules, [tcp_frame(host, 1024, 443) for host in hosts])) as rig:
-        with ovs_dpdk(rig, "smc-enable=true", "emc-insert-inv-prob=0") as switch:
-            measure("OVS-DPDK, SMC", switch, hosts, arguments.runs)
-        with p4vs(rig, "dpdk") as switch:
-            measure("p4vs, dpdk", switch, hosts, arguments.runs)
+    with in_memory(workloads.hosts(arguments.hosts)) as rig:
+        for contender in NAMES[1:]:
+            with named(contender, rig) as switch:
+                measure(contender, switch, workloads.host_addresses(arguments.hosts), arguments.runs)
 
 
 if __name__ == "__main__":

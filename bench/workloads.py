@@ -34,22 +34,22 @@ def _checksum(words: bytes) -> bytes:
 
 
 def tcp_frame(
-    destination: IPv4Address, source_port: int, destination_port: int, *, source: IPv4Address = _HOST
+    destination: IPv4Address, source_port: int, destination_port: int, *, source: IPv4Address = _HOST, size: int = 64
 ) -> bytes:
-    """Six bytes of data from sequence number 1, which acknowledge the start of the other side's."""
+    """Data from sequence number 1, which acknowledges the start of the other side's. The size counts the FCS."""
     addresses = source.packed + destination.packed
-    ipv4 = struct.pack("!BxH4xBB", 0x45, 46, 64, 6)
+    ipv4 = struct.pack("!BxH4xBB", 0x45, size - 18, 64, 6)
     tcp = struct.pack("!HHIIBBH", source_port, destination_port, 1, 1, 0x50, 0x10, 4096)
-    tcp += _checksum(addresses + struct.pack("!HH", 6, 26) + tcp) + bytes(8)
+    tcp += _checksum(addresses + struct.pack("!HH", 6, size - 38) + tcp) + bytes(size - 56)
     return bytes.fromhex("020000000002 020000000001 0800") + ipv4 + _checksum(ipv4 + addresses) + addresses + tcp
 
 
-def paper() -> Workload:
+def paper(connections: int = CONNECTIONS) -> Workload:
     """Many short connections to a few hosts, which need few megaflows."""
     rng = Random(1)
     hosts = [IPv4Address(text) for text in ("11.1.0.2", "9.1.1.1", "9.1.1.3", "9.1.1.130")]
     ports = range(1024, 65536)
-    return Workload(PAPER_RULES, [tcp_frame(rng.choice(hosts), *rng.sample(ports, 2)) for _ in range(CONNECTIONS)])
+    return Workload(PAPER_RULES, [tcp_frame(rng.choice(hosts), *rng.sample(ports, 2)) for _ in range(connections)])
 
 
 def routing() -> Workload:
@@ -67,6 +67,17 @@ def routing() -> Workload:
     ]
     frames = [tcp_frame(rng.choice(networks)[rng.randrange(256)], 1024 + index, 443) for index in range(CONNECTIONS)]
     return Workload("\n".join(rules) + "\n", frames)
+
+
+def hosts(count: int = CONNECTIONS) -> Workload:
+    """A rule and a frame for each host, and then a table that they share."""
+    addresses = host_addresses(count)
+    rules = "".join(f"ip,nw_dst={host},actions=goto_table:1\n" for host in addresses) + "table=1,actions=output:2\n"
+    return Workload(rules, [tcp_frame(host, 1024, 443) for host in addresses])
+
+
+def host_addresses(count: int) -> list[IPv4Address]:
+    return [_FIRST_CLIENT + number for number in Random(1).sample(range(1 << 24), count)]
 
 
 def new_connections(count: int) -> Workload:
