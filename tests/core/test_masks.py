@@ -8,6 +8,7 @@ import pytest
 from p4vs._classifier.refinements import Refinements
 from p4vs._flow import slots as s
 from p4vs._flow.match_text import format_match
+from p4vs._megaflows.soundness import is_too_wide
 from p4vs._rules.load import parse_packet, parse_pipeline
 from p4vs._translation.odp import format_actions, format_megaflow
 from p4vs._translation.translator import Translator
@@ -229,3 +230,12 @@ def test_trace_names_each_rule_and_ends_with_the_megaflow():
         "Megaflow: recirc_id=0,eth,ip,in_port=1,nw_frag=no",
         "Datapath actions: 2",
     ]
+
+
+def test_a_megaflow_that_writes_is_not_too_wide_where_a_narrower_one_need_not():
+    pipeline = parse_pipeline("actions=mod_dl_dst:02:00:00:00:00:01,2")
+    flow = parse_packet("in_port=1,dl_dst=02:00:00:00:00:01", pipeline)
+    exact = Translator(pipeline, Refinements(megaflows=False))
+    narrow, wide = exact.translate(flow), Translator(pipeline).translate(flow)
+    assert wide.replicas[0].rewrite.mask and not narrow.replicas[0].rewrite.mask
+    assert not is_too_wide(exact, flow, wide.mask, narrow)

@@ -36,13 +36,13 @@ def test_rules_reads_standard_input():
 def test_trace_ends_with_the_megaflow_and_its_actions(folder):
     lines = p4vs("trace", "flows.txt", "in_port=1,udp,nw_dst=10.0.0.5,nw_ttl=64").stdout.splitlines()
     assert lines[-2].startswith("Megaflow:") and "nw_dst=10.0.0.0/24" in lines[-2]
-    assert lines[-1] == "Datapath actions: set(ipv4(ttl=63)),2,3"
+    assert lines[-1] == "Datapath actions: dec_ttl,2,3"
 
 
 def test_translate_prints_each_megaflow_once(folder):
     lines = p4vs("translate", "flows.txt", "--packets", "packets.txt").stdout.splitlines()
     assert [line.partition(", ")[2] for line in lines] == [
-        "packets:2, actions:set(ipv4(ttl=63)),2,3",
+        "packets:2, actions:dec_ttl,2,3",
         "packets:1, actions:drop",
     ]
     assert p4vs("translate", "flows.txt", "--pcap", "1=in.pcap").stdout.splitlines() == lines
@@ -51,8 +51,24 @@ def test_translate_prints_each_megaflow_once(folder):
     assert first["rules"] == [{"table": 0, "file": "flows.txt", "line": 1}]
 
 
-def test_translated_write_requests_forward_with_no_upcall(folder):
-    text = p4vs("translate", "flows.txt", "--pcap=1=in.pcap", "--format=p4runtime").stdout
+def test_translate_with_no_packets_prints_what_is_compiled(folder):
+    Path("ports.txt").write_text("1 a dummy\n2 b dummy\n3 c dummy\n")
+    done = p4vs("translate", ".")
+    actions = [line.rpartition("actions:")[2] for line in done.stdout.splitlines() if "in_port(1)" in line]
+    assert actions == ["miss", "dec_ttl,2,3", "drop"] and "cover 2 of 2 rules" in done.stderr
+    coverage = json.loads(p4vs("translate", ".", "--format=json", "--compile-budget=3").stdout)["coverage"]
+    assert (coverage["rules_reached"], coverage["branches_past_budget"]) == (0, 3)
+
+
+def test_replay_compiles_before_the_first_packet(tmp_path):
+    sent, statistics = replay(tmp_path, RULES, [(1, udp(5)), (1, udp(256))])
+    assert (sorted(sent), statistics["upcalls"], statistics["compiled"]) == ([2, 3], 0, 9)
+
+
+@pytest.mark.parametrize("packets", [["--pcap=1=in.pcap"], []])
+def test_translated_write_requests_forward_with_no_upcall(folder, packets):
+    Path("ports.txt").write_text("1 a dummy\n2 b dummy\n3 c dummy\n")
+    text = p4vs("translate", ".", *packets, "--format=p4runtime").stdout
     with switch_with(translator_for("")) as switch:
         for part in re.split(r"^# WriteRequest.*", text, flags=re.MULTILINE)[1:]:
             updates = text_format.Parse(part, p4r.WriteRequest()).updates
@@ -63,7 +79,7 @@ def test_translated_write_requests_forward_with_no_upcall(folder):
 
 def test_replay_keeps_times_and_goes_by_the_captures_clock(tmp_path):
     times = [10**15, 10**15 + 5_000_001, 10**15 + 60_000_000]
-    _, statistics = replay(tmp_path, "actions=65000", [(1, udp())] * 3, times=times)
+    _, statistics = replay(tmp_path, "actions=65000", [(1, udp())] * 3, "--compile-budget=0", times=times)
     assert read_pcap(tmp_path / "out/65000.pcap") == [(time, udp()) for time in times]
     assert (statistics["packets"], statistics["upcalls"], statistics["evicted"]) == (3, 2, 1)
 
@@ -95,7 +111,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("replay flows.txt --in 1=in.pcap --out flows.txt", "flows.txt: cannot write there"),
         ("replay flows.txt --in 1=in.pcap --out out --target dpkd", "did you mean 'dpdk'"),
         ("replay in.pcap --in 1=in.pcap --out out", "in.pcap"),
-        ("translate flows.txt", "--packets FILE"),
+        ("translate flows.txt --report page.html", "--packets FILE"),
         ("translate flows.txt --pcap underlay=in.pcap", "only replay takes the underlay"),
         ("run flows.txt", "no ports"),
         ("run flows.txt --p4runtime 9559 --program mine.p4", "that target runs already"),

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from finsy.proto import p4r
 
+from p4vs._ahead.search import LEARNED_PRIORITY
 from p4vs._cache.datapath import DELETE, INSERT, MODIFY
 from p4vs._cache.messages import Reason
 from p4vs._flow import slots as s
@@ -81,7 +82,9 @@ def test_what_was_written_reads_back_and_tampering_shows(target):
             return list(client.read([p4r.Entity(table_entry={"table_id": messages.schema.table(table).id})]))
 
         stored = {messages.read_megaflow(entity) for entity in entries("megaflow")}
-        assert stored == {(m.flow & m.mask, m.mask, m.id, m.actions.id) for m in switch.cache.megaflows}
+        assert stored == {
+            (m.flow & m.mask, m.mask, LEARNED_PRIORITY, m.id, m.actions.id) for m in switch.cache.megaflows
+        }
         assert len(stored) == 2
         assert lists.differences() == []
 

@@ -6,6 +6,7 @@ ask for a bit that the cube lacks. The search then forks there, and runs each br
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from p4vs._ahead.cubes import HOLE, REST, Branch, Cube
 from p4vs._classifier.flow_table import FlowTable
@@ -15,6 +16,7 @@ from p4vs._flow.fields import Prerequisite
 from p4vs._learning.lessons import Lesson
 from p4vs._rules.rule import Rule
 from p4vs._translation.bridge import Bridge
+from p4vs._translation.copies import Copies
 from p4vs._translation.handlers import run
 from p4vs._translation.translator import Translation, conclude
 from p4vs._translation.traversal import Step, Traversal
@@ -34,6 +36,21 @@ class Undecided(Exception):
         self.branches = branches
 
 
+class Derivation(NamedTuple):
+    """What the undecided bits of a lookup were made from, which its step does not say."""
+
+    undecided: int
+    copies: Copies
+    hops: int
+
+
+class Grounds(NamedTuple):
+    """What an entry rests on beside its steps."""
+
+    refuted: tuple[Cube, ...] = ()  # parts of the cube that its actions count on earlier entries to take
+    derivations: tuple[Derivation, ...] = ()
+
+
 def _values_of(bits: int) -> Iterator[int]:
     value = 0
     while True:
@@ -50,7 +67,7 @@ def stand_in(cube: Cube) -> int:
 
 class Explorer(Traversal, ABC):
     def __init__(self, bridge: Bridge, cube: Cube) -> None:
-        self.cube, self.refuted = cube, list[Cube]()
+        self.cube, self.refuted, self.derivations = cube, list[Cube](), dict[Derivation, None]()
         self.frozen = bridge.recirculation.states[_RECIRC_ID.get(cube.value)] if cube.value & _RECIRC_ID.mask else None
         self._untyped = 0 if cube.mask & _TYPE else s.TYPED_BITS
         self._open = ~cube.mask
@@ -68,6 +85,9 @@ class Explorer(Traversal, ABC):
     def translation(self) -> Translation:
         run(self, self.frozen)
         return conclude(self)
+
+    def grounds(self) -> Grounds:
+        return Grounds(tuple(self.refuted), tuple(self.derivations))
 
     def megaflow_mask(self) -> int:
         return self.cube.mask
@@ -155,6 +175,8 @@ class Explorer(Traversal, ABC):
         if in_port is not None:
             flow, own = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, own & ~_IN_PORT
         step = Step(table, None, own, flow ^ flow & (own | undecided), 0, undecided)
+        if undecided:
+            self.derivations[Derivation(undecided, self.copies, self.hops)] = None
         if flow_table := self.bridge.memory.tables.get(table):
             unknown = own & self._open | undecided
             if rule := self.winner(step, flow ^ flow & unknown, unknown, flow_table):

@@ -6,7 +6,7 @@ Those packets stay the same, so what its lookups showed still holds: no rule tha
 from collections.abc import Iterable
 
 from p4vs._ahead.cubes import HOLE, Cube
-from p4vs._ahead.explorer import Explorer, Undecided
+from p4vs._ahead.explorer import Derivation, Explorer, Grounds, Undecided
 from p4vs._ahead.lookups import Filter, Lookups
 from p4vs._classifier.flow_table import FlowTable
 from p4vs._learning.change import Change
@@ -51,19 +51,18 @@ class History:
 
 class _Recheck(Explorer):
     def __init__(
-        self, bridge: Bridge, cube: Cube, steps: Iterable[Step], refuted: Iterable[Cube], history: History, since: int
+        self, bridge: Bridge, cube: Cube, steps: Iterable[Step], grounds: Grounds, history: History, since: int
     ) -> None:
         super().__init__(bridge, cube)
         self._found = {step._replace(rule=None): step.rule for step in steps}
-        self._refuted, self._history, self._since = refuted, history, since
+        self._grounds, self._history, self._since = grounds, history, since
 
     def is_refuted(self, value: int, mask: int) -> bool:
-        return any(Cube(value, mask).is_within(*part) for part in self._refuted)
+        return any(Cube(value, mask).is_within(*part) for part in self._grounds.refuted)
 
     def winner(self, step: Step, flow: int, unknown: int, table: FlowTable) -> Rule | None:
         history, is_possible = self._history, None
-        # A step does not say what its undecided bits were copies of.
-        if step in self._found and not step.undecided & table.bits and not self._since_then(history.conjunctive, step):
+        if step in self._found and self._is_derived_alike(step) and not self._since_then(history.conjunctive, step):
             if not self._since_then(history.changed, step):
                 return self._found[step]
             is_possible = self._not_passed_over(self._found[step], self._since_then(history.reordered, step))
@@ -71,6 +70,10 @@ class _Recheck(Explorer):
         if first.mask or first.is_hole:
             raise Undecided(HOLE)
         return first.rules[0]
+
+    def _is_derived_alike(self, step: Step) -> bool:
+        earlier = [each for each in self._grounds.derivations if each.undecided == step.undecided]
+        return not step.undecided or earlier == [Derivation(step.undecided, self.copies, self.hops)]
 
     def _since_then(self, changes: dict[int, int], step: Step) -> bool:
         return changes.get(step.table, 0) > self._since
@@ -83,9 +86,12 @@ class _Recheck(Explorer):
 
 
 def recheck(
-    bridge: Bridge, cube: Cube, steps: Iterable[Step], refuted: Iterable[Cube], history: History, since: int
+    bridge: Bridge, cube: Cube, steps: Iterable[Step], grounds: Grounds, history: History, since: int
 ) -> Translation:
+    state = _Recheck(bridge, cube, steps, grounds, history, since)
     try:
-        return _Recheck(bridge, cube, steps, refuted, history, since).translation()
+        translation = state.translation()
     except Undecided:
         return NO_LONGER_COMPILES
+    # The grounds stay as they were compiled, so they must speak for the new steps too.
+    return translation if state.derivations.keys() <= set(grounds.derivations) else NO_LONGER_COMPILES

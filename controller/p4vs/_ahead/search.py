@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from p4vs._ahead import odds
 from p4vs._ahead.cubes import HOLE, REST, Branch, Cube, Fork, Passed
-from p4vs._ahead.explorer import Explorer, Undecided
+from p4vs._ahead.explorer import Explorer, Grounds, Undecided
 from p4vs._ahead.lookups import Lookups
 from p4vs._ahead.priorities import depths
 from p4vs._ahead.roots import PASS_BITS, first_pass, later_passes
@@ -29,6 +29,7 @@ _WORK_AN_ENTRY = 50  # of the budget
 _WORK_A_RUN, _WORK_A_LOOKUP, _WORK_A_BRANCH = 15, 3, 3
 _WORK_A_PIECE = 2000
 _ENTRIES_A_PIECE = 256
+_NO_GROUNDS = Grounds()
 _TWO_TAGS = tuple(Branch(each, s.ETH_TYPE.mask, is_hole=True) for each in sorted(TAG_TYPES))
 
 
@@ -36,7 +37,7 @@ class Entry(NamedTuple):
     cube: Cube
     priority: int
     translation: Translation | None  # None: a hole
-    refuted: tuple[Cube, ...]  # parts of the cube that its actions count on earlier entries to take
+    grounds: Grounds
 
 
 @dataclass(slots=True, eq=False)
@@ -46,7 +47,7 @@ class _Node:
     passed: Passed | None = None
     children: list[Self] | None = None
     translation: Translation | None = None
-    refuted: tuple[Cube, ...] = ()
+    grounds: Grounds = _NO_GROUNDS
 
     def leaves(self) -> Iterator[Self]:
         """In order. A fork with nothing but holes under it becomes one hole."""
@@ -115,6 +116,7 @@ class Search:
         self._trees: defaultdict[int, list[_Tree]] = defaultdict(list)  # by port and recirculation id
         self._heap: list[tuple[float, int, _Tree]] = []
         self._steps: dict[Step, Step] = {}  # so that equal ones are one object
+        self._grounds: dict[Grounds, Grounds] = {}
         self.subjects: set[Subject] = set()
         self.entries: list[Entry] = []  # at the end, the highest first
         self.left_to_learn = self.unfinished = 0  # branches that cannot be compiled, and that the budget cut off
@@ -145,7 +147,7 @@ class Search:
         for rank in depths([leaf.cube for leaf in leaves], [leaf.translation is None for leaf in leaves]):
             if rank:
                 leaf = leaves[rank[0]]
-                self.entries.append(Entry(leaf.cube, LEARNED_PRIORITY - 1 - rank[1], leaf.translation, leaf.refuted))
+                self.entries.append(Entry(leaf.cube, LEARNED_PRIORITY - 1 - rank[1], leaf.translation, leaf.grounds))
             if not (rank and len(self.entries) % _ENTRIES_A_PIECE):
                 yield
 
@@ -180,7 +182,8 @@ class Search:
             self._fork(tree, node, share, forked.fork, tuple(state.found))
         else:
             steps = tuple(map(self._steps.setdefault, translation.steps, translation.steps))
-            node.translation, node.refuted = translation._replace(steps=steps), tuple(state.refuted)
+            node.translation, grounds = translation._replace(steps=steps), state.grounds()
+            node.grounds = self._grounds.setdefault(grounds, grounds)
             self.subjects.update(translation.subjects)
             for root in later_passes(node.cube, translation.replicas):
                 self._reach(root, tree.weight * share)

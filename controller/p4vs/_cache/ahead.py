@@ -137,7 +137,7 @@ class Ahead:
             elif old is None:
                 store.add_compiled(entry, translation, actions)
             else:
-                old.refuted, old.since = entry.refuted, store.history.now
+                old.grounds, old.since = entry.grounds, store.history.now
                 if old.actions.key != actions.key or counts_for_others(old, translation):
                     changed.append((old, translation, actions))
                 elif (old.steps, old.subjects) != (translation.steps, translation.subjects):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from p4vs._ahead.cubes import Cube
+from p4vs._ahead.explorer import Grounds
 from p4vs._ahead.search import Entry
 from p4vs._cache.action_lists import ActionList
 from p4vs._learning.lessons import Lesson, Subject
@@ -43,7 +43,7 @@ class Compiled(Megaflow):
     """It is right only for the packets on which it wins, and its `flow` need not be one of them."""
 
     place: Place
-    refuted: tuple[Cube, ...]
+    grounds: Grounds
     since: int  # the change after which it was compiled
 
 

@@ -131,8 +131,8 @@ class Repairs:
         cohorts: defaultdict[Hashable, list[Megaflow]] = defaultdict(list)
         while some := list(islice(waiting, _SORTED_A_PIECE)):
             for megaflow in some:
-                refuted = megaflow.refuted if isinstance(megaflow, Compiled) else None
-                cohorts[megaflow.actions, refuted, likeness(megaflow)].append(megaflow)
+                grounds = megaflow.grounds if isinstance(megaflow, Compiled) else None
+                cohorts[megaflow.actions, grounds, likeness(megaflow)].append(megaflow)
             if len(some) == _SORTED_A_PIECE:
                 yield
         right: list[Megaflow] = []

@@ -60,7 +60,7 @@ class Store:
         if not isinstance(megaflow, Compiled):
             return self.translator.translate(megaflow.flow)
         cube = Cube(megaflow.place.value, megaflow.mask)
-        return recheck(self.translator, cube, megaflow.steps, megaflow.refuted, self.history, megaflow.since)
+        return recheck(self.translator, cube, megaflow.steps, megaflow.grounds, self.history, megaflow.since)
 
     def plan(self, flow: int, translation: Translation) -> Plan | None:
         if flow & TOO_DEEP:
@@ -113,7 +113,7 @@ class Store:
         """To our record alone."""
         flow, place, now = stand_in(entry.cube), place_of(entry), self.now
         megaflow = Compiled(
-            flow, place.mask, actions, 0, now, now, place=place, refuted=entry.refuted, since=self.history.now
+            flow, place.mask, actions, 0, now, now, place=place, grounds=entry.grounds, since=self.history.now
         )
         self.megaflows.add_compiled(megaflow, translation)
         self.action_lists.use(actions)

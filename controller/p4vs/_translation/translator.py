@@ -87,7 +87,9 @@ def conclude(state: Traversal) -> Translation:
     if any(replica.rewrite.mask & mask for replica in replicas):
         lean = tuple(_without_idle_writes(replica, state.view, mask) for replica in replicas)
         for before, after in zip(replicas, lean, strict=True):
-            state.acted_on |= before.rewrite.mask ^ after.rewrite.mask
+            idle = before.rewrite.mask ^ after.rewrite.mask
+            state.proofs |= idle & ~state.acted_on  # a wider megaflow would do the write instead
+            state.acted_on |= idle
         replicas = lean
     if recirc_id := _RECIRC_ID.get(state.view):
         state.subjects.append(lessons.recirculation(recirc_id))
