@@ -171,7 +171,7 @@ def test_tries_read_only_the_bits_that_tell_addresses_apart(address, most):
     ],
 )
 def test_each_refinement_widens_masks_on_its_own(refinement, rules, packet, field):
-    off = dict.fromkeys(Refinements.__slots__, False)
+    off = dict.fromkeys(("priority_sorting", "staged_lookup", "prefix_tracking", "partitioning"), False)
     assert translate(rules, packet, **off)[1].mask & s.bits_of(field)
     assert not translate(rules, packet, **off | {refinement: True})[1].mask & s.bits_of(field)
 

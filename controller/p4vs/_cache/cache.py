@@ -19,6 +19,7 @@ from p4vs._cache.tunnels import UNDERLAY_REASONS, Tunnels
 from p4vs._cache.upcalls import Upcalls
 from p4vs._flow.match_text import format_flow
 from p4vs._learning.change import Change, RuleEvent
+from p4vs._megaflows.foresight import foresee
 from p4vs._megaflows.reloading import take_over
 from p4vs._translation.editing import Edit
 from p4vs._translation.frozen import Frozen
@@ -68,7 +69,7 @@ class Cache(Store):
             else:
                 known.append((upcall, flow))
         self.counts.upcalls += len(known)
-        answers = self.learn([flow for _, flow in known], now)
+        answers = self.learn([flow for _, flow in known], now, looks_ahead=True)
         for (upcall, _), (translation, actions) in zip(known, answers, strict=True):
             self.credit(translation, len(upcall.frame))
             if actions is None:
@@ -101,7 +102,7 @@ class Cache(Store):
             self.counts.translation_errors[translation.error] += 1
         return translation
 
-    def learn(self, flows: Sequence[int], now: float) -> list[Answer]:
+    def learn(self, flows: Sequence[int], now: float, looks_ahead: bool = False) -> list[Answer]:
         """Learns what the packets teach, in order, and installs their megaflows."""
         self.set_clock(now)
         translator, translations, lists = self.translator, [], list[ActionList | None]()
@@ -122,7 +123,14 @@ class Cache(Store):
             woken = self.take_lessons(translation)
             batch = [(flow, translator.translate(flow)), *woken]
             unasked = len(batch)
-        return list(zip(translations, lists + self.install(batch)[unasked:], strict=True))
+        guesses = self._guesses(batch[unasked:]) if looks_ahead else []
+        return list(zip(translations, lists + self.install(batch + guesses)[unasked : len(batch)], strict=True))
+
+    def _guesses(self, translated: list[tuple[int, Translation]]) -> list[tuple[int, Translation]]:
+        if len(self.megaflows) > self.flow_limit // 2:  # what is left is for packets that have come
+            return []
+        going_on = (pair for pair in translated if pair[1].subjects)
+        return [each for pair in going_on for each in foresee(self.translator, *pair, self.megaflows.covers)]
 
     def take_lessons(self, translation: Translation) -> list[tuple[int, Translation]]:
         """Repairs the cache for what a packet teaches. Returns megaflows that were waiting for that."""
