@@ -197,3 +197,18 @@ class Labels(harness.ProgramTest):
         self.check(labelled, eth(type=0x8848) / (labels(0x9040, 0x7140) + bytes(INNER)), 2, (0x9040,), 0x8848)
         after = eth() / Dot1Q(vlan=1, type=0x8847) / (labels(0x7140) + bytes(INNER))
         self.check(eth() / Dot1Q(vlan=1) / INNER, after, 0, (0x7140,), 0x8847)
+
+
+class TtlCountsDown(RewriteTest):
+    def runTest(self):
+        self.check("rewrite_ipv4", eth() / INNER, eth() / ipv4(ttl=59) / udp(), dec_ttl=2)
+        self.check("rewrite_ipv6", eth() / ipv6() / udp(), eth() / ipv6(hlim=60) / udp(), dec_ttl=1)
+
+
+class CopiesSwapFields(RewriteTest):
+    def runTest(self):
+        ethernet, ipv4_addresses, ipv6_addresses, ports = 0x0003, 0x0300, 0x0C00, 0x6000
+        self.check("rewrite_link", eth() / INNER, eth(src=eth().dst, dst=eth().src) / INNER, copies=ethernet)
+        for action, ip, addresses in (("rewrite_ipv4", ipv4, ipv4_addresses), ("rewrite_ipv6", ipv6, ipv6_addresses)):
+            after = eth() / ip(src=ip().dst, dst=ip().src) / tcp(sport=80, dport=1234)
+            self.check(action, eth() / ip() / tcp(), after, copies=addresses | ports)

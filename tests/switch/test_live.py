@@ -42,6 +42,16 @@ def eventually(condition):
         time.sleep(0.05)
 
 
+def test_reloaded_rules_are_compiled_with_no_traffic(network, rules):
+    one, _ = network.add_host(1), network.add_host(2)
+    with between_hosts(network, rules) as switch:
+        before = statistics(switch)["compiled"]
+        rules.write_text(WIRE + "priority=40000,udp,actions=drop\n")
+        switch.process.send_signal(signal.SIGHUP)
+        eventually(lambda: statistics(switch)["compiled"] > before > 0)
+        assert one.pings("10.0.0.2")
+
+
 def test_hosts_ping_until_a_drop_rule_is_reloaded(network, rules):
     one, _ = network.add_host(1), network.add_host(2)
     with between_hosts(network, rules) as switch:
