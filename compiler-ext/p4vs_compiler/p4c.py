@@ -79,8 +79,8 @@ def run_p4c(source: Path, variant: str = "") -> P4Program:
         outputs = ["-o", str(config), "--p4runtime-files", str(p4info)]
         done = _run(*arguments, *outputs, cwd=source.parent)
         if done.returncode < 0 or (done.returncode and done.stderr.strip()):
-            said = "\n".join(done.stderr.strip().splitlines()[:_ERROR_LINES_SHOWN])
-            raise CompileError(f"p4c cannot compile {source}:\n{said or 'it crashed'}")
+            said = "\n".join(f"  {line}" for line in done.stderr.strip().splitlines()[:_ERROR_LINES_SHOWN])
+            raise CompileError(f"p4c cannot compile {source}:\n{said or '  it crashed'}")
         if done.returncode or not (config.exists() and config.stat().st_size and p4info.exists()):
             raise CompileError(f"{source} is not a whole program; it needs a `V1Switch(...) main;`")
         document = json.loads(config.read_text())

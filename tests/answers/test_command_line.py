@@ -35,14 +35,14 @@ def test_explain_names_the_rule_behind_each_run_of_bits():
     assert lines >= {
         "nw_dst[8..31] 10.0.0.0/24 to match flows.txt:2: table 0, ip,nw_dst=10.0.0.0/24",
         "tp_dst[15] 0x8000/0x8000 to rule out flows.txt:1: table 0, tcp,tp_dst=22",
-        "nw_ttl[0..7] 64 for an action of flows.txt:2: dec_ttl",
+        "nw_ttl[5..7] 0x40/0xe0 for an action of flows.txt:2: dec_ttl",
         "in_port[0..15] 1 always matched",
     }
 
 
 def test_the_reasons_have_each_bit_of_each_pass_once():
     passes = data_of("trace", "flows.txt", PACKET, "--ct-next=trk,est")["passes"]
-    assert [each["megaflow"]["actions"] for each in passes] == ["set(ipv4(ttl=63)),ct,recirc(0x1)", "2"]
+    assert [each["megaflow"]["actions"] for each in passes] == ["dec_ttl,ct,recirc(0x1)", "2"]
     for each in passes:
         masks = dict.fromkeys(each["megaflow"]["fields"], 0)
         for reason in each["reasons"]:

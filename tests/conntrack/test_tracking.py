@@ -170,4 +170,4 @@ def test_a_new_connection_costs_no_upcall():
     with tracking(FIREWALL) as tracker:
         tracker.send(*((1, udp(V4.client, V4.server, port)) for port in range(1, 201)))
         assert len(tracker.dump()) == 200
-        assert tracker.switch.statistics()["upcalls"] == 2
+        assert tracker.switch.statistics()["upcalls"] == 1

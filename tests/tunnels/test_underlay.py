@@ -101,7 +101,7 @@ def test_a_neighbour_moves_and_no_megaflow_changes(rules):
     moved = "02:00:00:00:0a:99"
     announcement = Ether(src=moved, dst=BROADCAST) / ARP(hwsrc=moved, psrc=PEER[4], pdst=PEER[4])
     traffic = [(UNDERLAY, answer(PEER[4], PEER_MAC)), (1, inner()), (UNDERLAY, announcement), (1, inner())]
-    sent, _, statistics = replay(rules, traffic, *ADDRESSES)
+    sent, _, statistics = replay(rules, traffic, *ADDRESSES, "--compile-budget=0")
     assert carried(sent[UNDERLAY]) == [(PEER_MAC, inner()), (moved, inner())]
     assert (statistics["installed"], statistics["revalidated"]) == (1, 0)
 
@@ -152,7 +152,7 @@ def test_flows_spread_over_source_ports_and_each_keeps_its_own(rules):
     ports = [int.from_bytes(frame[34:36]) for frame in sent[UNDERLAY]]
     assert ports[:400] == ports[400:] and len(set(ports)) > 380
     assert all(140 < sum(port % 4 == path for port in ports) < 260 for path in range(4))
-    assert statistics["upcalls"] == 1
+    assert statistics["upcalls"] == 0
 
 
 def test_a_checksum_of_zero_is_sent_and_taken_as_all_ones(rules):
