@@ -109,7 +109,7 @@ class SwitchTest(_Test):
     def start(self, rules, max_idle_ms=600_000, ports=""):
         self.rules = Path(self.enterContext(tempfile.TemporaryDirectory()), "flows.txt")
         self.rules.write_text(rules)
-        arguments = ["run", str(self.rules), f"--max-idle={max_idle_ms}", *UNDERLAY_OPTIONS]
+        arguments = ["run", str(self.rules), f"--max-idle={max_idle_ms}", "--compile-budget=0", *UNDERLAY_OPTIONS]
         if ports:
             self.rules.with_name("ports.txt").write_text("".join(f"{n} p{n} dummy\n" for n in PORTS[:-1]) + ports)
             arguments.append(f"--ports={self.rules.with_name('ports.txt')}")

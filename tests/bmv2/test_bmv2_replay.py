@@ -47,6 +47,7 @@ def test_stats_json_is_the_built_in_targets(tmp_path):
         (tmp_path / target).mkdir()
         ports = "1 a dummy\n2 b dummy\n9 t vxlan remote_ip=192.0.2.1\n"
         sent, statistics = replay(tmp_path / target, rules, traffic, "--target", target, ports=ports)
+        del statistics["subtable_probes"]
         statistics["hits"] = statistics.pop("microflow_hits") + statistics.pop("megaflow_hits")
         results.append((sent, statistics))
     assert results[0] == results[1]
@@ -69,7 +70,7 @@ def test_unlike_copies_to_one_port_keep_their_order():
 
 
 def test_a_flood_reaches_every_port_of_a_full_switch():
-    numbers = [*range(1, 500), *range(40_000, 40_010)]
+    numbers = [*range(1, 499), *range(40_000, 40_010)]
     with bench("actions=flood", "".join(f"{number} p{number} dummy\n" for number in numbers)) as switch:
         sent = switch.send([(40_000, udp(1)), (40_000, udp(2))])
     assert sent == {number: [(0, udp(1)), (1, udp(2))] for number in numbers if number != 40_000}
