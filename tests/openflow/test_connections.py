@@ -152,11 +152,13 @@ def test_a_length_that_cannot_be_right_ends_the_connection(path):
         assert client.read()[1] == ERROR and client.read() == b""
 
 
-def test_what_a_client_sent_before_it_left_is_applied(path):
+@pytest.mark.parametrize("leaves_our_hello_unread", [False, True])  # which makes its leaving a reset
+def test_what_a_client_sent_before_it_left_is_applied(path, leaves_our_hello_unread):
     agent = idle_agent()
     with serving(agent, f"punix:{path}"):
         with socket.socket(socket.AF_UNIX) as stream:
             stream.connect(str(path))
+            stream.recv(1024, socket.MSG_PEEK * leaves_our_hello_unread)
             stream.sendall(framed(V13, HELLO, 0) + b"".join(flow_mod(V13, f"00010004{n:08x}") for n in range(500)))
         until(lambda: len(agent.switch.cache.translator.memory.lives) == 500)
 

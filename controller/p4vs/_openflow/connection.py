@@ -92,6 +92,8 @@ class Connection:
             data = self.stream.recv(_READ_BYTES)
         except _WOULD_BLOCK:
             return
+        except ConnectionResetError:  # what it sent before it left still counts
+            data = b""
         self._received += data
         self._heard, self._probed, self._has_ended = now, False, self._has_ended or not data
 
@@ -99,7 +101,7 @@ class Connection:
         try:
             if self._unsent:
                 del self._unsent[: self.stream.send(self._unsent[:_READ_BYTES])]
-        except BrokenPipeError:  # what it sent before it left still counts
+        except ConnectionError:
             self._unsent.clear()
         if self.session and not self._unsent:
             self.session.monitors.resume()
