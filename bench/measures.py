@@ -39,11 +39,11 @@ def _median_rate(marks: list[tuple[int, float]]) -> float:
     return statistics.median((after - before) / (end - start) for (before, start), (after, end) in pairwise(marks))
 
 
-def setup_rate(switch: Switch, wanted: int, seconds: float) -> float:
+def setup_rate(switch: Switch, wanted: int, seconds: float, poll_seconds: float = _POLL_SECONDS) -> float:
     """Megaflows a second, from the first look until the cache holds `wanted`, stops growing, or time is up."""
     first = last = (switch.megaflows(), time.monotonic())
     while last[0] < wanted and time.monotonic() < first[1] + seconds:
-        time.sleep(_POLL_SECONDS)
+        time.sleep(poll_seconds)
         if (count := switch.megaflows()) > last[0]:
             last = (count, time.monotonic())
         elif last != first and time.monotonic() > last[1] + 2:
