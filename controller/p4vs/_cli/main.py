@@ -3,22 +3,14 @@
 import gc
 import io
 import os
-import signal
 import sys
 from pathlib import Path
 
 from p4vs._cli.messages import say, show_log
+from p4vs._cli.stopping import unwind_on_stop_signals
 from p4vs._errors import P4vsError
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # `run` takes SIGHUP for itself
 _INTERRUPTED = 130
-
-
-def _interrupt(*_: object) -> None:
-    """Unwinds once, so that a second signal cannot cut the clean-up short."""
-    for each in _STOP_SIGNALS:
-        signal.signal(each, signal.SIG_IGN)
-    raise KeyboardInterrupt
 
 
 def _is_file(argument: str) -> bool:
@@ -52,9 +44,7 @@ def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
-    for each in _STOP_SIGNALS:
-        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
-            signal.signal(each, _interrupt)
+    unwind_on_stop_signals()
     try:
         try:
             _run(sys.argv[1:])
