@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import flow_mods, loading, rule_changes
+from bench import flow_mods, rule_changes
 from bench.capacity import connections, established, forwarding, memory, setups
 from bench.contenders import require_ovs_dpdk
 from bench.paper import paper
@@ -17,11 +17,17 @@ from bench.timing import cold_start, drop_rates, latency
 from bench.tunnels import tunnels
 from p4vs._targets.launch import TARGETS, find_target
 
+
+def _load_apart() -> None:
+    """A child's peak memory counts its parent's, and this process is large."""
+    subprocess.run([sys.executable, "-m", "bench.loading"], check=True)
+
+
 _PARTS = (forwarding, sweeps, tunnels, drop_rates, latency, cold_start, paper, setups, memory, established, connections)
 BENCHMARKS: dict[str, Callable[[Run], None]] = {each.__name__: each for each in _PARTS} | {
     "rule_changes": lambda _: rule_changes.main([]),
     "flow_mods": lambda _: flow_mods.main([]),
-    "loading": lambda _: loading.main([]),
+    "loading": lambda _: _load_apart(),
 }
 
 

@@ -71,11 +71,11 @@ def compare(name: str, rules: Path, runs: int) -> None:
     )
 
 
-def main(options: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.loading", description=__doc__)
     parser.add_argument("rules", nargs="*", type=Path, help="files or folders; by default, generated pipelines")
     parser.add_argument("--runs", type=int, default=9, help="report the median of this many")
-    arguments = parser.parse_args(options)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         # An installed p4vs has its bytecode compiled.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
