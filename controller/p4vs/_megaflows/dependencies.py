@@ -87,7 +87,9 @@ class Dependencies(Generic[R]):
         touched = {each for subject in change.subjects for each in self.by_subject.get(subject, ())}
         rivals: defaultdict[int, list[Rule]] = defaultdict(list)
         for kind, rule, *_ in change.events:
-            touched.update(_on(self._by_winner[rule.table].get(rule, ())))
+            if not (paths_by_winner := self._by_winner[rule.table]):
+                continue
+            touched.update(_on(paths_by_winner.get(rule, ())))
             if kind == "added" or rule.table in change.conjunctive:
                 rivals[rule.table].append(rule)
         for table, rules in rivals.items():

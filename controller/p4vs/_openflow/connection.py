@@ -74,8 +74,7 @@ class Connection:
                 self._handshakes = False
             if is_readable or self._is_buffered():
                 self._receive(now)
-            self._answer_some()
-            self._flush()
+            self._converse(now)
         except _WOULD_BLOCK:
             pass
         except OSError as error:
@@ -86,6 +85,20 @@ class Connection:
             log.exception("%s: a request met a fault in p4vs; please report it", self.name)
             self.close("its request could not be handled")
         self._watch_peer(now)
+
+    def _converse(self, now: float) -> None:
+        """A peer that waits for each reply often has its next request in at once, and then needs no new turn."""
+        clock = self._agent.switch.clock
+        deadline = clock() + _TURN_SECONDS
+        while True:
+            self._answer_until(deadline)
+            has_replied = bool(self._unsent)
+            self._flush()
+            if not has_replied or self._unsent or self._work or self._received or self._has_ended:
+                return
+            self._receive(now)
+            if not self._received or clock() >= deadline:
+                return
 
     def _receive(self, now: float) -> None:
         try:
@@ -113,9 +126,8 @@ class Connection:
         length = max(int.from_bytes(self._received[2:4]), HEADER.size)
         return length if length <= len(self._received) else 0
 
-    def _answer_some(self) -> None:
+    def _answer_until(self, deadline: float) -> None:
         clock = self._agent.switch.clock
-        deadline = clock() + _TURN_SECONDS
         while not self.is_behind and clock() < deadline and not (self._waits_for and not self._waits_for()):
             self._waits_for = None
             if self._work is None and not self._begin_next():

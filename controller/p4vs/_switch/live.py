@@ -1,5 +1,6 @@
 """The live switch: starts or finds its target, serves it, and answers signals."""
 
+import gc
 import json
 import logging
 import os
@@ -20,6 +21,9 @@ from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
 
 log = logging.getLogger(__name__)
+
+# Rules and megaflows live long and leave few cycles, and by default the collector walks them over and over.
+_COLLECTOR_THRESHOLDS = 10_000, 10, 20
 
 
 def _stay_off(core: int | None) -> None:
@@ -90,6 +94,7 @@ class LiveSwitch:
         self._reloaded = f"reloaded {rules} rules; revalidated {redone} of {total} megaflows"
 
     def _serve(self, controller: Controller) -> None:
+        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
         with serving.opened(self.control_socket):
             ports, rules = len(controller.messages.ports.to_datapath), len(controller.cache.translator.pipeline.rules)

@@ -99,7 +99,7 @@ def chosen(choices: Sequence[Choice], index: int, error: Error) -> Choice:
 
 def flag_names(names: Sequence[str], bits: int, error: Error) -> tuple[str, ...]:
     require(not bits >> len(names), error)
-    return tuple(name for bit, name in enumerate(names) if bits >> bit & 1)
+    return tuple(name for bit, name in enumerate(names) if bits >> bit & 1) if bits else ()
 
 
 def flag_bits(names: Sequence[str], present: Sequence[str] | frozenset[str]) -> int:

@@ -66,7 +66,7 @@ def read_flow_mod(request: Request, table_in_command: bool) -> FlowMod:
     else:
         cookie, cookie_mask, table, command, idle, hard, priority, buffer, *rest = cursor.read("!QQBBHHHIIIHH")
         port, group, flags, importance = rest
-        match = read_oxm_match(cursor)._replace(cookie=cookie & cookie_mask, cookie_mask=cookie_mask)
+        match = Match(*read_oxm_match(cursor)[:2], cookie & cookie_mask, cookie_mask)
     name = chosen(COMMANDS, command, Error.BAD_FLOW_COMMAND)
     names = flag_names(FLAGS[: 2 if request.version == V10 else None], flags, Error.BAD_FLOW_FLAGS)
     if name.startswith("delete"):
