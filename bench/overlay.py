@@ -2,8 +2,9 @@
 
 import struct
 import subprocess
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from ipaddress import IPv4Address
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from bench.rigs import Rig
 from p4vs._flow.protocols import UDP
 from p4vs._underlay.frames import Datagram, checksum, datagram_frame
 
+_ROUTE_RETRIES = 50
 LOCAL, PEER = IPv4Address("198.51.100.1"), IPv4Address("198.51.100.2")
 OUR_MAC, PEER_MAC = "02:00:00:00:0a:01", "02:00:00:00:0a:02"
 TLV = "{class=0x102,type=0x80,len=4}->tun_metadata0"
@@ -59,6 +61,17 @@ def _on_p4vs(rig: Rig, tunnel: Tunnel, rules: str, underlay: int) -> AbstractCon
     return named(OURS, ordinary, *options, f"--underlay-mac={OUR_MAC}", f"--underlay-neighbour={PEER}={PEER_MAC}")
 
 
+def _add_route(switch: Switch) -> None:
+    """Open vSwitch refuses it until it has noticed the bridge's address."""
+    command = "ovs/route/add", f"{LOCAL}/24", "br0"
+    for _ in range(_ROUTE_RETRIES):
+        with suppress(subprocess.CalledProcessError):
+            switch.appctl(*command)
+            return
+        time.sleep(0.1)
+    switch.appctl(*command)
+
+
 @contextmanager
 def _on_ovs(name: str, rig: Rig, tunnel: Tunnel, rules: str, underlay: int) -> Iterator[Switch]:
     rig.rules.write_text(
@@ -72,7 +85,7 @@ def _on_ovs(name: str, rig: Rig, tunnel: Tunnel, rules: str, underlay: int) -> I
         )
         _run(f"ip address add {LOCAL}/24 dev br0")
         _run("ip link set br0 up")
-        switch.appctl("ovs/route/add", f"{LOCAL}/24", "br0")
+        _add_route(switch)
         switch.appctl("tnl/neigh/set", "br0", str(PEER), PEER_MAC)
         rig.rules.write_text(rules)
         _run(f"ovs-ofctl add-tlv-map unix:{switch.openflow} {TLV}")
