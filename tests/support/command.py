@@ -63,7 +63,10 @@ def daemon(*arguments, prefix=(), status=0):
         yield running
     finally:
         process.terminate()
-        process.wait(60)
+        try:
+            process.wait(60)
+        finally:
+            process.kill()  # one that hangs would keep a core busy for every later test
     assert process.returncode == status, "".join(running.said)
 
 
