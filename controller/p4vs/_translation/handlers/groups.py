@@ -18,6 +18,7 @@ from p4vs._translation.traversal import Traversal
 
 _DP_HASH = s.SLOTS["dp_hash"]
 _FEWEST_SHARES, _MOST_SHARES = 16, 256
+_FEWEST_UNEQUAL_SHARES = 32  # in sixteenths, weights of 1 and 2 would split as 5 to 11
 _SYMMETRIC_ALGORITHM = 1  # in the top half of selection_method_param
 
 
@@ -48,7 +49,8 @@ def _shares(weights: tuple[int, ...]) -> tuple[int, ...]:
     if not any(weights):
         return ()
     least = -(-sum(weights) // min(filter(None, weights)))
-    count = max(_FEWEST_SHARES, 1 << (least - 1).bit_length())
+    fewest = _FEWEST_SHARES if len(set(weights) - {0}) == 1 else _FEWEST_UNEQUAL_SHARES
+    count = max(fewest, 1 << (least - 1).bit_length())
     claims = [(-float(weight), index, 1) for index, weight in enumerate(weights)]
     heapq.heapify(claims)
     shares = []
