@@ -17,9 +17,8 @@ from pathlib import Path
 from bench.contenders import LEARNING_FORCED, NEVER_IDLE_MS, OURS, Switch, ovs_dpdk, p4vs, require_ovs_dpdk
 from bench.measures import setup_rate
 from bench.results import report
-from bench.rigs import Rig, written
+from bench.rigs import Rig, looping_device, write_capture, written
 from bench.workloads import Workload, tcp_frame
-from p4vs._captures.writing import FILE_HEADER, pcap_record
 
 _SENDERS, _PATIENCE, _POLL_SECONDS, _UNTIL_FULL = 24, 30, 0.05, 1 << 30
 _OFCTL_COMMANDS = {"tlv.txt": "add-tlv-map", "groups.txt": "add-groups", "flows.txt": "add-flows"}
@@ -43,8 +42,8 @@ def _rig(pipeline: Path) -> Iterator[Rig]:
     with written(Workload("", [])) as folder:
         for port, arriving in frames.items():
             capture = folder / f"{port}.pcap"
-            capture.write_bytes(FILE_HEADER + b"".join(pcap_record(0, frame) for frame in arriving))
-            devices[port] = f"dpdk:net_pcap{port},rx_pcap={capture},infinite_rx=1"
+            write_capture(capture, arriving)
+            devices[port] = looping_device(port, capture)
         yield Rig(folder, devices, sum(map(len, frames.values())))
 
 

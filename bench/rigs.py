@@ -45,12 +45,20 @@ def background(command: Sequence[str | Path], log: Path, **environment: str) -> 
                 process.terminate()
 
 
+def write_capture(path: Path, frames: Sequence[bytes]) -> None:
+    path.write_bytes(FILE_HEADER + b"".join(pcap_record(0, frame) for frame in frames))
+
+
+def looping_device(number: int, capture: Path) -> str:
+    return f"dpdk:net_pcap{number},rx_pcap={capture},infinite_rx=1"
+
+
 @contextmanager
 def written(workload: Workload) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="p4vs-bench-") as scratch:
         folder = Path(scratch)
         (folder / "flows.txt").write_text(workload.rules)
-        (folder / "frames.pcap").write_bytes(FILE_HEADER + b"".join(pcap_record(0, frame) for frame in workload.frames))
+        write_capture(folder / "frames.pcap", workload.frames)
         yield folder
 
 
@@ -58,7 +66,7 @@ def written(workload: Workload) -> Iterator[Path]:
 def in_memory(workload: Workload) -> Iterator[Rig]:
     """DPDK's pcap driver loops the frames from memory, and its null driver takes what is sent."""
     with written(workload) as folder:
-        source = f"dpdk:net_pcap0,rx_pcap={folder}/frames.pcap,infinite_rx=1"
+        source = looping_device(0, folder / "frames.pcap")
         yield Rig(folder, {1: source, 2: "dpdk:net_null2,no-rx=1", 3: "dpdk:net_null3,no-rx=1"}, len(workload.frames))
 
 

@@ -54,6 +54,11 @@ def read_nxm(cursor: Cursor, length: int, with_cookie: bool = True) -> Match:
     return read_entries(cursor.take_padded(length), with_cookie=with_cookie)
 
 
+def _read_oxm(cursor: Cursor, cookie: int, cookie_mask: int) -> Match:
+    match = read_oxm_match(cursor)
+    return Match(match.value, match.mask, cookie & cookie_mask, cookie_mask)
+
+
 def read_flow_mod(request: Request, table_in_command: bool) -> FlowMod:
     cursor, group, importance = request.cursor(), ALL_32, 0
     if is_old := request.version == V10 or request.vendor:
@@ -66,7 +71,7 @@ def read_flow_mod(request: Request, table_in_command: bool) -> FlowMod:
     else:
         cookie, cookie_mask, table, command, idle, hard, priority, buffer, *rest = cursor.read("!QQBBHHHIIIHH")
         port, group, flags, importance = rest
-        match = Match(*read_oxm_match(cursor)[:2], cookie & cookie_mask, cookie_mask)
+        match = _read_oxm(cursor, cookie, cookie_mask)
     name = chosen(COMMANDS, command, Error.BAD_FLOW_COMMAND)
     names = flag_names(FLAGS[: 2 if request.version == V10 else None], flags, Error.BAD_FLOW_FLAGS)
     if name.startswith("delete"):
@@ -94,7 +99,7 @@ def read_selection(request: Request) -> Selection:
         selection = Selection(table, match, port)
     else:
         table, port, group, cookie, cookie_mask = cursor.read("!B3xII4xQQ")
-        match = read_oxm_match(cursor)._replace(cookie=cookie & cookie_mask, cookie_mask=cookie_mask)
+        match = _read_oxm(cursor, cookie, cookie_mask)
         selection = Selection(table, match, narrow_port(port, Error.BAD_OUT_PORT), group)
     require(not cursor, Error.BAD_LENGTH)
     return selection

@@ -50,7 +50,8 @@ def read_entries(data: bytes, *, with_cookie: bool = False, strict: bool = True)
     prerequisites = set()
     last_start = len(data) - 4
     while at <= last_start:
-        entry = data[at : (at := at + 4 + data[at + 3])]
+        entry = data[at : at + 4 + data[at + 3]]
+        at += len(entry)
         if with_cookie and entry[:4] in (_COOKIE, _MASKED_COOKIE):
             cursor = Cursor(entry[4:], Error.BAD_MATCH_LENGTH)
             cookie, cookie_mask = cursor.number(8), cursor.number(8) if cursor else ALL_64
@@ -61,7 +62,7 @@ def read_entries(data: bytes, *, with_cookie: bool = False, strict: bool = True)
             require(not strict or value & s.VLAN_PRESENT, Error.BAD_PREREQUISITE)
         value, mask = value | term_value, mask | term_mask
         prerequisites.add(field.prerequisite)
-    require(at >= len(data), Error.BAD_MATCH_LENGTH)
+    require(at == len(data), Error.BAD_MATCH_LENGTH)
     promise = promise_of(value, mask)
     require(not strict or all(each.holds(promise) for each in prerequisites), Error.BAD_PREREQUISITE)
     if mask & _PACKET_TYPE and not value & _PACKET_TYPE and mask & s.PACKET_BITS & ~s.IN_PORT.mask:
