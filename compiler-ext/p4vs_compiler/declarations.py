@@ -61,16 +61,18 @@ def _headers(storage: Storage) -> list[str]:
 
 
 def _metadata(storage: Storage) -> list[str]:
-    def members(home: Home) -> list[str]:
+    def members(home: Home, least_bits: int = 0) -> list[str]:
         fields = sorted(storage.fields_in(home), key=lambda name: -storage.field(name).bits)
-        return [f"{c_text.unsigned_type(storage.field(name).bits)} {storage.member_name(name)};" for name in fields]
+        types = (c_text.unsigned_type(max(storage.field(name).bits, least_bits)) for name in fields)
+        return [f"{c_type} {storage.member_name(name)};" for c_type, name in zip(types, fields, strict=True)]
 
     key = storage.lay_out(storage.resident_key).declarations() if storage.resident_key else []
     depths = "u8 stack_depth[P4_STACK_COUNT + 1];"
     fields = [*key, *members(Home.ZEROED), depths, "u8 zeroed_so_far[0];", *members(Home.WRITTEN_FIRST)]
     return [
         *c_text.block("struct p4_metadata", fields, "} __attribute__((aligned(32)));"),
-        *c_text.block("struct p4_locals", members(Home.LOCAL) or ["u8 none;"], "};"),
+        # GCC may spill a narrow local and reload it as a whole word, which stalls the CPU.
+        *c_text.block("struct p4_locals", members(Home.LOCAL, least_bits=64) or ["u8 none;"], "};"),
         *(f"#define P4_USES_{name}" for _, name in sorted(storage.timestamps)),
         *(
             f"#define P4_{op.upper()}S {int(storage.program.calls(op))}"

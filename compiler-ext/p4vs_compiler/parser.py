@@ -28,7 +28,7 @@ class ParserCompiler:
         body = [
             "struct p4_locals storage = {0}, *local P4_UNUSED = &storage;",
             "u8 *cursor = p->frame;",
-            "u8 *const end P4_UNUSED = cursor + p->length;",
+            "u32 left P4_UNUSED = p->length;",
             "unsigned loop_steps P4_UNUSED = 0;",
             "headers_forget(p);",
             f"goto {self._label(self._program.parser['init_state'])};",
@@ -54,7 +54,7 @@ class ParserCompiler:
         stacks = dict.fromkeys(item["value"][0] for item in walk(node) if item.get("type") == "stack_field")
         checks = [f"REQUIRE({self._depth(stack)} > 0, ERROR_StackOutOfBounds);" for stack in stacks]
         ends = [sum(item["value"]) for item in walk(node) if item.get("type") == "lookahead"]
-        return checks + ([f"REQUIRE(end - cursor >= {(max(ends) + 7) // 8}, ERROR_PacketTooShort);"] if ends else [])
+        return checks + ([f"REQUIRE(left >= {(max(ends) + 7) // 8}, ERROR_PacketTooShort);"] if ends else [])
 
     def _operation(self, state: Json, index: int) -> list[str]:
         operation, where = state["parser_ops"][index], f"parser state {state['name']}"

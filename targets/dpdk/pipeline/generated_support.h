@@ -21,7 +21,8 @@
 enum { P4_CONTINUE, P4_EXIT };
 enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 
-// For the parser, which has `cursor`, `end` and the label `parsed`. After an error the packet still goes to ingress.
+// For the parser, which has `cursor`, the bytes `left` and the label `parsed`. After an error the packet still goes to
+// ingress.
 #define REQUIRE(condition, error)                                                                                      \
     do {                                                                                                               \
         if (P4_UNLIKELY(!(condition))) {                                                                               \
@@ -32,15 +33,15 @@ enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 
 #define EXTRACT(header, bytes)                                                                                         \
     do {                                                                                                               \
-        REQUIRE(end - cursor >= (ptrdiff_t)(bytes), ERROR_PacketTooShort);                                             \
+        REQUIRE(left >= (bytes), ERROR_PacketTooShort);                                                                \
         header_place(p, header, cursor, bytes);                                                                        \
-        cursor += (bytes);                                                                                             \
+        cursor += (bytes), left -= (bytes);                                                                            \
     } while (0)
 
 #define REQUIRE_BITS(fixed_bytes, bits)                                                                                \
     do {                                                                                                               \
         REQUIRE((bits) % 8 == 0, ERROR_ParserInvalidArgument);                                                         \
-        REQUIRE((fixed_bytes) + (bits) / 8 <= (u64)(end - cursor), ERROR_PacketTooShort);                              \
+        REQUIRE((fixed_bytes) + (bits) / 8 <= left, ERROR_PacketTooShort);                                             \
     } while (0)
 
 #define EXTRACT_VARBIT(header, bits)                                                                                   \
@@ -54,7 +55,8 @@ enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 #define ADVANCE(bits)                                                                                                  \
     do {                                                                                                               \
         REQUIRE_BITS(0, bits);                                                                                         \
-        cursor += (bits) / 8;                                                                                          \
+        u32 bytes_ = (bits) / 8;                                                                                       \
+        cursor += bytes_, left -= bytes_;                                                                              \
         p->headers_moved = true;                                                                                       \
     } while (0)
 

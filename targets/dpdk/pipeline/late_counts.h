@@ -22,7 +22,17 @@ P4_INLINE void p4_count_late(struct p4_counter *cell, u32 bytes) {
 }
 
 P4_INLINE void late_counts_settle(void) {
-    for (size_t i = 0, pending = late_counts.pending; i < pending; i++)
+    size_t pending = late_counts.pending, i = 0;
+    // Additions to one cell would each wait for the last, so a burst that starts with a run of them sums it first.
+    if (pending > 1 && late_counts.cells[0] == late_counts.cells[pending - 1]) {
+        struct p4_counter *cell = late_counts.cells[0];
+        u64 bytes = 0;
+        for (; i < pending && late_counts.cells[i] == cell; i++)
+            bytes += late_counts.bytes[i];
+        P4_ADD(cell->packets, i);
+        P4_ADD(cell->bytes, bytes);
+    }
+    for (; i < pending; i++)
         p4_count(late_counts.cells[i], late_counts.bytes[i]);
     late_counts.pending = 0;
 }

@@ -125,14 +125,24 @@ void engine_copy(struct packet *to, const struct packet *from) {
 // Each stage is a function of its own, which gives it all the registers and a line in a profile.
 #define STAGE static __attribute__((noinline))
 
-STAGE void parse_burst(struct burst *restrict burst, unsigned count, enum engine_start start) {
+P4_INLINE void parse_burst(struct burst *restrict burst, unsigned count, enum engine_start start) {
     u32 arrived[P4_STOP_COUNT + 1] = {0};
+    struct packet *const *packets = burst->packets;
     for (unsigned i = 0; i < count; i++) {
-        struct p4_packet *p = context_of(burst->packets[i]);
+        struct p4_packet *p = context_of(packets[i]);
         begin(p, start);
         run_ingress(burst, arrived, p, i, 0, NULL);
     }
     add_arrivals(burst, arrived);
+}
+
+// A new packet's metadata is known to be zero, so the C compiler drops whatever depends on it.
+STAGE void parse_new(struct burst *restrict burst, unsigned count) {
+    parse_burst(burst, count, START_NEW);
+}
+
+STAGE void parse_again(struct burst *restrict burst, unsigned count) {
+    parse_burst(burst, count, START_AGAIN);
 }
 
 static void return_to_hold(struct burst *burst, unsigned count) {
@@ -162,8 +172,10 @@ void engine_run(struct packet *const packets[], unsigned count, enum engine_star
     memset(burst.waiting, 0, sizeof burst.waiting);
     if (start == START_HELD)
         return_to_hold(&burst, count);
+    else if (start == START_NEW)
+        parse_new(&burst, count);
     else
-        parse_burst(&burst, count, start);
+        parse_again(&burst, count);
     pass_stops(&burst);
     finish_burst(&burst);
     late_counts_settle();

@@ -22,7 +22,17 @@ static struct p4_entry *new_entry(const struct p4_table *table, struct p4_call c
     return entry;
 }
 
-static void retire_entry(const struct p4_table *table, struct p4_entry *entry) {
+// Puts `entry` in the place of `old`, if that has the shortcut. Either may be NULL.
+static void replace_shortcut(struct p4_table *table, const struct p4_entry *old, struct p4_entry *entry) {
+    if (table->info->kind != P4_MATCH_EXACT || table->info->key_words != 1)
+        return;
+    struct p4_entry **shortcut = &table->shortcuts[shortcut_of((old ? old : entry)->words[key_offset(table)])];
+    if (*shortcut == old)
+        P4_PUBLISH(*shortcut, entry);
+}
+
+static void retire_entry(struct p4_table *table, struct p4_entry *entry) {
+    replace_shortcut(table, entry, NULL);
     struct p4_direct *direct = table->info->has_direct ? p4_entry_direct(entry, table->info->data_words) : NULL;
     if (direct && direct->meter)
         rcu_retire(direct->meter);
@@ -105,8 +115,10 @@ static bool add_entry(struct p4_table *table, struct position at, struct p4_matc
             relink(at, entry);
             return true;
         }
-        if (subtable_add(at.subtable, entry))
+        if (subtable_add(at.subtable, entry)) {
+            replace_shortcut(table, NULL, entry);
             return true;
+        }
     }
     free(entry);
     free(direct);
@@ -141,6 +153,7 @@ enum p4_result p4_table_modify(struct p4_table *table, struct p4_match match, st
     for (unsigned i = table->info->data_words; i < key_offset(table) + at.subtable->word_count; i++)
         entry->words[i] = at.entry->words[i];
     relink(at, entry);
+    replace_shortcut(table, at.entry, entry);
     memo_note_removal(table->memo, at.subtable);
     rcu_retire(at.entry);
     return P4_OK;
@@ -229,7 +242,8 @@ bool p4_table_reset(struct p4_table *table) {
 }
 
 bool p4_table_init(struct p4_table *table, const struct p4_table_info *info) {
-    *table = (struct p4_table){.info = info};
+    memset(table, 0, offsetof(struct p4_table, shortcuts));
+    table->info = info;
     if (info->memoized && !(table->memo = memo_create()))
         return false;
     return p4_table_reset(table);

@@ -17,6 +17,8 @@ struct search_order {
     } steps[];
 };
 
+enum { SHORTCUTS = 1 << 16 };
+
 struct p4_table {
     const struct p4_table_info *info;
     struct subtable *exact;
@@ -26,13 +28,21 @@ struct p4_table {
     struct memo *memo;        // NULL without @p4vs_memo_of
     u64 probes;               // of subtables, by bursts
     struct p4_counter misses; // the default entry's direct counter
+    // An exact key of one word is mostly an id from a dense range, which needs no hash. Of entries that share a
+    // place here, one at most has it. Pages that no key reaches cost no memory.
+    struct p4_entry *shortcuts[SHORTCUTS];
 } __attribute__((aligned(64)));
+
+P4_INLINE u32 shortcut_of(u64 key) {
+    return (u32)(key + (key >> 32) * 0x9e5) % SHORTCUTS;
+}
 
 extern struct p4_table p4_tables[];
 
 enum p4_result { P4_OK, P4_EXISTS, P4_NOT_FOUND, P4_FULL };
 
-// Leaves the table with its constant entries and its program's default action.
+// The table must be static, and new to p4_table_init(). Both leave it with its constant entries and its program's
+// default action.
 bool p4_table_init(struct p4_table *table, const struct p4_table_info *info);
 bool p4_table_reset(struct p4_table *table);
 

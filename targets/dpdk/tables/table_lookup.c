@@ -14,6 +14,10 @@ const struct p4_entry *p4_table_lookup(const struct p4_table *table, const p4_wo
     return best;
 }
 
+const struct p4_entry *p4_table_lookup_word(const struct p4_table *table, u64 key) {
+    return subtable_find(P4_ACQUIRE(table->exact), (const p4_word[]){key});
+}
+
 u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
                           const struct p4_entry *found[P4_BURST]) {
     if (table->memo)

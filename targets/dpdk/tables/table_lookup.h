@@ -13,19 +13,15 @@ P4_INLINE const struct p4_entry *p4_table_default(const struct p4_table *table) 
 }
 
 const struct p4_entry *p4_table_lookup(const struct p4_table *table, const p4_word *key);
+const struct p4_entry *p4_table_lookup_word(const struct p4_table *table, u64 key);
 
 // With `words` and `key_offset` constant, the usual hit is a few instructions.
 P4_INLINE const struct p4_entry *p4_table_lookup_exact(const struct p4_table *table, const p4_word *key, unsigned words,
                                                        unsigned key_offset) {
-    const struct subtable *subtable = P4_ACQUIRE(table->exact);
-    const struct bucket_array *array = P4_ACQUIRE(subtable->array);
-    u32 hash = hash_words(key, words);
-    const struct bucket *bucket = &array->buckets[hash & array->index_mask];
-    u64 candidates = tag_candidates(P4_ACQUIRE(bucket->tags), hash_tag(hash));
-    const struct p4_entry *entry = candidates ? P4_ACQUIRE(bucket->slots[candidate_slot(candidates)]) : NULL;
-    if (P4_LIKELY(entry && __builtin_memcmp(entry->words + key_offset, key, 8 * words) == 0))
-        return entry;
-    return subtable_find(subtable, key);
+    if (words != 1)
+        return subtable_find(P4_ACQUIRE(table->exact), key);
+    const struct p4_entry *entry = P4_ACQUIRE(table->shortcuts[shortcut_of(*key)]);
+    return P4_LIKELY(entry && entry->words[key_offset] == *key) ? entry : p4_table_lookup_word(table, *key);
 }
 
 // Looks up keys[i] into found[i] for each bit i of `packets`. Returns those that missed, or whose entry
