@@ -28,7 +28,7 @@ static void step(u64 *seed) {
     CHECK(connection_find(&original) == end);
     if (!end) {
         CHECK(connections_admit(original.zone) == NOT_REFUSED);
-        model[n].end = connection_add(&original, &reply, 0);
+        model[n].end = connection_add(&original, &reply, 0, 1);
         model[n].deadline = clock_microseconds() + 1 + next_random(seed) % LIFETIME;
         record_of(model[n].end)[WORD_DEADLINE] = model[n].deadline;
     } else if (next_random(seed) % 8 == 0) {

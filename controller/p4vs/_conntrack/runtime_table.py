@@ -11,13 +11,13 @@ from p4vs._p4runtime.libraries import ask_library
 
 MOST_CONNECTIONS = (1 << 22) - 1
 
-_VERSION = 1
+_VERSION = 2
 _LIST, _FLUSH, _SET_LIMIT, _READ_LIMITS = range(4)
 _OF_TABLE, _BY_DEFAULT = -1, -2  # in place of a zone
 _UNLIMITED = 0xFFFFFFFF
 _REQUEST, _PAGE, _LIMIT = Struct("<HHiII"), Struct("<IIQ"), Struct("<iII")
 _TUPLE = Struct("<16s16s3H2B")
-_LISTED = Struct(f"<{_TUPLE.size}s{_TUPLE.size}s9Q")
+_LISTED = Struct(f"<{_TUPLE.size}s{_TUPLE.size}s8QI2H")
 _EVERYTHING = Selection()
 
 
@@ -32,10 +32,11 @@ def _unpacked(packed: bytes) -> Tuple:
 
 def _listed(page: bytes) -> Iterator[Connection]:
     now = _PAGE.unpack_from(page)[2]
-    for first, second, deadline, mark, high, low, *peers, helper in _LISTED.iter_unpack(page[_PAGE.size :]):
+    for first, second, deadline, mark, high, low, *peers, helper, origin, answerer in _LISTED.iter_unpack(page[_PAGE.size :]):
         original, seconds = _unpacked(first), (deadline - now) // 10**6
         progress = max(peers[1] & 0xFF, peers[3] & 0xFF) if original.protocol == TCP else None
-        yield Connection(original, _unpacked(second), mark, high << 64 | low, seconds, progress, HELPERS[helper])
+        label, ports = high << 64 | low, (origin, answerer)
+        yield Connection(original, _unpacked(second), mark, label, seconds, progress, HELPERS[helper], ports)
 
 
 class RuntimeTable:

@@ -45,6 +45,7 @@ class Connection:
     seconds_left: int | None = None
     tcp_progress: int | None = None  # of the side that has come further, as in p4src/conntrack/tcp.p4
     helper: str = ""
+    ports: tuple[int, ...] = ()  # the datapath's: where it was committed, and where replies come in (or that again)
 
 
 @dataclass(frozen=True)

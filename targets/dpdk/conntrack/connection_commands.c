@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { VERSION = 1, SLOTS_A_PAGE = 4096, ZONE_OF_TABLE = -1, ZONE_BY_DEFAULT = -2 };
+enum { VERSION = 2, SLOTS_A_PAGE = 4096, ZONE_OF_TABLE = -1, ZONE_BY_DEFAULT = -2 };
 enum operation { LIST, FLUSH, SET_LIMIT, READ_LIMITS };
 
 struct request {
@@ -28,7 +28,8 @@ struct page {
 struct listed {
     struct tuple directions[2];
     u64 record[RECORD_WORDS];
-    u64 helper;
+    u32 helper;
+    u16 ports[2];
 };
 
 struct limit {
@@ -67,6 +68,8 @@ static u8 *visit_page(const struct request *request, u8 *reply) {
             struct listed listed = {.directions = {connections.ends[end].tuple, connections.ends[end + 1].tuple}};
             memcpy(listed.record, record_of(end), sizeof listed.record);
             listed.helper = role_of(end) == ROLE_RELATED ? ROLE_NONE : role_of(end);
+            listed.ports[0] = connections.ends[end].port;
+            listed.ports[1] = connections.ends[end + 1].port;
             if (request->operation == LIST)
                 at = APPEND(at, listed);
             else

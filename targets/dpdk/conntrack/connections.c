@@ -118,10 +118,10 @@ static void add_bucket(void) {
     *moving = 0;
 }
 
-static void link_end(u32 end, const struct tuple *tuple, u8 nat) {
+static void link_end(u32 end, const struct tuple *tuple, u8 nat, u16 port) {
     u32 hash = tuple_hash(tuple, connections.secrets), bucket = bucket_of_hash(hash);
-    connections.ends[end] =
-        (struct end){.tuple = *tuple, .next = connections.buckets[bucket], .hash = hash, .nat = nat, .used = true};
+    connections.ends[end] = (struct end){
+        .tuple = *tuple, .next = connections.buckets[bucket], .hash = hash, .nat = nat, .used = true, .port = port};
     connections.buckets[bucket] = end;
 }
 
@@ -133,7 +133,7 @@ static void unlink_end(u32 end) {
     connections.ends[end].used = false;
 }
 
-u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat) {
+u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat, u16 port) {
     u32 end = connections.first_free;
     if (end) {
         connections.first_free = connections.ends[end].next;
@@ -141,8 +141,8 @@ u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 n
         end = connections.ends_touched;
         connections.ends_touched += 2;
     }
-    link_end(end + 1, reply, nat);
-    link_end(end, original, nat);
+    link_end(end + 1, reply, nat, port);
+    link_end(end, original, nat, port);
     connections.count++;
     connections.zones[original->zone].count++;
     while (connections.bucket_count < buckets_wanted())

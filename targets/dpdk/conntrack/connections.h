@@ -42,6 +42,7 @@ struct end {
     u32 hash;
     u8 nat;
     bool used;
+    u16 port;          // where this direction comes in. The original end's is the port of origin, and never changes.
     struct role *role; // NULL for most
 } __attribute__((aligned(64)));
 
@@ -73,7 +74,7 @@ void connections_reset(void);
 void connections_sweep(void);
 enum refusal connections_admit(u16 zone);
 // After connections_admit(). Returns the original end. The program must then give it a deadline.
-u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat);
+u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat, u16 port);
 void connection_remove(u32 end);
 
 P4_INLINE struct tuple tuple_reversed(const struct tuple *t) {
@@ -113,6 +114,18 @@ P4_INLINE u32 bucket_of(const struct tuple *t) {
 
 P4_INLINE u64 *record_of(u32 end) {
     return &connections.records[end / 2 * RECORD_WORDS];
+}
+
+// The port on which it was committed.
+P4_INLINE u16 connection_origin(u32 end) {
+    return connections.ends[end & ~1u].port;
+}
+
+// A reply end has the port of origin until a reply comes from elsewhere. A packet that NAT has translated finds the
+// reply end too, but comes from the port of origin.
+P4_INLINE void connection_note_port(u32 end, u16 port) {
+    if (end & 1 && P4_UNLIKELY(connections.ends[end].port != port) && port != connection_origin(end))
+        connections.ends[end].port = port;
 }
 
 P4_INLINE bool connection_is_over(u32 end) {

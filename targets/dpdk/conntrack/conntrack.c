@@ -7,7 +7,7 @@
 
 #include <rte_hash_crc.h>
 
-void ct_insert(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u8 flags, u128 first_address, u128 last_address,
+void ct_insert(struct packet *packet, CT_TUPLE_PARAMETERS, u8 flags, u128 first_address, u128 last_address,
                u16 first_port, u16 last_port, u32 *end, u8 *refusal) {
     struct tuple original = CT_TUPLE, reply = tuple_reversed(&original);
     struct binding binding = {flags, first_address, last_address, first_port, last_port};
@@ -18,7 +18,7 @@ void ct_insert(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u8 flags, u
     if (flags & CT_NAT && !nat_search(&original, &binding, &reply))
         *refusal = REFUSED_NAT_SPENT;
     else
-        *end = connection_add(&original, &reply, flags & CT_NAT);
+        *end = connection_add(&original, &reply, flags & CT_NAT, buffer_in_port(packet->frame));
     if (P4_UNLIKELY(expectation_count) && *end)
         role_inherit(*end);
 }

@@ -18,8 +18,9 @@ P4_INLINE void ct_prefetch_connection(struct packet *packet P4_UNUSED, u32 bucke
     __builtin_prefetch(record_of(end), 1);
 }
 
-P4_INLINE void ct_find(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u32 *end, u8 *nat) {
+P4_INLINE void ct_find(struct packet *packet, CT_TUPLE_PARAMETERS, u32 *end, u8 *nat) {
     u32 found = connection_find(&CT_TUPLE);
+    connection_note_port(found, buffer_in_port(packet->frame));
     *end = found;
     *nat = found ? connections.ends[found].nat : 0;
 }

@@ -34,6 +34,7 @@ struct packet *packet_in_place_of(const struct packet *packet, struct ip_packet 
         return NULL;
     }
     *buffer_capture_time(frame) = *buffer_capture_time(kept->frame);
+    buffer_inherit_in_port(frame, kept->frame);
     buffer_free(kept->frame);
     kept->frame = frame;
     memcpy(buffer_data(frame), buffer_data(packet->frame), link);

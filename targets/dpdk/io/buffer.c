@@ -89,6 +89,7 @@ struct rte_mbuf *buffer_copy(struct rte_mbuf *frame) {
     u8 *to = buffer_data(copy);
     for (const struct rte_mbuf *segment = frame; segment; to += segment->data_len, segment = segment->next)
         memcpy(to, buffer_data(segment), segment->data_len);
+    buffer_inherit_in_port(copy, frame);
     if (frame->priv_size == PRIVATE_BYTES)
         *buffer_capture_time(copy) = *buffer_capture_time(frame);
     return copy;

@@ -1,7 +1,7 @@
 // Packet buffers. A frame is always in one piece: a small buffer if it fits, else a large one.
 #pragma once
 
-#include "types.h"
+#include "program.h"
 
 #include <rte_mbuf.h>
 #include <sanitizer/asan_interface.h>
@@ -33,6 +33,20 @@ P4_INLINE bool buffer_is_large(const struct rte_mbuf *frame) {
 // The time in its capture, for a frame that came from the frame stream.
 P4_INLINE u64 *buffer_capture_time(struct rte_mbuf *frame) {
     return (u64 *)rte_mbuf_to_priv(frame);
+}
+
+// The port by which a frame entered the switch, in every pass and copy. For a packet-out, the one that it names.
+P4_INLINE u16 buffer_in_port(const struct rte_mbuf *frame) {
+    return P4_UNLIKELY(frame->port == P4_CPU_PORT) ? frame->hash.usr : frame->port;
+}
+
+P4_INLINE void buffer_name_in_port(struct rte_mbuf *packet_out, u16 port) {
+    packet_out->hash.usr = port < P4_PORT_LIMIT ? port : P4_CPU_PORT;
+}
+
+P4_INLINE void buffer_inherit_in_port(struct rte_mbuf *frame, const struct rte_mbuf *from) {
+    frame->port = from->port;
+    frame->hash.usr = from->hash.usr;
 }
 
 // Under AddressSanitizer, a read past the end of a fenced frame is an error. Otherwise these do nothing.

@@ -90,10 +90,12 @@ void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *
     }
 }
 
-enum packet_out_result cpu_port_packet_out(const u8 *data, u32 length, u32 ticket) {
+enum packet_out_result cpu_port_packet_out(const u8 *data, u32 length, u32 ticket, u16 in_port) {
     if (length > UINT16_MAX - RTE_PKTMBUF_HEADROOM)
         return PACKET_OUT_TOO_LONG;
     struct rte_mbuf *frame = buffer_holding(data, length);
+    if (frame)
+        buffer_name_in_port(frame, in_port);
     if (!frame || rte_ring_enqueue_elem(packet_outs.ring, &(struct message){frame, ticket}, sizeof(struct message))) {
         rte_pktmbuf_free(frame);
         return PACKET_OUT_TRY_AGAIN;

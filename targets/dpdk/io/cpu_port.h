@@ -24,4 +24,4 @@ typedef void packet_in_handler(void *context, const u8 *frame, u32 length, u32 t
 void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *context);
 
 enum packet_out_result { PACKET_OUT_QUEUED, PACKET_OUT_TRY_AGAIN, PACKET_OUT_TOO_LONG };
-enum packet_out_result cpu_port_packet_out(const u8 *frame, u32 length, u32 ticket);
+enum packet_out_result cpu_port_packet_out(const u8 *frame, u32 length, u32 ticket, u16 in_port);

@@ -1,6 +1,7 @@
 #include "packet_header.h"
 
 #include "bits.h"
+#include "program.h"
 
 #include <algorithm>
 
@@ -16,7 +17,8 @@ PacketHeader::PacketHeader(const info::P4Info &p4info, const std::string &name) 
                 throw Error{Code::INVALID_ARGUMENT, name + "." + field.name() + " is wider than 128 bits"};
             const auto &notes = field.annotations();
             bool is_ticket = std::find(notes.begin(), notes.end(), "@p4vs_hold_ticket") != notes.end();
-            fields_.push_back({field.id(), field.name(), offset, static_cast<unsigned>(field.bitwidth()), is_ticket});
+            fields_.push_back({field.id(), field.name(), offset, static_cast<unsigned>(field.bitwidth()), is_ticket,
+                               field.name() == "port"});
             offset += field.bitwidth();
         }
     }
@@ -36,12 +38,13 @@ void PacketHeader::Encode(const u8 *frame, u32 length, u32 ticket, rt::PacketIn 
     }
 }
 
-std::string PacketHeader::Decode(const rt::PacketOut &packet, u32 *ticket) const {
+std::string PacketHeader::Decode(const rt::PacketOut &packet, u32 *ticket, u16 *in_port) const {
     if (static_cast<size_t>(packet.metadata_size()) != fields_.size())
         throw Error{Code::INVALID_ARGUMENT,
                     "a packet-out needs " + std::to_string(fields_.size()) + " metadata values"};
     std::string frame(bytes_, '\0');
     *ticket = 0;
+    *in_port = P4_CPU_PORT;
     for (const Field &field : fields_) {
         auto given = std::find_if(packet.metadata().begin(), packet.metadata().end(),
                                   [&](const auto &metadata) { return metadata.metadata_id() == field.id; });
@@ -51,6 +54,8 @@ std::string PacketHeader::Decode(const rt::PacketOut &packet, u32 *ticket) const
         store_bits(reinterpret_cast<u8 *>(frame.data()), field.offset, field.bits, value);
         if (field.is_ticket)
             *ticket = static_cast<u32>(value);
+        if (field.is_port)
+            *in_port = static_cast<u16>(value);
     }
     return frame + packet.payload();
 }

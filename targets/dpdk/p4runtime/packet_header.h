@@ -13,14 +13,15 @@ class PacketHeader {
 
     // The field annotated @p4vs_hold_ticket, if there is one, carries `ticket`.
     void Encode(const u8 *frame, u32 length, u32 ticket, rt::PacketIn *packet) const;
-    std::string Decode(const rt::PacketOut &packet, u32 *ticket) const;
+    // `in_port` is the field named `port`, or else the CPU port.
+    std::string Decode(const rt::PacketOut &packet, u32 *ticket, u16 *in_port) const;
 
   private:
     struct Field {
         u32 id;
         std::string name;
         unsigned offset, bits;
-        bool is_ticket;
+        bool is_ticket, is_port;
     };
 
     std::vector<Field> fields_;

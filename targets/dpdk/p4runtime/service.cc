@@ -175,11 +175,12 @@ void Service::HandleStreamMessage(Context *context, Connection *connection, cons
 
 void Service::PacketOut(Context *context, const rt::PacketOut &packet) {
     u32 ticket;
-    std::string frame = packet_out_.Decode(packet, &ticket);
+    u16 in_port;
+    std::string frame = packet_out_.Decode(packet, &ticket, &in_port);
     // Waiting here slows the client down through gRPC's flow control, and loses nothing.
     for (;; std::this_thread::sleep_for(100us)) {
         packet_out_result result =
-            cpu_port_packet_out(reinterpret_cast<const u8 *>(frame.data()), frame.size(), ticket);
+            cpu_port_packet_out(reinterpret_cast<const u8 *>(frame.data()), frame.size(), ticket, in_port);
         if (result == PACKET_OUT_TOO_LONG)
             throw Error{Code::INVALID_ARGUMENT, "the packet-out is longer than the longest frame"};
         if (result == PACKET_OUT_QUEUED || context->IsCancelled())
