@@ -10,6 +10,7 @@ from p4vs._ahead.search import Entry
 from p4vs._cache.action_lists import ActionList
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._megaflows.records import Record, Records
+from p4vs._tenants.holdings import Holdings
 from p4vs._translation.translator import Step, Translation
 
 _ID_BITS = 32
@@ -65,8 +66,16 @@ class Megaflows(Records[Megaflow]):
         self.by_id: dict[int, Megaflow] = {}
         self.compiled: dict[Place, Compiled | None] = {}  # None: a hole
         self.retired: list[Retired] = []
+        self.holdings: Holdings[Megaflow] = Holdings()
         self._next_slot = 0
         self._freed_ids: deque[int] = deque()
+
+    def lookup(self, flow: int) -> Megaflow | None:
+        """Among the masks of its own port."""
+        for mask in self.holdings.of(flow).masks:
+            if megaflow := self.by_mask[mask].get(flow & mask):
+                return megaflow
+        return None
 
     def covers(self, flow: int) -> bool:
         return self.lookup(flow) is not None
@@ -92,6 +101,11 @@ class Megaflows(Records[Megaflow]):
             self._next_slot += 1
             return self._next_slot - 1
         return (self._freed_ids.popleft() + self.slots) % (1 << _ID_BITS)
+
+    def insert(self, megaflow: Megaflow, translation: Translation) -> Megaflow:
+        super().insert(megaflow, translation)
+        self.holdings.of(megaflow.flow).add(megaflow)
+        return megaflow
 
     def add(self, flow: int, translation: Translation, actions: ActionList, now: float) -> Megaflow:
         megaflow = self.insert(Megaflow(flow, translation.mask, actions, self._new_id(), now), translation)
@@ -120,6 +134,7 @@ class Megaflows(Records[Megaflow]):
             self.release(megaflow)
         else:
             super().remove(megaflow)
+            self.holdings.of(megaflow.flow).remove(megaflow)
         self._retire_id(megaflow)
 
     def free(self, counted: Iterable[Retired]) -> None:

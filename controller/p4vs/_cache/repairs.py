@@ -116,7 +116,7 @@ class Repairs:
         store = self._store
         narrower = [(each.flow, translation) for each, translation, _ in verdicts if translation.mask & ~each.mask]
         store.install([pair for pair in narrower if store.translator.can_cache(pair[1])])
-        store.remove([verdict.megaflow for verdict in verdicts])
+        store.remove([each for each, _, _ in verdicts if store.megaflows.is_live(each)])  # some may be displaced
         for verdict in verdicts:
             self.dormant.add(verdict.megaflow, store.now)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from p4vs._conntrack.table import ConnectionLimits
 from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
+from p4vs._tenants.budgets import BudgetSetting
 from p4vs._tunnels.underlay import Underlay
 
 
@@ -15,6 +16,7 @@ class CacheSettings:
     connection_limits: ConnectionLimits = field(default_factory=ConnectionLimits)
     underlay: Underlay | None = None
     compile_budget: int = 0  # entries
+    budgets: tuple[BudgetSetting, ...] = ()
 
 
 @dataclass

@@ -11,6 +11,7 @@ from p4vs._ahead.rechecking import History, recheck
 from p4vs._ahead.search import LEARNED_PRIORITY, Entry
 from p4vs._cache import datapath as writes
 from p4vs._cache.action_lists import ActionList, ActionLists
+from p4vs._cache.admission import Admission
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.megaflows import Compiled, Megaflow, Megaflows, Place, place_of
 from p4vs._cache.messages import Messages
@@ -19,6 +20,7 @@ from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.settings import CacheCounts, CacheSettings
 from p4vs._cache.tunnels import Tunnels
 from p4vs._flow.frame import TOO_DEEP
+from p4vs._tenants.budgets import Budgets
 from p4vs._translation.translator import Translation, Translator
 
 CHECK_SECONDS = 1.0
@@ -38,6 +40,7 @@ class Store:
         self.translator, self.datapath, self.messages, self.tunnels = translator, datapath, messages, tunnels
         self.settings, self.counts, self.now = settings, CacheCounts(), 0.0
         self.megaflows = Megaflows(messages.flows.size)
+        self.admission = Admission(self.megaflows, Budgets().changed(settings.budgets, translator.pipeline))
         self.microflows = Microflows(datapath, messages, self.megaflows)
         self.action_lists = ActionLists(datapath, messages, limits)
         self.lent: set[ActionList] = set()  # lately used by packet-outs that have no megaflow
@@ -72,7 +75,7 @@ class Store:
         """Installs those that can be. Gives each its action list, or None if the controller must run the actions."""
         plans = [self.plan(flow, translation) for flow, translation in translated]
         action_lists = self.action_lists.provide([plan for plan in dict.fromkeys(plans) if plan])
-        results, added = [], []
+        results, added, displaced = [], [], list[Megaflow]()
         for (flow, translation), plan in zip(translated, plans, strict=True):
             actions = action_lists.get(plan) if plan else None
             results.append(actions)
@@ -80,15 +83,14 @@ class Store:
                 self.counts.table_full += plan is not None
             elif not self.translator.can_cache(translation):
                 self.lent.add(actions)
-            elif known := self.megaflows.find(flow, translation.mask):  # the packet missed before its megaflow was in
-                if known.actions is not actions:
-                    self.lent.add(actions)
-            elif len(self.megaflows) >= self.flow_limit or not self.megaflows.free_ids:
-                self.counts.over_flow_limit += 1
-                self.lent.add(actions)
-            else:
-                self.action_lists.use(actions)
-                added.append(self.megaflows.add(flow, translation, actions, self.now))
+            elif megaflow := self._admit(flow, translation, actions, displaced):
+                added.append(megaflow)
+        if displaced:
+            self.microflows.retire(displaced)
+            self._delete(displaced)
+            self._forget_masks(displaced)
+            self.counts.evicted += len(displaced)
+            added = list(filter(self.megaflows.is_live, added))
         full = writes.insert(self.datapath, self.entities(added))
         self.lent.update(added[index].actions for index in full)
         self._forget(added[index] for index in full)
@@ -97,6 +99,39 @@ class Store:
         self.counts.most_megaflows = max(self.counts.most_megaflows, len(self.megaflows))
         self.schedule(added)
         return results
+
+    def _admit(
+        self, flow: int, translation: Translation, actions: ActionList, displaced: list[Megaflow]
+    ) -> Megaflow | None:
+        """To our record alone, and so is the removal of one that it adds to `displaced`."""
+        megaflows, mask = self.megaflows, self.admission.mask_for(flow, translation.mask)
+        if known := megaflows.find(flow, mask):  # the packet missed before its megaflow was in
+            if known.actions is not actions:
+                self.lent.add(actions)
+            return None
+        if not self._make_room(flow, displaced):
+            self.lent.add(actions)
+            return None
+        if mask != translation.mask:
+            megaflows.holdings.of(flow).narrowed += 1
+            translation = translation._replace(mask=mask)
+        self.action_lists.use(actions)
+        return megaflows.add(flow, translation, actions, self.now)
+
+    def _make_room(self, flow: int, displaced: list[Megaflow]) -> bool:
+        if self.admission.is_at_budget(flow):
+            self.megaflows.holdings.of(flow).over_budget += 1
+            return False
+        has_id = self.megaflows.free_ids > 0
+        if has_id and len(self.megaflows) < self.flow_limit:
+            return True
+        if has_id and (other := self.admission.one_to_displace(flow)):
+            displaced.append(other)
+            self.lent.add(other.actions)  # a packet of this batch may be answered with them
+            self._forget([other])
+            return True
+        self.counts.over_flow_limit += 1
+        return False
 
     def entities(self, megaflows: Iterable[Megaflow]) -> list[p4r.Entity]:
         write = self.messages.megaflow
@@ -142,17 +177,23 @@ class Store:
     def remove(self, megaflows: Sequence[Megaflow]) -> None:
         """A compiled one becomes a hole, since its packets must not fall to the entries below it."""
         self.microflows.retire(megaflows)
-        learned = [each for each in megaflows if not isinstance(each, Compiled)]
-        writes.delete(self.datapath, [self.messages.megaflow_key(each.flow, each.mask) for each in learned])
+        self._delete(each for each in megaflows if not isinstance(each, Compiled))
         writes.modify(
             self.datapath, [self.messages.hole(*each.place) for each in megaflows if isinstance(each, Compiled)]
         )
         self._forget(megaflows)
 
+    def _delete(self, learned: Iterable[Megaflow]) -> None:
+        writes.delete(self.datapath, [self.messages.megaflow_key(each.flow, each.mask) for each in learned])
+
     def _forget(self, megaflows: Iterable[Megaflow]) -> None:
         for megaflow in megaflows:
             self.megaflows.remove(megaflow)
             self.action_lists.release(megaflow.actions)
+            self._forget_masks((megaflow,))
+
+    def _forget_masks(self, gone: Iterable[Megaflow]) -> None:
+        for megaflow in gone:
             if megaflow.mask not in self.megaflows.by_mask and not isinstance(megaflow, Compiled):
                 self.messages.forget_mask(megaflow.mask)
 

@@ -4,6 +4,7 @@ from p4vs._cache.ahead import Ahead
 from p4vs._cache.counters import COUNTERS_A_READ, Counters
 from p4vs._cache.megaflows import Megaflow
 from p4vs._cache.store import CHECK_SECONDS, CHECKS_A_SECOND, Store
+from p4vs._flow.slots import IN_PORT
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import recirculation
 
@@ -76,11 +77,13 @@ class Sweeper:
             if store.megaflows.is_live(megaflow):
                 due.append(megaflow)
         self._counters.read(due)
-        patience = store.settings.idle_seconds
-        if len(store.megaflows) >= store.flow_limit:  # a full cache makes room sooner
-            patience = min(patience, CHECK_SECONDS)
-        idle = [megaflow for megaflow in due if store.now - megaflow.last_active >= patience]
-        store.schedule([megaflow for megaflow in due if store.now - megaflow.last_active < patience])
+        patience, crowded = store.settings.idle_seconds, store.admission.crowded_ports(store.flow_limit)
+        idle, staying = list[Megaflow](), list[Megaflow]()
+        for megaflow in due:
+            quiet = store.now - megaflow.last_active
+            goes_early = crowded and quiet >= CHECK_SECONDS and IN_PORT.get(megaflow.flow) in crowded
+            (idle if goes_early or quiet >= patience else staying).append(megaflow)
+        store.schedule(staying)
         store.remove(idle)
         store.counts.evicted += len(idle)
         self.checked = 0 if idle else len(due)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from p4vs._cache.by_port import usage_by_port
 from p4vs._cache.cache import Cache
 from p4vs._cache.events import Event, named_drops, read_events
 from p4vs._cache.messages import Messages, Upcall
@@ -64,5 +65,6 @@ class Controller:
             "table_full": counts.table_full,
             "translation_errors": counts.translation_errors.total(),
             "drops": drops,
+            "by_port": usage_by_port(self.cache, {}),
             "meters": self.cache.meters.statistics(),
         }
