@@ -32,7 +32,9 @@ def _unpacked(packed: bytes) -> Tuple:
 
 def _listed(page: bytes) -> Iterator[Connection]:
     now = _PAGE.unpack_from(page)[2]
-    for first, second, deadline, mark, high, low, *peers, helper, origin, answerer in _LISTED.iter_unpack(page[_PAGE.size :]):
+    for first, second, deadline, mark, high, low, *peers, helper, origin, answerer in _LISTED.iter_unpack(
+        page[_PAGE.size :]
+    ):
         original, seconds = _unpacked(first), (deadline - now) // 10**6
         progress = max(peers[1] & 0xFF, peers[3] & 0xFF) if original.protocol == TCP else None
         label, ports = high << 64 | low, (origin, answerer)
