@@ -12,6 +12,7 @@ from finsy.proto import p4r
 from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.differences import differences
+from p4vs._cache.leftovers import GROUP, Leftovers
 from p4vs._cache.messages import Messages
 from p4vs._cache.plan_entries import PartIds, PlanEntries
 from p4vs._cache.plans import Ends, Plan, nested_plans
@@ -33,6 +34,14 @@ class ActionLists:
         self._lists = SharedEntries(datapath, _LAST_ID, self._list_entities)
         self._nested: Counter[ActionList] = Counter()  # how many ends lead to each
         self.use, self.release = self._lists.use, self._lists.release
+
+    def inherit(self, leftovers: Leftovers) -> None:
+        self._groups.inherit(leftovers.by_id(GROUP))
+        self._rewrites.inherit(leftovers.by_id("rewrite_id"))
+        self._relabels.inherit(leftovers.by_id("relabel_id"))
+        self._tracks.inherit(leftovers.by_id("track_id"))
+        self._ends.inherit(leftovers.by_id("end_id"))
+        self._lists.inherit(leftovers.by_id("action_id"))
 
     def _end_entities(self, ends: Ends, number: int) -> list[p4r.Entity]:
         return self._entries.ends(ends, number, {plan: self._lists.by_key[plan].id for plan in nested_plans(ends)})

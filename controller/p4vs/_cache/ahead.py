@@ -30,7 +30,7 @@ class _TableFullError(Exception):
     pass
 
 
-def _pieces(levels: Iterable[tuple[int, Iterator[T]]]) -> Iterator[list[T]]:
+def pieces(levels: Iterable[tuple[object, Iterator[T]]]) -> Iterator[list[T]]:
     """Each is of one priority, since a target may apply the writes of a request in any order."""
     for _, level in levels:
         while piece := list(islice(level, _ENTRIES_A_PIECE)):
@@ -97,7 +97,7 @@ class Ahead:
         yield from search.run()
         outdated = set(store.megaflows.compiled)
         try:
-            for piece in _pieces(groupby(search.entries, lambda entry: entry.priority)):
+            for piece in pieces(groupby(search.entries, lambda entry: entry.priority)):
                 self._put_in(piece)
                 outdated.difference_update(map(place_of, piece))
                 yield
@@ -151,7 +151,7 @@ class Ahead:
 
     def _take_out(self, places: Iterable[Place]) -> Iterator[None]:
         store, lowest_first = self._store, sorted(places, key=lambda place: place.priority)
-        for piece in _pieces(groupby(lowest_first, lambda place: place.priority)):
+        for piece in pieces(groupby(lowest_first, lambda place: place.priority)):
             store.microflows.retire(filter(None, map(store.megaflows.compiled.get, piece)))
             writes.delete(store.datapath, [store.messages.megaflow_key(*place) for place in piece])
             store.forget_compiled(piece)

@@ -1,7 +1,7 @@
 """The controller's record of the megaflows that are installed."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,12 @@ class Megaflow(Record):
     next_check: float = 0
     packets: int = 0
     bytes: int = 0
+
+
+class Adopted(Megaflow):
+    """From an earlier controller. Its `flow` is only its match, with zeros elsewhere."""
+
+    __slots__ = ()
 
 
 class Place(NamedTuple):
@@ -95,6 +101,11 @@ class Megaflows(Records[Megaflow]):
     def free_ids(self) -> int:
         return self.slots - self._next_slot + len(self._freed_ids)
 
+    def reserve(self, slots: Set[int]) -> None:
+        """Before any id is given out: these have entries already."""
+        self._next_slot = max(slots, default=-1) + 1
+        self._freed_ids.extend(slot for slot in range(self._next_slot) if slot not in slots)
+
     def _new_id(self) -> int:
         """A generation above a slot. The slot that has been free longest goes first."""
         if self._next_slot < self.slots:
@@ -112,8 +123,12 @@ class Megaflows(Records[Megaflow]):
         self.by_id[megaflow.id] = megaflow
         return megaflow
 
-    def add_compiled(self, megaflow: Compiled, translation: Translation) -> None:
-        megaflow.id = self._new_id()
+    def adopt(self, flow: int, translation: Translation, actions: ActionList, flow_id: int, now: float) -> Megaflow:
+        self.by_id[flow_id] = self.insert(Adopted(flow, translation.mask, actions, flow_id, now), translation)
+        return self.by_id[flow_id]
+
+    def add_compiled(self, megaflow: Compiled, translation: Translation, flow_id: int | None = None) -> None:
+        megaflow.id = self._new_id() if flow_id is None else flow_id
         self.by_id[megaflow.id] = self.compiled[megaflow.place] = megaflow
         self.depend(megaflow, translation)
 

@@ -9,6 +9,7 @@ from finsy.proto import p4r
 
 from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath, read_counters
+from p4vs._cache.leftovers import Leftovers, Row
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.schema import Schema
 from p4vs._rules.meters import Band, Meter
@@ -45,7 +46,23 @@ class Meters:
         self._of_pipeline: dict[int, Meter] = {}
         self._for_punts: dict[int, Meter] = {}
         self._freed_slots: list[int] = []
-        self._versions = count(1)
+        self._versions, self._fresh_slots = count(1), count()
+        self._leftovers: dict[int, Row] = {}
+
+    def inherit(self, leftovers: Leftovers) -> None:
+        """An earlier controller's meters go on policing. One that is set again as it was keeps its buckets."""
+        rows = leftovers.rows("meters")
+        by_slot = {row.arguments["slot"]: row for row in rows if row.arguments["slot"] < self._table.size}
+        writes.delete(self._datapath, [row.entity for row in rows if by_slot.get(row.arguments["slot"]) is not row])
+        self._leftovers = {row.key["meter_id"]: row for row in by_slot.values()}
+        self._freed_slots = [slot for slot in range(max(by_slot, default=0)) if slot not in by_slot]
+        self._fresh_slots = count(max(by_slot, default=-1) + 1)
+        self._versions = count(max((row.arguments["version"] for row in rows), default=0) % (1 << 31) + 1)
+
+    def remove_leftovers(self) -> None:
+        writes.delete(self._datapath, [row.entity for row in self._leftovers.values()])
+        self._freed_slots += (row.arguments["slot"] for row in self._leftovers.values())
+        self._leftovers = {}
 
     def check(self, meters: Mapping[int, Meter]) -> None:
         if len(meters) > self.most_meters:
@@ -73,15 +90,23 @@ class Meters:
         gone = [self._installed.pop(number) for number in self._installed.keys() - meters.keys()]
         writes.delete(self._datapath, [self._table.exact_entry(meter_id=each.meter.meter_id) for each in gone])
         self._freed_slots += (each.slot for each in gone)
+        if self._leftovers and len(self._leftovers.keys() | meters.keys()) > self._table.size:
+            self.remove_leftovers()
         added: list[p4r.Entity] = []
         changed: list[p4r.Entity] = []
         in_used_slots = []
         for number, meter in meters.items():
             if (old := self._installed.get(number)) and old.meter == meter:
                 continue
+            if leftover := self._leftovers.pop(number, None):
+                new = self._installed[number] = _Installed(meter, leftover.arguments["slot"])
+                if (arguments := self._arguments(new)) | {"version": 0} != leftover.arguments | {"version": 0}:
+                    changed.append(self._entry(number, arguments))
+                continue
             used_slot = old.slot if old else self._freed_slots.pop() if self._freed_slots else None
-            new = self._installed[number] = _Installed(meter, len(self._installed) if used_slot is None else used_slot)
-            (changed if old else added).append(self._entry(new))
+            slot = next(self._fresh_slots) if used_slot is None else used_slot
+            new = self._installed[number] = _Installed(meter, slot)
+            (changed if old else added).append(self._entry(number, self._arguments(new)))
             if used_slot is not None:
                 in_used_slots.append(new)
         for each, counts in zip(in_used_slots, self._read(in_used_slots), strict=True):
@@ -90,7 +115,7 @@ class Meters:
         if writes.insert(self._datapath, added):
             raise P4vsError("the target has no room for the meters; it may run another P4 program")
 
-    def _entry(self, installed: _Installed) -> p4r.Entity:
+    def _arguments(self, installed: _Installed) -> dict[str, int]:
         meter = installed.meter
         arguments = dict.fromkeys(self._set_bands.members, 0)
         arguments.update(slot=installed.slot, version=next(self._versions), in_kilobits="pktps" not in meter.flags)
@@ -100,7 +125,10 @@ class Meters:
                 arguments[f"capacity{place}"] = (band.burst_size or band.rate) * _MILLIONTHS
             else:
                 log.warning("meter %d has a %s band, which does nothing here; use type=drop", meter.meter_id, band.type)
-        entity = self._table.exact_entry(meter_id=meter.meter_id)
+        return arguments
+
+    def _entry(self, meter_id: int, arguments: Mapping[str, int]) -> p4r.Entity:
+        entity = self._table.exact_entry(meter_id=meter_id)
         self._set_bands.call(entity.table_entry, arguments)
         return entity
 

@@ -12,8 +12,11 @@ from finsy.proto import p4r
 
 from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath
+from p4vs._cache.leftovers import content
 
 Key = TypeVar("Key", bound=Hashable)
+
+_MOST_FREED_IDS = 1 << 16  # enough to go round on, without growing for ever
 
 
 @dataclass(slots=True, eq=False)
@@ -32,6 +35,22 @@ class SharedEntries(Generic[Key]):
         self._freed_ids: deque[int] = deque()
         self._unused: set[Shared[Key]] = set()
         self._long_unused: set[Shared[Key]] = set()
+        self._leftovers: dict[int, list[p4r.Entity]] = {}  # by id
+        self._leftover_ids: dict[Hashable, int] = {}  # by content
+        self._has_collected = False
+
+    def inherit(self, leftovers: dict[int, list[p4r.Entity]]) -> None:
+        """An earlier controller's entries. One that is wanted again keeps its id, and the rest go as unused ones do."""
+        self._leftovers = leftovers
+        self._leftover_ids = {content(entities): number for number, entities in leftovers.items() if number}
+        self._next_id = max(leftovers, default=0) + 1
+        self._freed_ids.extend(each for each in range(1, min(self._next_id, _MOST_FREED_IDS)) if each not in leftovers)
+
+    def _claim(self, key: Key) -> Shared[Key] | None:
+        if number := self._leftover_ids.pop(content(self.entities(key, 0)), None):
+            del self._leftovers[number]
+            return Shared(key, number)
+        return None
 
     def _new_id(self) -> int | None:
         """A freed id is used again as late as possible."""
@@ -41,17 +60,19 @@ class SharedEntries(Generic[Key]):
         return self._next_id - 1
 
     def _free_id(self, number: int) -> None:
-        if len(self._freed_ids) < 1 << 16:  # enough to go round on, without growing for ever
+        if len(self._freed_ids) < _MOST_FREED_IDS:
             self._freed_ids.append(number)
 
     def provide(self, keys: Iterable[Key]) -> list[Shared[Key]]:
         """Writes those that are missing, and returns them. One that does not fit stays out of `by_key`."""
-        wanted = []
+        wanted, claimed = [], []
         for key in dict.fromkeys(keys):
             if known := self.by_key.get(key):
                 self._long_unused.discard(known)
                 if not known.users:
                     self._unused.add(known)
+            elif self._leftover_ids and (leftover := self._claim(key)):
+                claimed.append(leftover)
             elif number := self._new_id():
                 wanted.append(Shared(key, number))
         parts = [(shared, entity) for shared in wanted for entity in self.entities(shared.key, shared.id)]
@@ -62,14 +83,15 @@ class SharedEntries(Generic[Key]):
             writes.delete(self._datapath, written)
             for shared in failed:
                 self._free_id(shared.id)
-        added = [shared for shared in wanted if shared not in failed]
+        added = claimed + [shared for shared in wanted if shared not in failed]
         self.by_key.update((shared.key, shared) for shared in added)
         self._unused.update(added)
         self._written.update(added)
         return added
 
     def written(self) -> list[p4r.Entity]:
-        return [entity for shared in self._written for entity in self.entities(shared.key, shared.id)]
+        ours = (self.entities(shared.key, shared.id) for shared in self._written)
+        return [entity for entities in (*ours, *self._leftovers.values()) for entity in entities]
 
     def rekey(self, shared: Shared[Key], key: Key) -> None:
         """Notes that the entry was modified. Another may have that key already, and then both live on."""
@@ -100,4 +122,9 @@ class SharedEntries(Generic[Key]):
         for shared in gone:
             self._unlist(shared)
             self._free_id(shared.id)
+        if self._leftovers and self._has_collected:
+            writes.delete(self._datapath, [entity for entities in self._leftovers.values() for entity in entities])
+            self._freed_ids.extend(filter(None, self._leftovers))
+            self._leftovers, self._leftover_ids = {}, {}
+        self._has_collected = True
         return gone

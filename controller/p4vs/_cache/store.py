@@ -13,7 +13,7 @@ from p4vs._cache import datapath as writes
 from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.admission import Admission
 from p4vs._cache.datapath import Datapath, Limits
-from p4vs._cache.megaflows import Compiled, Megaflow, Megaflows, Place, place_of
+from p4vs._cache.megaflows import Adopted, Compiled, Megaflow, Megaflows, Place, place_of
 from p4vs._cache.messages import Messages
 from p4vs._cache.microflows import Microflows
 from p4vs._cache.plans import Plan, make_plan
@@ -22,6 +22,7 @@ from p4vs._cache.tunnels import Tunnels
 from p4vs._flow.frame import TOO_DEEP
 from p4vs._tenants.budgets import Budgets
 from p4vs._translation.translator import Translation, Translator
+from p4vs._translation.within import translate_within
 
 CHECK_SECONDS = 1.0
 CHECKS_A_SECOND = 40_000  # a larger cache is checked less often, so that upcalls keep most of the time
@@ -60,6 +61,8 @@ class Store:
         self.translator.memory.start(now)
 
     def translate_again(self, megaflow: Megaflow) -> Translation:
+        if isinstance(megaflow, Adopted):
+            return translate_within(self.translator, megaflow.flow, megaflow.mask)
         if not isinstance(megaflow, Compiled):
             return self.translator.translate(megaflow.flow)
         cube = Cube(megaflow.place.value, megaflow.mask)
@@ -144,13 +147,15 @@ class Store:
             for place in places
         ]
 
-    def add_compiled(self, entry: Entry, translation: Translation, actions: ActionList) -> None:
+    def add_compiled(
+        self, entry: Entry, translation: Translation, actions: ActionList, flow_id: int | None = None
+    ) -> None:
         """To our record alone."""
         flow, place, now = stand_in(entry.cube), place_of(entry), self.now
         megaflow = Compiled(
             flow, place.mask, actions, 0, now, now, place=place, grounds=entry.grounds, since=self.history.now
         )
-        self.megaflows.add_compiled(megaflow, translation)
+        self.megaflows.add_compiled(megaflow, translation, flow_id)
         self.action_lists.use(actions)
         self.compiled_to_check.append(megaflow)
 

@@ -38,6 +38,14 @@ class Edit:
     def events(self) -> list[RuleEvent]:
         return self._change.events
 
+    @property
+    def changes_settings(self) -> bool:
+        return self.bridge.settings != self._settings
+
+    def numbers_set_in(self, table: MutableMapping[int, Any]) -> list[int]:
+        """Of the pipeline's groups, meters or options."""
+        return [key for each, key, _ in self._replaced if each is table]
+
     def add_rule(self, rule: Rule, reset_counts: bool = False) -> None:
         """Replaces any rule of the same match and priority."""
         now = self.now
@@ -94,8 +102,11 @@ class Edit:
         for port in ports:
             self._change.subjects.update(self._memory.macs.forget_port(port))
 
-    def finish(self) -> Change:
+    def remove_orphans(self) -> None:
         self._memory.remove_orphans(self._change)
+
+    def finish(self) -> Change:
+        self.remove_orphans()
         self.forget_addresses(self.bridge.settings.links_down - self._settings.links_down)
         return self._change
 

@@ -33,13 +33,19 @@ class RecirculationIds:
     def id_of(self, state: Frozen) -> int:
         recirc_id = self._ids.get(state)
         if recirc_id is None:
-            recirc_id = self._ids[state] = self._freed.popleft() if self._freed else len(self.states) + 1
+            recirc_id = self._ids[state] = self._new_id(state)
             self.states[recirc_id] = state
         self._unused.pop(recirc_id, None)
         return recirc_id
+
+    def _new_id(self, state: Frozen) -> int:
+        return self._freed.popleft() if self._freed else len(self.states) + 1
+
+    def _free(self, recirc_id: int) -> None:
+        self._freed.append(recirc_id)
 
     def collect(self, is_used: Callable[[int], bool]) -> None:
         self._unused = {each: self._unused.get(each, 0) + 1 for each in self.states if not is_used(each)}
         for recirc_id in [each for each, collections in self._unused.items() if collections > _GRACE]:
             del self._ids[self.states.pop(recirc_id)], self._unused[recirc_id]
-            self._freed.append(recirc_id)
+            self._free(recirc_id)

@@ -45,6 +45,20 @@ class Sources:
             self._tables.add_source(match, known[match])
         return known[match]
 
+    def adopt(self) -> None:
+        """Keeps each source of an earlier controller's, with its id, if all its packets still arrive alike."""
+        wrong = []
+        for match, source, entity in sorted(self._tables.leftover_sources(), key=lambda each: each[1]):
+            self._last_id = max(self._last_id, source)
+            flow, mask = self.receiver.receive(match.header)
+            reads_more = any(needed & ~known for needed, known in zip(mask, match.options_mask, strict=False))
+            if not source or source in self.flows or isinstance(flow, Drop) or reads_more:
+                wrong.append(entity)
+            else:
+                self._named[match], self.flows[source] = source, flow | put(TUNNEL_SOURCE, source)
+                self._masks[match.options_mask] += 1
+        self._tables.remove_leftovers(wrong)
+
     def _name(self, flow: int) -> int:
         self._last_id = self._last_id % _LAST_ID + 1
         self.flows[self._last_id] = flow | put(TUNNEL_SOURCE, self._last_id)

@@ -30,8 +30,8 @@ class ResumeRule(Marker):
 
     table: int
     cookie: int
-    file: str = field(compare=False)
-    line: int = field(compare=False)
+    file: str = field(compare=False, repr=False)
+    line: int = field(compare=False, repr=False)
 
 
 RUN_ACTION_SET, CLOSE_SCOPE = RunActionSet(), CloseScope()
