@@ -3,6 +3,8 @@
 import pytest
 from finsy.proto import p4r
 
+from p4vs._p4runtime.counter_cells import cells_of, cells_request
+from tests.p4runtime.deviations import ours_only
 from tests.p4runtime.messages import (
     DELETE,
     INSERT,
@@ -40,6 +42,28 @@ def test_counter_with_no_index_is_every_cell(primary):
     expected = unordered(cell(index, data=counts(1, 2)) for index in range(8))
     assert primary.read(cell()) == expected
     assert primary.read(p4r.Entity(counter_entry={})) == expected
+
+
+def packed(*indexes):
+    return cells_request(cell().counter_entry.counter_id, indexes).entities[0]
+
+
+@ours_only
+def test_packed_cells_are_those_of_plain_reads_in_the_order_asked(primary):
+    primary.write(MODIFY, cell(5, data=counts(1 << 40, 1000)))
+    primary.probe("cells", 3)
+    (read,) = primary.read(packed(5, 0, 3, 5))
+    assert list(cells_of(read)) == [(1 << 40, 1000), (0, 0), (1, FRAME), (1 << 40, 1000)]
+    assert [list(cells_of(each)) for each in primary.read(packed())] == [[]]
+
+
+@ours_only
+def test_bad_requests_for_packed_cells_are_refused(primary):
+    cut, unknown = packed(0), packed(0)
+    cut.extern_entry.entry.value = bytes(5)
+    unknown.extern_entry.extern_id += 999
+    codes = primary.try_read(packed(0, 8), cut, packed(*[0] * 65_537), unknown)
+    assert codes == ["OUT_OF_RANGE", "INVALID_ARGUMENT", "INVALID_ARGUMENT", "NOT_FOUND"]
 
 
 def test_counter_write_with_no_data_changes_nothing(primary):

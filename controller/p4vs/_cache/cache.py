@@ -46,7 +46,7 @@ class Cache(Store):
         self.upcalls = Upcalls(messages, self.action_lists, self.tunnels)
         self.meters = Meters(datapath, messages.schema)
         self.meters.set(translator.pipeline.meters)
-        self.counters = Counters(self)
+        self.counters = Counters(self, limits)
         self.repairs, self.ahead = Repairs(self, self.counters), Ahead(self, self.counters)
         self.sweeper = Sweeper(self, self.counters, self.ahead)
         # Is told of rules that came, changed or went, once the cache has followed and their counts are final.

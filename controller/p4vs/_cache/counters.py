@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from p4vs._cache.datapath import Limits, read_cells
 from p4vs._cache.megaflows import Megaflow, Retired
 from p4vs._cache.store import Store
 from p4vs._learning.change import Change
@@ -14,20 +15,20 @@ Counted = TypeVar("Counted", Megaflow, Retired)
 
 
 class Counters:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._store, self._limits = store, limits
         # As last read. A counter runs on when its slot changes hands.
         self._packets, self._bytes = (array("Q", bytes(8 * store.megaflows.slots)) for _ in range(2))
 
     def _read(self, owners: Sequence[Counted]) -> list[tuple[Counted, int, int]]:
         """Returns those that had packets, with the packets and bytes."""
         store, active = self._store, []
-        memory, by_slot = store.translator.memory, {each.id % store.megaflows.slots: each for each in owners}
-        for entity in store.datapath.read_request(store.messages.flow_counters(by_slot)) if owners else ():
-            entry = entity.counter_entry
-            slot, data = entry.index.index, entry.data
-            if packets := data.packet_count - self._packets[slot]:
-                size, owner = data.byte_count - self._bytes[slot], by_slot[slot]
+        memory, slot_count = store.translator.memory, store.megaflows.slots
+        slots = [each.id % slot_count for each in owners]
+        cells = read_cells(store.datapath, self._limits, store.messages.flows, slots)
+        for owner, slot, (all_packets, all_bytes) in zip(owners, slots, cells, strict=True):
+            if packets := all_packets - self._packets[slot]:
+                size = all_bytes - self._bytes[slot]
                 self._packets[slot] += packets
                 self._bytes[slot] += size
                 memory.credit(owner.steps, packets, size, store.now)

@@ -1,6 +1,6 @@
 """What the cache manager needs of a target."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,7 @@ from finsy.proto import p4r, rpc_code
 
 from p4vs._defaults import MOST_COMPILED
 from p4vs._errors import P4vsError
+from p4vs._p4runtime.counter_cells import cells_of, cells_request
 from p4vs._p4runtime.schema import Item
 
 INSERT, MODIFY, DELETE = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
@@ -24,6 +25,7 @@ class Limits:
     replicas: int = 1024
     replicas_a_port: int = 1024
     keeps_replica_order: bool = True  # P4Runtime does not promise it
+    packs_counters: bool = False  # it reads many cells as one entity
 
 
 class Datapath(Protocol):
@@ -60,7 +62,7 @@ def delete(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
             raise _refused(error)
 
 
-def counter_request(counter: Item, indexes: Iterable[int]) -> p4r.ReadRequest:
+def _counter_request(counter: Item, indexes: Iterable[int]) -> p4r.ReadRequest:
     request = p4r.ReadRequest()
     for index in indexes:
         entry = request.entities.add().counter_entry
@@ -69,6 +71,17 @@ def counter_request(counter: Item, indexes: Iterable[int]) -> p4r.ReadRequest:
 
 
 def read_counters(datapath: Datapath, counter: Item, indexes: Iterable[int]) -> dict[int, p4r.CounterData]:
-    request = counter_request(counter, indexes)
+    request = _counter_request(counter, indexes)
     cells = (entity.counter_entry for entity in datapath.read_request(request)) if request.entities else ()
     return {cell.index.index: cell.data for cell in cells}
+
+
+def read_cells(
+    datapath: Datapath, limits: Limits, counter: Item, indexes: Collection[int]
+) -> Iterable[tuple[int, int]]:
+    """The packets and bytes at each index, in order."""
+    if limits.packs_counters and indexes:
+        (answer,) = datapath.read_request(cells_request(counter.id, indexes))
+        return cells_of(answer)
+    cells = read_counters(datapath, counter, indexes)
+    return [(cells[index].packet_count, cells[index].byte_count) for index in indexes]

@@ -9,13 +9,14 @@ from finsy.proto import p4r
 
 from p4vs._ahead.search import LEARNED_PRIORITY
 from p4vs._cache.context import CONTEXT_BYTES
-from p4vs._cache.datapath import counter_request
 from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._flow.port_numbers import NONE
 from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS, TUNNEL_SOURCE
-from p4vs._p4runtime.schema import Schema, canonical, misfit
+from p4vs._p4runtime import encoding
+from p4vs._p4runtime.encoding import Heads, with_head
+from p4vs._p4runtime.schema import Schema, misfit
 
-_ALL_PORT_BITS = b"\xff\xff"
+_ALL_PORT_BITS = 0xFFFF
 _FENCE = struct.Struct("!14xQ?")  # an empty Ethernet header, the token, and whether this is its last trip
 _WITH_CONTEXT = 0x80  # in a reason or a mode
 
@@ -74,18 +75,23 @@ class Messages:
         key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS, TUNNEL_SOURCE) if slot is not IN_PORT)
         self._key = [(self.megaflows.member(slot.name), slot) for slot in key_slots]
         self._slots_by_id = {self._in_port: IN_PORT, **dict(self._key)}
-        self._templates: dict[int, list[tuple[int, int, int, bytes]]] = {}
+        self._templates: dict[int, list[tuple[int, int, Heads, bytes]]] = {}
+        self._key_starts: dict[tuple[int, int], bytes] = {}
+        self._hit_start = p4r.Action(action_id=self._hit.id).SerializeToString()
+        self._hit_heads = encoding.parameter_heads(self._flow_id), encoding.parameter_heads(self._action_id)
+        self._hole = encoding.table_action(p4r.Action(action_id=self._miss.id).SerializeToString())
         packet_in, packet_out = schema.packet_header("packet_in"), schema.packet_header("packet_out")
         self._upcall_ids = [packet_in.member(name) for name in ("in_port", "ticket", "reason")]
-        self._packet_out_ids = [packet_out.member(name) for name in ("mode", "port", "action_id", "ticket")]
-        if len(packet_out.members) != len(self._packet_out_ids):
+        packet_out_ids = [packet_out.member(name) for name in ("mode", "port", "action_id", "ticket")]
+        self._packet_out_heads = list(map(encoding.metadata_heads, packet_out_ids))
+        if len(packet_out.members) != len(packet_out_ids):
             raise misfit("packet_out has a field that the controller has no value for")
 
-    def _template(self, mask: int) -> list[tuple[int, int, int, bytes]]:
-        """For each field that the mask touches: its id, its bits in the flow, their offset, and its own mask."""
+    def _template(self, mask: int) -> list[tuple[int, int, Heads, bytes]]:
+        """For each field that the mask touches: its bits in the flow, their offset, and what surrounds its value."""
         if mask not in self._templates:
             self._templates[mask] = [
-                (field_id, mask & slot.mask, slot.offset, canonical(slot.get(mask)))
+                (mask & slot.mask, slot.offset, *encoding.ternary_match(field_id, slot.get(mask)))
                 for field_id, slot in self._key
                 if mask & slot.mask
             ]
@@ -96,31 +102,33 @@ class Messages:
 
     def forget_masks(self) -> None:
         self._templates.clear()
+        self._key_starts.clear()
+
+    def _key_start(self, datapath_port: int, priority: int) -> bytes:
+        """The table, the priority and the port."""
+        heads, tail = encoding.ternary_match(self._in_port, _ALL_PORT_BITS)
+        start = p4r.TableEntry(table_id=self.megaflows.id, priority=priority).SerializeToString()
+        return start + with_head(heads, datapath_port) + tail
+
+    def _entry(self, flow: int, mask: int, priority: int, action: bytes) -> p4r.Entity:
+        place = self.ports.key_port((flow & IN_PORT.mask) >> IN_PORT.offset), priority
+        parts = [self._key_starts.get(place) or self._key_starts.setdefault(place, self._key_start(*place))]
+        for bits, offset, heads, tail in self._templates.get(mask) or self._template(mask):
+            value = (flow & bits) >> offset
+            length = value.bit_length() + 7 >> 3 or 1
+            parts += heads[length], value.to_bytes(length), tail
+        return encoding.table_entity(b"".join(parts) + action)
 
     def megaflow_key(self, flow: int, mask: int, priority: int = LEARNED_PRIORITY) -> p4r.Entity:
-        entity = p4r.Entity()
-        entry = entity.table_entry
-        entry.table_id, entry.priority = self.megaflows.id, priority
-        add = entry.match.add
-        ternary = add(field_id=self._in_port).ternary
-        ternary.value, ternary.mask = canonical(self.ports.key_port(IN_PORT.get(flow))), _ALL_PORT_BITS
-        for field_id, bits, offset, field_mask in self._template(mask):
-            ternary = add(field_id=field_id).ternary
-            ternary.value, ternary.mask = canonical((flow & bits) >> offset), field_mask
-        return entity
+        return self._entry(flow, mask, priority, b"")
 
     def hole(self, flow: int, mask: int, priority: int) -> p4r.Entity:
-        entity = self.megaflow_key(flow, mask, priority)
-        entity.table_entry.action.action.action_id = self._miss.id
-        return entity
+        return self._entry(flow, mask, priority, self._hole)
 
     def megaflow(self, flow: int, mask: int, priority: int, flow_id: int, action_id: int) -> p4r.Entity:
-        entity = self.megaflow_key(flow, mask, priority)
-        action = entity.table_entry.action.action
-        action.action_id = self._hit.id
-        action.params.add(param_id=self._flow_id, value=canonical(flow_id))
-        action.params.add(param_id=self._action_id, value=canonical(action_id))
-        return entity
+        flow_ids, action_ids = self._hit_heads
+        action = self._hit_start + with_head(flow_ids, flow_id) + with_head(action_ids, action_id)
+        return self._entry(flow, mask, priority, encoding.table_action(action))
 
     def read_megaflow(self, entity: p4r.Entity) -> StoredMegaflow:
         """The inverse of `megaflow`, as far as the key has the flow's bits. A tunnel port reads as the underlay."""
@@ -154,9 +162,6 @@ class Messages:
         self._set_actions.call(entity.table_entry, {"action_id": action_id})
         return entity
 
-    def flow_counters(self, slots: Iterable[int]) -> p4r.ReadRequest:
-        return counter_request(self.flows, slots)
-
     def upcall(self, packet: p4r.PacketIn) -> Upcall:
         values = {metadata.metadata_id: metadata.value for metadata in packet.metadata}
         port_id, ticket_id, reason_id = self._upcall_ids
@@ -167,13 +172,9 @@ class Messages:
     def _packet_out(
         self, payload: bytes, mode: int, port: int, action_id: int = 0, ticket: bytes = b"\0"
     ) -> p4r.StreamMessageRequest:
-        message = p4r.StreamMessageRequest()
-        packet = message.packet
-        packet.payload = payload
-        values = canonical(mode), canonical(port), canonical(action_id), ticket
-        for metadata_id, value in zip(self._packet_out_ids, values, strict=True):
-            packet.metadata.add(metadata_id=metadata_id, value=value)
-        return message
+        modes, ports, action_ids, tickets = self._packet_out_heads
+        start = with_head(modes, mode) + with_head(ports, port) + with_head(action_ids, action_id)
+        return encoding.packet_out(payload, start + tickets[len(ticket)] + ticket)
 
     def resume(self, upcall: Upcall, action_id: int, mode: Mode = Mode.RESUME) -> p4r.StreamMessageRequest:
         """Runs an action list on the packet, and releases what waits behind it. Id 0 drops it."""

@@ -10,7 +10,7 @@ import grpc
 from finsy.proto import p4i, p4r, p4r_grpc, rpc_code, rpc_status
 
 from p4vs._errors import LostError, P4vsError
-from p4vs._p4runtime import batches
+from p4vs._p4runtime import batches, encoding
 from p4vs_compiler.p4c import P4Program
 
 DEVICE_ID = 1
@@ -33,10 +33,12 @@ Listener = Callable[[p4r.PacketIn | P4vsError], None]
 
 
 def write_request(kind: p4r.Update.Type.ValueType, entities: Iterable[p4r.Entity]) -> p4r.WriteRequest:
-    request = p4r.WriteRequest(device_id=DEVICE_ID, election_id=ELECTION_ID)
-    for entity in entities:
-        request.updates.add(type=kind, entity=entity)
-    return request
+    return p4r.WriteRequest.FromString(_encoded_write(ELECTION_ID, kind, entities))
+
+
+def _encoded_write(election_id: p4r.Uint128, kind: p4r.Update.Type.ValueType, entities: Iterable[p4r.Entity]) -> bytes:
+    start = p4r.WriteRequest(device_id=DEVICE_ID, election_id=election_id).SerializeToString()
+    return start + encoding.updates(kind, entities)
 
 
 def update_errors(error: grpc.RpcError) -> list[p4r.Error]:
@@ -66,6 +68,7 @@ class Client:
         self._may_batch = False
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
+        self._write: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary("/p4.v1.P4Runtime/Write")
         self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
         self.on_digest: Callable[[p4r.DigestList], None] = lambda _: None  # called like `listener`
         self._closing = False
@@ -170,9 +173,8 @@ class Client:
         for start in range(0, len(entities), UPDATES_A_REQUEST):
             with self._explained():
                 try:
-                    request = write_request(kind, entities[start : start + UPDATES_A_REQUEST])
-                    request.election_id.CopyFrom(self._election_id)
-                    self._stub.Write(request, timeout=_CALL_SECONDS)
+                    request = _encoded_write(self._election_id, kind, entities[start : start + UPDATES_A_REQUEST])
+                    self._write(request, timeout=_CALL_SECONDS)
                 except grpc.RpcError as error:
                     if not (errors := update_errors(error)):
                         raise

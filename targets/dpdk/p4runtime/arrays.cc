@@ -4,11 +4,14 @@
 #include "meter_config.h"
 
 #include <cstring>
+#include <endian.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 namespace p4vs {
 namespace {
+
+constexpr size_t kMostCellsInOneEntity = 65536;
 
 // The cells that an entry names: one, or all if it has no index.
 template <class Entry>
@@ -50,6 +53,11 @@ struct Cell {
 
 } // namespace
 
+p4_counter Arrays::ValueOf(const p4_counter &cell) const {
+    auto offset = counter_offsets_.find(&cell);
+    return CounterValue(cell, offset == counter_offsets_.end() ? p4_counter{} : offset->second);
+}
+
 void Arrays::SetCounter(const p4_counter &cell, const rt::CounterData &data) {
     p4_counter offset = OffsetToRead(cell, data);
     if (offset.packets || offset.bytes)
@@ -87,12 +95,8 @@ Reply Arrays::Read(const rt::CounterEntry &filter) const {
     std::vector<Cell<p4_counter>> cells;
     for (u32 id : Selected(schema_.counters, filter.counter_id(), "counter")) {
         const p4_counter_info &array = *schema_.counters.at(id);
-        for (auto [index, end] = Cells(filter, filter.counter_id(), array.size); index < end; index++) {
-            auto offset = counter_offsets_.find(&array.cells[index]);
-            cells.push_back(
-                {id, index,
-                 CounterValue(array.cells[index], offset == counter_offsets_.end() ? p4_counter{} : offset->second)});
-        }
+        for (auto [index, end] = Cells(filter, filter.counter_id(), array.size); index < end; index++)
+            cells.push_back({id, index, ValueOf(array.cells[index])});
     }
     return ReplyWith(std::move(cells), [](const auto &cell, const AddEntity &add) {
         rt::CounterEntry *entry = add()->mutable_counter_entry();
@@ -100,6 +104,32 @@ Reply Arrays::Read(const rt::CounterEntry &filter) const {
         entry->mutable_index()->set_index(cell.index);
         EncodeCounter(cell.value, entry->mutable_data());
     });
+}
+
+Reply Arrays::Read(const rt::ExternEntry &cells) const {
+    const p4_counter_info &array = *ById(schema_.counters, cells.extern_id(), "counter");
+    const std::string &indexes = cells.entry().value();
+    size_t count = indexes.size() / sizeof(u32);
+    if (indexes.size() % sizeof(u32) || count > kMostCellsInOneEntity)
+        throw Error{Code::INVALID_ARGUMENT, "give up to 65,536 indexes, of four bytes each"};
+    std::vector<u64> values;
+    values.reserve(2 * count);
+    for (size_t at = 0; at < indexes.size(); at += sizeof(u32)) {
+        u32 index;
+        std::memcpy(&index, &indexes[at], sizeof index);
+        if ((index = le32toh(index)) >= array.size)
+            throw Error{Code::OUT_OF_RANGE,
+                        "index " + std::to_string(index) + " is not below " + std::to_string(array.size)};
+        p4_counter value = ValueOf(array.cells[index]);
+        values.insert(values.end(), {htole64(value.packets), htole64(value.bytes)});
+    }
+    return {count + 1, [id = cells.extern_id(), values = std::move(values)](const AddEntity &add) {
+                rt::ExternEntry *entry = add()->mutable_extern_entry();
+                entry->set_extern_type_id(kCounterCellsExternType);
+                entry->set_extern_id(id);
+                if (!values.empty())
+                    entry->mutable_entry()->set_value(values.data(), values.size() * sizeof(u64));
+            }};
 }
 
 Reply Arrays::Read(const rt::RegisterEntry &filter) const {

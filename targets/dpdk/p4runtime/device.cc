@@ -50,7 +50,7 @@ std::vector<Error> Device::Write(const rt::WriteRequest &request) {
 Reply Device::Look(const rt::Entity &entity) const {
     if (entity.extern_entry().extern_type_id() == kLibraryExternType)
         return AskLibrary(entity.extern_entry());
-    if (entity.has_extern_entry())
+    if (entity.has_extern_entry() && entity.extern_entry().extern_type_id() != kCounterCellsExternType)
         return ReadStatistics(entity.extern_entry(), unsent_packet_ins);
     return awaits_commit_ ? saved_->Look(entity) : live_.Look(entity);
 }

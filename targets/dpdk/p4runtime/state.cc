@@ -64,6 +64,8 @@ Reply State::Look(const rt::Entity &entity) const {
         return tables_.Read(entity.direct_counter_entry());
     case rt::Entity::kCounterEntry:
         return arrays_.Read(entity.counter_entry());
+    case rt::Entity::kExternEntry:
+        return arrays_.Read(entity.extern_entry());
     case rt::Entity::kRegisterEntry:
         return arrays_.Read(entity.register_entry());
     case rt::Entity::kMeterEntry:

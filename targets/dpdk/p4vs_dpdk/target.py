@@ -19,7 +19,7 @@ from p4vs_dpdk.toolchain import missing
 
 __all__ = ["LIMITS", "export", "missing", "start", "start_datapath"]
 
-LIMITS = Limits()
+LIMITS = Limits(packs_counters=True)
 _PCI_DEVICE = re.compile(r"dpdk:((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?:,.*)?)", re.IGNORECASE)
 _START_SECONDS = 120
 # Puts the tables on transparent huge pages, which glibc does only for its first arena.

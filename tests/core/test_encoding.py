@@ -1,0 +1,49 @@
+"""Messages that are put together as bytes must be those that protobuf builds."""
+
+import random
+
+import pytest
+from finsy.proto import p4r
+
+from p4vs._cache.messages import Messages, Mode, Upcall
+from p4vs._cache.port_map import PortMap
+from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS
+from p4vs._p4runtime.client import write_request
+from p4vs._p4runtime.program import builtin_program
+from p4vs._p4runtime.schema import Schema, canonical
+
+SCHEMA = Schema(builtin_program().p4info)
+MESSAGES = Messages(SCHEMA, PortMap({1: 1, 300: 300}))
+SLOTS = [slot for slot in (*PACKET_SLOTS, *CT_SLOTS) if slot is not IN_PORT]
+
+
+def of_any_length(rng, width):
+    return rng.getrandbits(rng.randint(0, width))
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_megaflow(seed):
+    rng, table = random.Random(seed), SCHEMA.table("megaflow")
+    port, priority, flow_id, action_id = rng.choice((1, 300)), *(of_any_length(rng, 30) + 1 for _ in range(3))
+    expected, flow, mask = p4r.TableEntry(table_id=table.id, priority=priority), port << IN_PORT.offset, IN_PORT.mask
+    expected.match.add(field_id=table.member("in_port"), ternary={"value": canonical(port), "mask": b"\xff\xff"})
+    for slot in (slot for slot in SLOTS if rng.random() < seed / 40):
+        value, bits = of_any_length(rng, slot.width), of_any_length(rng, slot.width) or 1
+        flow, mask = flow | value << slot.offset, mask | bits << slot.offset
+        ternary = {"value": canonical(value & bits), "mask": canonical(bits)}
+        expected.match.add(field_id=table.member(slot.name), ternary=ternary)
+    assert MESSAGES.megaflow_key(flow, mask, priority).table_entry == expected
+    SCHEMA.action("set_flow_and_actions").call(expected, {"flow_id": flow_id, "action_id": action_id})
+    entity = MESSAGES.megaflow(flow, mask, priority, flow_id, action_id)
+    assert entity.table_entry == expected
+    updates = write_request(p4r.Update.MODIFY, [entity, p4r.Entity(table_entry={})]).updates
+    assert list(updates) == [p4r.Update(type="MODIFY", entity=each) for each in (entity, {"table_entry": {}})]
+
+
+@pytest.mark.parametrize("size", [0, 14, 100, 127, 128, 16_383, 16_384, 65_279])
+def test_packet_out(size):
+    frame, header = random.Random(size).randbytes(size), SCHEMA.packet_header("packet_out")
+    values = {"mode": canonical(Mode.RESUME), "port": canonical(300), "action_id": canonical(size), "ticket": b"\1\0\2"}
+    metadata = [{"metadata_id": header.member(name), "value": value} for name, value in values.items()]
+    expected = p4r.PacketOut(payload=frame, metadata=metadata)
+    assert MESSAGES.resume(Upcall(frame, 300, values["ticket"]), size).packet == expected
