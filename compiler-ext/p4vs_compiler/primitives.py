@@ -142,6 +142,14 @@ def statement(code: Expressions, primitive: Json, where: str) -> str:
     return _PRIMITIVES[op](code, *primitive["parameters"])
 
 
+def event_of_drop(primitives: list[Json]) -> Json | None:
+    """The index, if these start with a count in `events` and then a drop. The runtime takes that for the reason."""
+    match primitives[:2]:
+        case [{"op": "count", "parameters": [{"value": "events"}, dict(index)]}, {"op": "mark_to_drop" | "drop"}]:
+            return index
+    return None
+
+
 def action_name(storage: Storage, action: Json) -> str:
     return storage.names.name(("action", action["id"]), f"action_{action['name']}")
 
@@ -162,5 +170,7 @@ def action_function(storage: Storage, action: Json) -> list[str]:
         body.append(f"const struct {name} *arg P4_UNUSED = data;")
     for step in range(len(primitives) + 1):
         body += [f"step{step}:"] if step in targets else []
+        if event := event_of_drop(primitives[step:]):
+            body.append(f"packet_name_drop(&p->common, {code.value(event).low_bits(32)});")
         body.append(statement(code, primitives[step], action["name"]) if primitives[step:] else "return P4_CONTINUE;")
     return declaration + c_text.block(f"P4_FUNCTION bool {name}(P4_ACTION_PARAMETERS)", body)

@@ -1,11 +1,11 @@
 """Bad tunnel ports and underlay options are refused by name, and the limits hold."""
 
-from collections import Counter
 from ipaddress import ip_address
 
 import pytest
 
 from p4vs._cli.underlay import UnderlayOptions
+from p4vs._drops.ledger import Ledger
 from p4vs._errors import P4vsError
 from p4vs._tunnels.arrivals import Receiver
 from p4vs._tunnels.ports import TunnelPort
@@ -106,8 +106,8 @@ class Table(dict):
 
 def test_neighbours_and_what_waits_for_them_are_bounded(monkeypatch):
     monkeypatch.setattr(neighbours, "MOST_NEIGHBOURS", 3)
-    table, drops = Table(), Counter()
-    cache = neighbours.Neighbours(underlay(), table, drops)
+    table, ledger = Table(), Ledger()
+    cache = neighbours.Neighbours(underlay(), table, ledger)
     *talkers, wanted = (ip_address(f"192.0.2.{n}") for n in range(2, 8))
     for address in talkers:
         assert not list(cache.learn(Claim(address, MAC, to_us=True), now=0))
@@ -115,7 +115,7 @@ def test_neighbours_and_what_waits_for_them_are_bounded(monkeypatch):
 
     assert sum(len(list(cache.send(bytes(1024), wanted, now=1))) for _ in range(300)) == 1
     assert len(list(cache.learn(Claim(wanted, MAC, to_us=True), now=1))) == 256
-    assert (drops, list(table)) == ({"tunnel_no_neighbour": 44}, [*talkers[1:3], wanted])
+    assert (ledger.total("tunnel_no_neighbour"), list(table)) == (44, [*talkers[1:3], wanted])
 
     assert len(list(cache.tend(now=61))) == 3
     assert not list(cache.learn(Claim(wanted, MAC, to_us=True), now=61))

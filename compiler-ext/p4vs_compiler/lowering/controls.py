@@ -11,7 +11,7 @@ from p4vs_compiler.lowering.keys import key_words
 from p4vs_compiler.lowering.statements import Statements
 from p4vs_compiler.lowering.variables import Variables, assignment
 from p4vs_compiler.lowering.words import ONE, ZERO, compare, literal
-from p4vs_compiler.primitives import parameter_layout
+from p4vs_compiler.primitives import event_of_drop, parameter_layout
 from p4vs_compiler.program import Json, unwrap
 from p4vs_compiler.storage import STANDARD
 from p4vs_compiler.tables import Table
@@ -145,6 +145,8 @@ class ControlLowering:
         for step, primitive in enumerate(primitives):
             if step in labels:
                 out.continue_in(labels[step])
+            if event := event_of_drop(primitives[step:]):
+                Statements(code).name_drop(event)
             if primitive["op"] == "_jump":
                 out.jump(labels[int(primitive["parameters"][0]["value"], 16)])
             elif primitive["op"] == "_jump_if_zero":

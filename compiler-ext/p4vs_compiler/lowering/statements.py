@@ -32,6 +32,11 @@ class Statements:
         method(*primitive["parameters"])
         return None
 
+    def name_drop(self, event: Json) -> None:
+        self._variables.release_temporaries()
+        call = self._call()
+        call.make(f"packet_name_drop(packet, {call.argument(self._code.value(event))});")
+
     def _op_assign(self, target: Json, source: Json) -> None:
         self._store(target, self._code.value(source))
 

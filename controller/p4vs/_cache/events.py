@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from p4vs._cache.datapath import Datapath, read_counters
 from p4vs._p4runtime.schema import Item
+from p4vs._translation.drops import Why
 
 
 class Event(IntEnum):
@@ -18,6 +19,12 @@ class Event(IntEnum):
     PUNT = 7  # for the OpenFlow controller, while nothing may go there
     NO_UNDERLAY = 8
     PUNT_RATE = 9
+    RULE = 10
+    TABLE_MISS = 11
+    TTL_EXPIRED = 12
+    TRANSLATION_LIMIT = 13
+    STALE_PASS = 14
+    SPENT_COPY = 15
     CT_TABLE_FULL = 16
     CT_ZONE_FULL = 17
     CT_NAT_SPENT = 18
@@ -27,6 +34,15 @@ class Event(IntEnum):
     CT_FRAGMENT_TOO_BIG = 27
     CT_FRAGMENT_TIMEOUT = 28
     CT_FRAGMENT_EVICTED = 29
+    OUTPUT_TO_IN_PORT = 30
+    UNKNOWN_PORT = 31
+    PORT_NOT_FORWARDING = 32
+    PORT_NOT_RECEIVING = 33
+    PROTECTED_PORTS = 34
+    UNKNOWN_GROUP = 35
+    NO_LIVE_BUCKET = 36
+    NOWHERE_TO_FLOOD = 37
+    FRAGMENTS_REFUSED = 38
     UNDERLAY_NOT_FOR_US = 40
     TUNNEL_TRUNCATED = 41
     TUNNEL_BAD_HEADER = 42
@@ -38,9 +54,16 @@ class Event(IntEnum):
     TUNNEL_TOO_LONG = 48
     GENEVE_BAD_OPTION_LENGTH = 49
     GENEVE_UNKNOWN_CRITICAL_OPTION = 50
+    TUNNEL_NO_DESTINATION = 51
+    TUNNEL_ECN = 52
+    VLAN_NOT_ALLOWED = 56
+    VLAN_TRUNCATED = 57
+    RESERVED_DESTINATION = 58
+    DESTINATION_ON_IN_PORT = 59
 
 
-_NOT_DROPS = (Event.MICROFLOW_HIT, Event.MEGAFLOW_HIT, Event.MISS, Event.RECIRCULATION)
+_NOT_DROPS = (Event.MICROFLOW_HIT, Event.MEGAFLOW_HIT, Event.MISS, Event.RECIRCULATION, Event.SPENT_COPY)
+DROP_EVENTS = {event.name.lower(): event for event in Event if event not in _NOT_DROPS}
 
 
 def read_events(datapath: Datapath, counter: Item, *wanted: Event) -> Counter[Event]:
@@ -50,4 +73,5 @@ def read_events(datapath: Datapath, counter: Item, *wanted: Event) -> Counter[Ev
 
 
 def named_drops(events: Counter[Event]) -> dict[str, int]:
-    return {event.name.lower(): events[event] for event in Event if event not in _NOT_DROPS}
+    """But for those that a translation chose."""
+    return {name: events[event] for name, event in DROP_EVENTS.items() if event.name not in Why.__members__}

@@ -14,6 +14,7 @@ from p4vs._flow import protocols
 from p4vs._flow.slots import ND_BITS, SLOTS
 from p4vs._p4runtime.schema import Item, Schema
 from p4vs._translation.copies import DATAPATH_COPIES
+from p4vs._translation.drops import Why
 from p4vs._translation.replicas import NO_REWRITE, Hash, Police, Punt, Recirculate, Rewrite, Track, Truncate
 from p4vs._tunnels.encapsulation import Encapsulation
 from p4vs._tunnels.wire import Drop
@@ -141,5 +142,5 @@ def _end(end: PlannedEnd, action_ids: Mapping[Plan, int]) -> tuple[str, dict[str
             return "continue_with", {"action_id": action_ids[end]}
         case Encapsulation():
             return "encapsulate", {}
-        case Drop():
+        case Drop() | Why():
             return "discard", {"event": Event[end.upper()]}

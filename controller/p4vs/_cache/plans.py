@@ -11,6 +11,8 @@ from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._cache.tunnels import Tunnels
 from p4vs._flow import protocols
 from p4vs._flow.slots import L2_BITS, MPLS_SLOTS, NW_PROTO, TP_BITS, network_type
+from p4vs._translation.dead_ends import ending_in
+from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.replicas import (
     NO_REWRITE,
     Encapsulate,
@@ -32,6 +34,7 @@ LINK_ONLY = 0  # in place of an Ethernet type, for rewrites that need none
 _PER_BYTE = 256  # a replica's instance is a repeat count above a variant
 _MOST_TAGS, _MOST_LABELS = 2, len(MPLS_SLOTS)
 _MOST_NESTED = 32
+_SPENT = ending_in((), Dropped(Why.SPENT_COPY))
 
 Group = tuple[tuple[int, int], ...]  # datapath port and instance
 Relabels = tuple[Relabel | None, ...]  # by variant, as are Ends
@@ -49,6 +52,7 @@ class Plan(NamedTuple):
     relabels: Relabels | None = None
     ends: Ends | None = None
     stage: Track | Police | Hash | Punt | None = None  # a Punt is a meter, and then the controller
+    drop: Dropped | None = None  # whom to blame, if no copy goes anywhere
 
     @property
     def group(self) -> Group | None:
@@ -61,7 +65,7 @@ class Plan(NamedTuple):
     @property
     def is_one_step(self) -> bool:
         """Whether a packet is finished when its replicas have left."""
-        return self.stage is None and all(isinstance(end, Truncate | Drop | None) for end in self.ends or ())
+        return self.stage is None and all(isinstance(end, Truncate | Drop | Why | None) for end in self.ends or ())
 
     def fits(self, limits: Limits) -> bool:
         if self.ends and not all(plan.fits(limits) for plan in nested_plans(self.ends)):
@@ -74,7 +78,7 @@ class Plan(NamedTuple):
         return limits.keeps_replica_order or len(kinds) == len({port for port, _ in kinds})
 
 
-PlannedEnd = Truncate | Encapsulation | Drop | Recirculate | Plan
+PlannedEnd = Truncate | Encapsulation | Drop | Why | Recirculate | Plan
 
 
 def nested_plans(ends: Ends) -> list[Plan]:
@@ -86,15 +90,26 @@ class _DoesNotFitError(Exception):
 
 
 def make_plan(
-    flow: int, replicas: tuple[Replica, ...], ports: PortMap, tunnels: Tunnels, max_replicas: int
+    flow: int,
+    replicas: tuple[Replica, ...],
+    ports: PortMap,
+    tunnels: Tunnels,
+    max_replicas: int,
+    drop: Dropped | None = None,
 ) -> Plan | None:
     """None if only the controller can do it."""
+    if drop:
+        return _dropping(make_plan(flow, ending_in(replicas, drop), ports, tunnels, max_replicas), drop)
     if len(replicas) == 1 and replicas[0].rewrite is NO_REWRITE and not replicas[0].end:
         return Plan(((ports.output(replicas[0].port), 0),))
     try:
         return _Planner(ports, tunnels, max_replicas, NW_PROTO.get(flow)).plan(replicas, network_type(flow), depth=0)
     except _DoesNotFitError:
         return None
+
+
+def _dropping(plan: Plan | None, drop: Dropped) -> Plan | None:
+    return plan and plan._replace(drop=drop)
 
 
 class _Planner(NamedTuple):
@@ -109,7 +124,7 @@ class _Planner(NamedTuple):
         if isinstance(only, Punt):
             return Plan((), stage=only)
         if isinstance(only, Through):
-            stage, replicas = only.stage, only.then
+            stage, replicas = only.stage, only.then or _SPENT
         if len(replicas) > self.max_replicas or depth > _MOST_NESTED:
             raise _DoesNotFitError
         variants: dict[tuple[Rewrite, PlannedEnd | None], int] = {}
@@ -131,6 +146,8 @@ class _Planner(NamedTuple):
     def _end(self, replica: Replica, eth_type: int, depth: int) -> PlannedEnd | None:
         if isinstance(replica.end, Encapsulate):
             return self.tunnels.encapsulation(replica.port, replica.end.tunnel)
+        if isinstance(replica.end, Dropped):
+            return replica.end.why
         if not isinstance(replica.end, Through | Punt):
             return replica.end
         labels = replica.rewrite.labels

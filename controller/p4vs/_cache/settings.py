@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from p4vs._conntrack.table import ConnectionLimits
 from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
+from p4vs._drops.causes import Causes
 from p4vs._tenants.budgets import BudgetSetting
 from p4vs._tunnels.underlay import Underlay
 
@@ -31,4 +32,5 @@ class CacheCounts:
     injected: int = 0  # packets that OpenFlow controllers sent
     between_rules: int = 0  # dropped, since one pass was made before a bundle and the next would be after it
     most_megaflows: int = 0
+    drop_causes: Causes = field(default_factory=Causes)
     translation_errors: Counter[str] = field(default_factory=Counter)

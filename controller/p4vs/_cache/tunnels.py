@@ -1,11 +1,11 @@
 """What the cache needs of an underlay, and the entries that give a replica its outer headers."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from finsy.proto import p4r
 
 from p4vs._cache.messages import Reason, Upcall
+from p4vs._drops.ledger import Ledger
 from p4vs._p4runtime.schema import Schema
 from p4vs._rules.pipeline import Pipeline
 from p4vs._tunnels.encapsulation import Encapsulation
@@ -22,7 +22,12 @@ class Tunnels:
 
     def __init__(self) -> None:
         self.upcalls = 0
-        self.drops = Counter[str](dict.fromkeys(map(str, Drop), 0))  # beside those that the program counts
+        self.ledger = Ledger()
+
+    @property
+    def drops(self) -> dict[str, int]:
+        """Beside those that the program counts."""
+        return {str(reason): self.ledger.total(reason) for reason in Drop}
 
     def encapsulation(self, port: int, tunnel: int) -> Encapsulation | Drop:
         return Drop.NO_UNDERLAY

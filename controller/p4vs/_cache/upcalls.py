@@ -15,8 +15,11 @@ from p4vs._cache.messages import Messages, Reason, Upcall
 from p4vs._cache.plans import make_plan
 from p4vs._cache.port_map import CPU_PORT
 from p4vs._cache.tunnels import Tunnels
+from p4vs._drops.ledger import Ledger
 from p4vs._flow.frame import extract
 from p4vs._flow.port_numbers import NONE, UNDERLAY
+from p4vs._translation.dead_ends import ending_in
+from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.execute import sent_frame
 from p4vs._translation.replicas import NO_REWRITE, Recirculate, Replica, Through, Truncate
 
@@ -26,6 +29,7 @@ FIRST_PRIVATE_RECIRC_ID = 0xFFFF_0000
 _PRIVATE_IDS = 0x1_0000
 _DROP = 0  # no action list has this id
 _NO_TICKET = b"\0"
+_STALE = ending_in((), Dropped(Why.STALE_PASS))
 
 Replicas = tuple[Replica, ...]
 
@@ -49,6 +53,7 @@ class Upcalls:
     def __init__(self, messages: Messages, action_lists: ActionLists, tunnels: Tunnels) -> None:
         self._messages, self._action_lists, self._tunnels = messages, action_lists, tunnels
         self._remainders = _Remainders()
+        self.ledger = Ledger()
         # For a target whose connection tracker needs help.
         self.answer_tracker: Callable[[Upcall], Iterable[p4r.StreamMessageRequest]] = lambda _: ()
         self.from_tracker = 0
@@ -77,35 +82,49 @@ class Upcalls:
         arrival = self._tunnels.arrival(context_field(context, "tunnel_source"))
         return arrival and extract(upcall.frame, 0) | context_flow(context) | arrival
 
-    def inject(self, frame: bytes, replicas: Replicas) -> Iterator[p4r.StreamMessageRequest]:
+    def inject(
+        self, frame: bytes, replicas: Replicas, drop: Dropped | None = None
+    ) -> Iterator[p4r.StreamMessageRequest]:
         """Runs actions on a frame of the controller's own. In later passes its port is CONTROLLER."""
-        return self.execute(Upcall(frame, CPU_PORT, _NO_TICKET), replicas)
+        self.ledger.made["packet_outs"] += 1
+        return self.execute(Upcall(frame, CPU_PORT, _NO_TICKET), replicas, drop)
 
     def finish(self, upcall: Upcall) -> Iterable[p4r.StreamMessageRequest]:
         """Goes on with a fence, or a packet that is in a stage or back from one. Any other is dropped."""
         if upcall.reason == Reason.CT_QUESTION:
             self.from_tracker += 1
             return self.answer_tracker(upcall)
+        if upcall.reason == Reason.FENCE:
+            again = self._messages.fence_again(upcall)
+            self.ledger.taken["fences"] += not again
+            return again
         if upcall.reason != Reason.MISS:
-            return self._messages.fence_again(upcall) if upcall.reason == Reason.FENCE else ()
+            self.ledger.taken["packet_ins"] += 1
+            return ()
         replicas = self._remainders.by_id.get(context_field(upcall.context, "recirc_id"), ())
         if replicas:  # its way back is not one of the rules' recirculations
             count = max(context_field(upcall.context, "recirculations") - 1, 0)
             upcall = upcall._replace(context=changed_context(upcall.context, recirculations=count))
-        return self.execute(upcall, replicas)
+        return self.execute(upcall, replicas or _STALE)
 
     def resume(self, upcall: Upcall, actions: ActionList | None) -> p4r.StreamMessageRequest:
         """Has the target run an action list on the packet, or drop it, and release what waits behind it."""
         return self._messages.resume(upcall, actions.id if actions else _DROP)
 
-    def execute(self, upcall: Upcall, replicas: Replicas) -> Iterator[p4r.StreamMessageRequest]:
+    def execute(
+        self, upcall: Upcall, replicas: Replicas, drop: Dropped | None = None
+    ) -> Iterator[p4r.StreamMessageRequest]:
         """Runs the actions here, for what the target cannot do or has no room for."""
+        replicas = ending_in(replicas, drop)
+        self.ledger.made["copies"] += len(replicas) - 1
         for replica in replicas:
             frame = sent_frame(upcall.frame, replica)
             if isinstance(replica.end, Truncate | None):
                 yield self._messages.send(frame, self._messages.ports.output(replica.port))
+            elif actions := self._only_the_end(replica):
+                yield self.resume(upcall._replace(frame=frame, ticket=_NO_TICKET), actions)
             else:
-                yield self.resume(upcall._replace(frame=frame, ticket=_NO_TICKET), self._only_the_end(replica))
+                self.ledger.drop(upcall.datapath_port, "action_lists_full")
         if any(upcall.ticket):
             yield self.resume(upcall, None)
 

@@ -32,10 +32,17 @@ class RuntimeStatistics:
     drops: dict[str, int] = field(default_factory=dict)
     hint_hits: int = 0
     megaflow_probes: int = 0
+    # By the ingress port in the P4 program. A reason of the program's own is the number of its event.
+    drops_by_port: dict[int, dict[str, int]] = field(default_factory=dict)
+    books: dict[str, int] = field(default_factory=dict)  # empty on a target that keeps none
 
     @property
     def received(self) -> int:
         return sum(port.rx_packets for port in self.ports)
+
+
+def _whole(counts: dict[str, float]) -> dict[str, int]:
+    return {name: int(count) for name, count in sorted(counts.items())}
 
 
 def read_runtime_statistics(client: Client) -> RuntimeStatistics:
@@ -46,7 +53,9 @@ def read_runtime_statistics(client: Client) -> RuntimeStatistics:
     ]
     return RuntimeStatistics(
         [PortStatistics(**port) for port in ports],
-        {reason: int(count) for reason, count in sorted(content["drops"].items())},
+        _whole(content["drops"]),
         sum(int(table["hint_hits"]) for table in content["tables"].values()),
         int(content["tables"].get("megaflow", {}).get("probes", 0)),
+        {int(port): _whole(counts) for port, counts in content.get("drops_by_port", {}).items()},
+        _whole(content.get("books", {})),
     )

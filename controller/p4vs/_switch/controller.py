@@ -7,7 +7,10 @@ from p4vs._cache.by_port import usage_by_port
 from p4vs._cache.cache import Cache
 from p4vs._cache.events import Event, named_drops, read_events
 from p4vs._cache.messages import Messages, Upcall
+from p4vs._cache.port_map import CPU_PORT
 from p4vs._conntrack.table import ConnectionTable
+from p4vs._drops.ledger import Ledger
+from p4vs._drops.report import drop_statistics
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
 from p4vs._switch.inbox import Inbox
@@ -45,6 +48,8 @@ class Controller:
         drops |= named_drops(events) | {"controller_busy": self.inbox.overflows, "between_rules": counts.between_rules}
         for reason, count in (*self.cache.tunnels.drops.items(), *(more_drops or {}).items()):
             drops[reason] = drops.get(reason, 0) + count
+        overflows = Ledger()
+        overflows.drops[CPU_PORT, "controller_busy"] = self.inbox.overflows
         return {
             "packets": runtime.received - self.before_us.received,
             # The program counts a hit as the megaflow table's even when the runtime's hint led to it.
@@ -65,6 +70,7 @@ class Controller:
             "table_full": counts.table_full,
             "translation_errors": counts.translation_errors.total(),
             "drops": drops,
+            **drop_statistics(self.cache, runtime, events, [overflows]),
             "by_port": usage_by_port(self.cache, {}),
             "meters": self.cache.meters.statistics(),
         }

@@ -36,6 +36,7 @@ class Fences:
 
     def _send(self) -> None:
         self._sent_at = time.monotonic()
+        self._controller.cache.upcalls.ledger.made["fences"] += 1
         self._controller.client.send(self._controller.messages.fence(self._placed))
 
     def _place(self) -> int:
@@ -76,5 +77,6 @@ class Fences:
         if upcall.reason == Reason.MISS and upcall.context and context_field(upcall.context, "recirc_id") in recirc_ids:
             self._controller.client.send(self._controller.cache.upcalls.resume(upcall, None))
             self._controller.cache.counts.between_rules += 1
+            self._controller.cache.upcalls.ledger.drop(upcall.datapath_port, "between_rules")
             return False
         return upcall.reason != Reason.FENCE

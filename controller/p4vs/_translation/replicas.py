@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from p4vs._flow.slots import NW_TTL, SLOTS
 from p4vs._rules.actions import Nat as Nat
+from p4vs._translation.drops import Dropped
 
 IMPLICIT_MISS = "implicit_miss"  # a Punt's reason when no rule at all took the packet
 NO_COOKIE = (1 << 64) - 1
@@ -76,6 +77,11 @@ class Punt:
     pause: bool = False
     recirc_id: int = 0  # of the frozen state that has the packet's metadata, and this punt
 
+    @property
+    def is_report(self) -> bool:
+        """It tells of the packet, and is not meant to take it anywhere."""
+        return self.reason == "invalid_ttl"
+
 
 @dataclass(frozen=True, slots=True)
 class Recirculate:
@@ -121,11 +127,11 @@ class Through:
     then: tuple["Replica", ...]
 
 
-End = Truncate | Encapsulate | Punt | Recirculate | Through
+End = Truncate | Encapsulate | Punt | Recirculate | Through | Dropped
 
 
 class Replica(NamedTuple):
-    port: int  # CONTROLLER for a Punt, and NONE for a Recirculate or a Through
+    port: int  # CONTROLLER for a Punt, and NONE for a Recirculate, a Through or a Dropped
     rewrite: Rewrite
     end: End | None = None
 

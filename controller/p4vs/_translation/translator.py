@@ -14,6 +14,8 @@ from p4vs._learning.change import Change
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._rules.pipeline import Pipeline
 from p4vs._translation.bridge import Bridge
+from p4vs._translation.dead_ends import drop_of
+from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers import run
 from p4vs._translation.masks import with_prerequisites
@@ -38,6 +40,7 @@ class Translation(NamedTuple):
     buckets: tuple[Subject, ...] = ()  # the groups and buckets that the packet counts for, as often as it does
     acted_on: int = 0  # the bits of the mask that the replicas rest on, once the rules are given
     proofs: int = 0  # those of them for which another translation might choose others
+    drop: Dropped | None = None
 
 
 class Translator(Bridge):
@@ -50,7 +53,7 @@ class Translator(Bridge):
             run(state, None)
             return conclude(state)
         if (frozen := self.frozen_state(flow)) is None:
-            return Translation(0, (), (), UNKNOWN_ID)
+            return Translation(0, (), (), UNKNOWN_ID, drop=Dropped(Why.STALE_PASS))
         state = Traversal(self, flow, frozen)
         run(state, frozen)
         return conclude(state)
@@ -95,9 +98,9 @@ def conclude(state: Traversal) -> Translation:
         state.subjects.append(lessons.recirculation(recirc_id))
     subjects = tuple(dict.fromkeys(state.subjects))
     taught, acted_on = tuple(state.lessons.values()), with_prerequisites(state.acted_on, state.view) & mask
-    return Translation(
-        mask, replicas, tuple(state.steps), state.error, subjects, taught, tuple(state.buckets), acted_on, state.proofs
-    )
+    drop = None if replicas and replicas[0].end is None else drop_of(state, replicas)
+    steps, buckets = tuple(state.steps), tuple(state.buckets)
+    return Translation(mask, replicas, steps, state.error, subjects, taught, buckets, acted_on, state.proofs, drop)
 
 
 def _without_idle_writes(replica: Replica, flow: int, mask: int) -> Replica:

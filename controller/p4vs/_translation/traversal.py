@@ -13,6 +13,7 @@ from p4vs._rules.actions import Action
 from p4vs._rules.rule import Rule
 from p4vs._translation.bridge import Bridge
 from p4vs._translation.copies import Copies
+from p4vs._translation.drops import Why
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.original_direction import exchanged
 from p4vs._translation.packet import Packet, Snapshot
@@ -67,6 +68,7 @@ def _own_metadata(bridge: Bridge, flow: int) -> int:
 
 class Traversal(Packet):
     witness: Witness | None = None
+    skipped: tuple[Why, Rule | None] | None = None  # the last thing that kept the packet from going on
 
     def __init__(self, bridge: Bridge, flow: int, frozen: Frozen | None = None) -> None:
         self.bridge, self.arrived = bridge, flow
@@ -98,6 +100,11 @@ class Traversal(Packet):
 
     def note(self, remark: str) -> None:
         """Something that a trace should say."""
+
+    def skip(self, why: Why, remark: str) -> None:
+        """If nothing else sends the packet anywhere, this names its drop."""
+        self.skipped = why, self.frames[-1][2] if self.frames else None
+        self.note(remark)
 
     def is_live(self, port: int) -> bool:
         self.subjects.append(lessons.link(port))
@@ -132,7 +139,7 @@ class Traversal(Packet):
         self.frames.clear()
 
     def fail(self, error: str) -> None:
-        self.error = error
+        self.error, self.skipped = error, (Why.TRANSLATION_LIMIT, self.frames[-1][2] if self.frames else None)
         self.scopes.clear()
         self.frames.clear()
 
@@ -200,15 +207,16 @@ class Traversal(Packet):
             return
         port, source = self.bridge.ports.get(number), self.bridge.ports.get(s.IN_PORT.get(self.flow))
         if port is None:
-            self.note(f"there is no port {format_port(number)}; skipping it")
+            self.skip(Why.UNKNOWN_PORT, f"there is no port {format_port(number)}; skipping it")
         elif number in self.bridge.not_sending:
-            self.note(f"port {format_port(number)} is set not to forward; skipping it")
+            self.skip(Why.PORT_NOT_FORWARDING, f"port {format_port(number)} is set not to forward; skipping it")
         elif port.protected and source and source.protected:
-            self.note(f"ports {format_port(source.number)} and {format_port(number)} are both protected; skipping it")
+            both = f"ports {format_port(source.number)} and {format_port(number)}"
+            self.skip(Why.PROTECTED_PORTS, f"{both} are both protected; skipping it")
         elif number not in self.bridge.tunnels:
             self.emit(number, end)
         elif isinstance(tunnel := self.bridge.tunnels[number].send(self.read, self.arrived), str):
-            self.note(tunnel)
+            self.skip(Why.TUNNEL_NO_DESTINATION, tunnel)
         else:
             self.buckets.append(lessons.sent(number))
             self.emit(number, Encapsulate(tunnel))

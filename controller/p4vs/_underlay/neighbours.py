@@ -4,11 +4,11 @@ Methods give the frames to send. They are generators, so that what waited leaves
 """
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from p4vs._drops.ledger import Ledger
 from p4vs._tunnels.slots import Address
 from p4vs._tunnels.underlay import Underlay
 from p4vs._tunnels.wire import Drop
@@ -42,13 +42,13 @@ class _Learned:
 class _Sought:
     since: float
     asked: float
-    waiting: list[bytes] = field(default_factory=list)
+    waiting: list[tuple[int, bytes]] = field(default_factory=list)  # each frame with its ingress port
     waiting_bytes: int = 0
 
 
 class Neighbours:
-    def __init__(self, underlay: Underlay, table: NeighbourTable, drops: Counter[str]) -> None:
-        self._underlay, self._host, self._table, self._drops = underlay, Host(underlay), table, drops
+    def __init__(self, underlay: Underlay, table: NeighbourTable, ledger: Ledger) -> None:
+        self._underlay, self._host, self._table, self._ledger = underlay, Host(underlay), table, ledger
         self._learned: dict[Address, _Learned] = {}  # the longest silent first
         self._sought: dict[Address, _Sought] = {}
         self._waiting_bytes = 0
@@ -60,33 +60,40 @@ class Neighbours:
     def _addressed(self, frame: bytes, mac: bytes) -> bytes:
         return mac + self._underlay.mac + frame[12:]
 
-    def send(self, frame: bytes, next_hop: Address, now: float) -> Iterator[bytes]:
+    def _question(self, address: Address) -> bytes:
+        self._ledger.made["underlay_host"] += 1
+        return self._host.question(address)
+
+    def send(self, frame: bytes, next_hop: Address, now: float, in_port: int = 0) -> Iterator[bytes]:
         """For a frame that lacks only its MAC addresses."""
         if learned := self._learned.get(next_hop):  # since the frame missed
             yield self._addressed(frame, learned.mac)
             return
         if next_hop not in self._sought and len(self._sought) < MOST_SOUGHT:
             self._sought[next_hop] = _Sought(now, now)
-            yield self._host.question(next_hop)
+            yield self._question(next_hop)
         sought = self._sought.get(next_hop)
         if (
             sought
             and sought.waiting_bytes + len(frame) <= MOST_WAITING_BYTES_A_NEIGHBOUR
             and self._waiting_bytes + len(frame) <= MOST_WAITING_BYTES
         ):
-            sought.waiting.append(frame)
+            sought.waiting.append((in_port, frame))
+            self._ledger.held += 1
             sought.waiting_bytes += len(frame)
             self._waiting_bytes += len(frame)
         else:
-            self._drops[Drop.NO_NEIGHBOUR] += 1
+            self._ledger.drop(in_port, Drop.NO_NEIGHBOUR)
 
-    def _stop_seeking(self, address: Address) -> list[bytes]:
+    def _stop_seeking(self, address: Address) -> list[tuple[int, bytes]]:
         sought = self._sought.pop(address)
         self._waiting_bytes -= sought.waiting_bytes
+        self._ledger.held -= len(sought.waiting)
         return sought.waiting
 
     def _give_up(self, address: Address) -> None:
-        self._drops[Drop.NO_NEIGHBOUR] += len(self._stop_seeking(address))
+        for in_port, _ in self._stop_seeking(address):
+            self._ledger.drop(in_port, Drop.NO_NEIGHBOUR)
         if address not in self._warned_of and len(self._warned_of) < _MOST_WARNINGS:
             self._warned_of.add(address)
             log.warning(
@@ -108,7 +115,7 @@ class Neighbours:
             return
         has_room = len(self._learned) + len(underlay.fixed_neighbours) < MOST_NEIGHBOURS
         if address in self._sought:
-            yield from (self._addressed(frame, mac) for frame in self._stop_seeking(address))
+            yield from (self._addressed(frame, mac) for _, frame in self._stop_seeking(address))
             if not has_room:
                 self._forget(next(iter(self._learned)))
         elif address not in self._learned and not (to_us and has_room and underlay.facing(address)):
@@ -128,10 +135,10 @@ class Neighbours:
                 self._give_up(address)
             elif now - sought.asked >= RETRY_SECONDS:
                 sought.asked = now
-                yield self._host.question(address)
+                yield self._question(address)
         for address, learned in list(self._learned.items()):
             if now - learned.heard >= LIFE_SECONDS:
                 self._forget(address)
             elif now - learned.asked >= REFRESH_SECONDS:
                 learned.asked = now
-                yield self._host.question(address)
+                yield self._question(address)

@@ -28,7 +28,7 @@ class UnderlayService(Tunnels):
         super().__init__()
         self._underlay, self._messages, self._host = underlay, messages, Host(underlay)
         self._tables = UnderlayTables(datapath, messages.schema, underlay.mac)
-        self._neighbours = Neighbours(underlay, self._tables, self.drops)
+        self._neighbours = Neighbours(underlay, self._tables, self.ledger)
         self._sources = Sources(self._tables, Receiver(pipeline.tunnels, pipeline.tlv_map))
         self._listen(self._sources.receiver)
 
@@ -66,10 +66,12 @@ class UnderlayService(Tunnels):
         """The last packet-out returns the ticket."""
         self.upcalls += 1
         yield from self.tend(now)
-        datagram = frames.read_datagram(upcall.frame)
+        datagram, port = frames.read_datagram(upcall.frame), upcall.datapath_port
         if upcall.reason == Reason.NO_NEIGHBOUR:
             if datagram and (path := self._underlay.path_to(datagram.destination)):
-                yield from self._sending(self._neighbours.send(upcall.frame, path.next_hop, now))
+                yield from self._sending(self._neighbours.send(upcall.frame, path.next_hop, now, port))
+            else:
+                self.ledger.drop(port, Drop.NO_ROUTE)
         elif datagram and (found := frames.read_tunnel(datagram)):
             header, inner = found
             source = self._sources.learn(header) if self._underlay.owns(header.local) else Drop.NO_PORT
@@ -78,9 +80,11 @@ class UnderlayService(Tunnels):
                 arrived = upcall._replace(frame=inner, context=changed_context(b"", tunnel_source=source))
                 yield self._messages.resume(arrived, 0, Mode.RECEIVE)
                 return
-            self.drops[source] += 1
+            self.ledger.drop(port, source)
         else:
             claim, reply = self._host.hear(upcall.frame)
+            self.ledger.taken["underlay_host"] += 1
+            self.ledger.made["underlay_host"] += bool(reply)
             yield from self._sending([reply] if reply else [])
             yield from self._sending(self._neighbours.learn(claim, now) if claim else [])
         yield self._messages.resume(upcall._replace(frame=upcall.frame[: frames.ETHERNET_BYTES], context=b""), 0)

@@ -35,9 +35,14 @@ void datagram_free(struct datagram *datagram) {
     free(datagram);
 }
 
+static void count(u16 in_port, u32 bytes, enum fragment_drop reason) {
+    p4_count(&events[reason], bytes);
+    count_absorbed_drop(in_port, drop_of_event(reason));
+}
+
 void datagram_drop(struct datagram *datagram, enum fragment_drop reason) {
     for (const struct fragment *fragment = datagram->fragments; fragment; fragment = fragment->next)
-        p4_count(&events[reason], fragment->bytes);
+        count(fragment->in_port, fragment->bytes, reason);
     datagram_free(datagram);
 }
 
@@ -99,7 +104,7 @@ static u32 give_number(struct datagram *datagram) {
 
 // With `datagram`, unless that is NULL.
 static u32 refuse(const struct fragment *fragment, struct datagram *datagram, enum fragment_drop reason) {
-    p4_count(&events[reason], fragment->bytes);
+    count(fragment->in_port, fragment->bytes, reason);
     if (datagram)
         datagram_drop(datagram, reason);
     return NO_DATAGRAM;
@@ -141,12 +146,12 @@ u32 datagram_add(const struct tuple *key, const struct fragment *fragment, const
     return is_whole(datagram) ? give_number(datagram) : NO_DATAGRAM;
 }
 
-struct datagram *datagram_numbered(u32 number) {
+struct datagram *datagram_numbered(u32 number, const struct packet *packet) {
     struct datagram *datagram;
     LIST_FOREACH(datagram, &buckets[number % BUCKETS], in_bucket) {
         if (datagram->number == number)
             return datagram;
     }
-    p4_count(&events[FRAGMENT_EVICTED], 0);
+    count(buffer_in_port(packet->frame), 0, FRAGMENT_EVICTED);
     return NULL;
 }

@@ -7,6 +7,8 @@
 
 #include <sys/queue.h>
 
+struct packet;
+
 // Cells of the program's counter `events`, as in p4src/events.p4.
 enum fragment_drop {
     FRAGMENT_OVERLAP = 24,
@@ -26,6 +28,7 @@ struct fragment {
     u32 header_bytes;      // before its data
     u32 named_at;          // IPv6: where the header before the fragment header names it
     u32 bytes;             // of `packet`
+    u16 in_port;
     bool last;
     u8 packet[]; // from the IP header to the end of the frame
 };
@@ -46,8 +49,8 @@ void datagrams_reset(void);
 void datagrams_expire(void);
 // Copies `fragment` with `packet`, or drops it. Returns the datagram's number if that is now whole, else NO_DATAGRAM.
 u32 datagram_add(const struct tuple *key, const struct fragment *fragment, const u8 *packet);
-// NULL, and counted as a drop, if it has gone meanwhile.
-struct datagram *datagram_numbered(u32 number);
+// NULL if it has gone meanwhile, and then `packet`, which has been absorbed, counts as a drop.
+struct datagram *datagram_numbered(u32 number, const struct packet *packet);
 void datagram_free(struct datagram *datagram);
 // Frees it, and counts each of its fragments.
 void datagram_drop(struct datagram *datagram, enum fragment_drop reason);

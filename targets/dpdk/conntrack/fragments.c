@@ -47,10 +47,13 @@ void ct_hold_fragment(struct packet *packet, u8 *ipv4, u8 *ipv6, u16 zone, u32 *
     struct tuple key = {.src = address_from_wire(ip_addresses(ip), size),
                         .dst = address_from_wire(ip_addresses(ip) + size, size),
                         .zone = zone};
-    struct fragment fragment = {.bytes = packet->frame->data_len - link_bytes(packet, ip)};
+    struct fragment fragment = {.bytes = packet->frame->data_len - link_bytes(packet, ip),
+                                .in_port = buffer_in_port(packet->frame)};
     bool sound = ip.ipv6 ? read_ipv6(ip.start, ip_length(ip), &fragment, &key) : read_ipv4(ip.start, &fragment, &key);
     fragment.length = ip_length(ip) - fragment.header_bytes;
     *datagram = sound ? datagram_add(&key, &fragment, ip.start) : UNSOUND_FRAGMENT;
+    if (sound)
+        packet_absorb(packet);
 }
 
 // The whole has the first fragment's headers, but no fragment header.
@@ -73,7 +76,7 @@ static void write_whole(const struct datagram *datagram, struct ip_packet whole)
 
 void ct_send_whole(struct packet *packet, u8 *ipv4, u8 *ipv6, u32 number) {
     struct ip_packet ip = ip_packet_of(ipv4, ipv6), whole;
-    struct datagram *datagram = datagram_numbered(number);
+    struct datagram *datagram = datagram_numbered(number, packet);
     if (!datagram)
         return;
     u32 length = whole_header_bytes(datagram, ip.ipv6) + datagram->received;
@@ -110,7 +113,8 @@ static void send_fragment(const struct packet *packet, struct ip_packet whole, c
 
 void ct_send_fragments(struct packet *packet, u8 *ipv4, u8 *ipv6, u32 number) {
     struct ip_packet whole = ip_packet_of(ipv4, ipv6);
-    struct datagram *datagram = datagram_numbered(number);
+    packet_absorb(packet);
+    struct datagram *datagram = datagram_numbered(number, packet);
     if (!datagram)
         return;
     u32 header_bytes = whole_header_bytes(datagram, whole.ipv6), length = ip_length(whole) - header_bytes;

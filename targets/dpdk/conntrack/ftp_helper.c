@@ -128,5 +128,6 @@ enum help ftp_help(const struct segment *segment) {
     if (!changed.count)
         return sound ? HELP_DONE : HELP_INVALID;
     send_rewritten(segment, &changed, growth);
+    packet_absorb(segment->packet);
     return HELP_RESENT;
 }

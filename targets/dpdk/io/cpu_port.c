@@ -23,6 +23,7 @@ struct queue {
 
 static struct queue packet_ins, packet_outs;
 static bool doorbell_due;
+static u16 relayed_in_port;
 
 static struct queue create_queue(const char *name, unsigned size, unsigned flags) {
     struct queue queue = {rte_ring_create_elem(name, sizeof(struct message), size, SOCKET_ID_ANY, flags),
@@ -37,8 +38,9 @@ void cpu_port_init(void) {
     packet_outs = create_queue("packet-out", PACKET_OUT_QUEUE, RING_F_SC_DEQ);
 }
 
-bool cpu_port_send(struct rte_mbuf *frame, u32 ticket) {
+bool cpu_port_send(struct rte_mbuf *frame, u32 ticket, u32 header_bytes) {
     if (rte_ring_enqueue_elem(packet_ins.ring, &(struct message){frame, ticket}, sizeof(struct message))) {
+        rte_pktmbuf_adj(frame, header_bytes);
         drop(frame, DROP_CPU_QUEUE_FULL);
         return false;
     }
@@ -85,9 +87,14 @@ void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *
     unsigned count = rte_ring_dequeue_burst_elem(packet_ins.ring, messages, sizeof *messages, PACKET_IN_BATCH, NULL);
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = messages[i].frame;
+        relayed_in_port = buffer_in_port(frame);
         handler(context, buffer_data(frame), frame->data_len, messages[i].ticket, i + 1 < count);
         rte_pktmbuf_free(frame);
     }
+}
+
+void cpu_port_count_unsent(enum drop_reason reason) {
+    count_drop(relayed_in_port, reason);
 }
 
 enum packet_out_result cpu_port_packet_out(const u8 *data, u32 length, u32 ticket, u16 in_port) {

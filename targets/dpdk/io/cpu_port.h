@@ -1,7 +1,7 @@
 // The two bounded queues between the forwarding core and the P4Runtime server.
 #pragma once
 
-#include "types.h"
+#include "drops.h"
 
 struct rte_mbuf;
 
@@ -9,8 +9,8 @@ void cpu_port_init(void);
 
 // The forwarding core's side.
 
-// Takes the frame. Returns false if the queue was full.
-bool cpu_port_send(struct rte_mbuf *frame, u32 ticket);
+// Takes the frame, of which the first `header_bytes` are for the controller. Returns false if the queue was full.
+bool cpu_port_send(struct rte_mbuf *frame, u32 ticket, u32 header_bytes);
 void cpu_port_flush(void);
 // Forwards a burst of packet-outs, then the packets that their tickets release. Returns whether there were any.
 bool cpu_port_receive(void);
@@ -22,6 +22,8 @@ int cpu_port_doorbell(void);
 typedef void packet_in_handler(void *context, const u8 *frame, u32 length, u32 ticket, bool more_follow);
 // Waits up to `timeout_ms` for packet-ins, and hands over a batch of them. For one thread.
 void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *context);
+// For a handler that could not pass its packet on.
+void cpu_port_count_unsent(enum drop_reason reason);
 
 enum packet_out_result { PACKET_OUT_QUEUED, PACKET_OUT_TRY_AGAIN, PACKET_OUT_TOO_LONG };
 enum packet_out_result cpu_port_packet_out(const u8 *frame, u32 length, u32 ticket, u16 in_port);

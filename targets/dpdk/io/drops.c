@@ -1,26 +1,37 @@
 #include "drops.h"
 
 #include "buffer.h"
+#include "capture.h"
 
 const char *const drop_names[DROP_REASON_COUNT] = {
     [DROP_MISS_QUEUE_FULL] = "miss_queue_full",
     [DROP_MISS_TIMEOUT] = "miss_timeout",
     [DROP_CPU_QUEUE_FULL] = "cpu_queue_full",
+    [DROP_CONTROLLER_NOT_READING] = "controller_not_reading",
+    [DROP_NO_CONTROLLER] = "no_controller",
     [DROP_NO_BUFFER] = "no_buffer",
     [DROP_NO_HEADROOM] = "no_headroom",
     [DROP_NO_MULTICAST_GROUP] = "no_multicast_group",
     [DROP_NO_PORT] = "no_port",
     [DROP_RECIRCULATION_LIMIT] = "recirculation_limit",
     [DROP_RECIRCULATION_QUEUE_FULL] = "recirculation_queue_full",
+    [DROP_TX_QUEUE_FULL] = "tx_queue_full",
+    [DROP_TX_OVER_MTU] = "tx_over_mtu",
+    [DROP_TX_LINK_DOWN] = "tx_link_down",
+    [DROP_TX_ERROR] = "tx_error",
+    [DROP_PROGRAM] = "program",
 };
 
-u64 drop_counts[DROP_REASON_COUNT];
+u64 drop_counts[P4_PORT_LIMIT][DROP_CODES];
+struct books books;
 
-void count_drop(enum drop_reason reason) {
-    P4_ADD(drop_counts[reason], 1);
+void note_drop(const struct rte_mbuf *frame, enum drop_reason reason) {
+    count_drop(buffer_in_port(frame), reason);
+    if (is_capturing(CAPTURE_DROPS))
+        capture_drop(frame, reason);
 }
 
 void drop(struct rte_mbuf *frame, enum drop_reason reason) {
-    count_drop(reason);
+    note_drop(frame, reason);
     buffer_free(frame);
 }

@@ -1,6 +1,7 @@
 #include "port.h"
 
 #include "buffer.h"
+#include "capture.h"
 #include "cpu_port.h"
 #include "fatal.h"
 #include "passes.h"
@@ -18,6 +19,7 @@ struct port *port_add(u16 number, u32 label, const char *name) {
         fatal("port %u: datapath port %u is taken or reserved", label, number);
     struct port *port = &storage[port_count];
     *port = (struct port){.number = number, .label = label, .name = name, .fd = -1};
+    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
     return ports_by_number[number] = ports[port_count++] = port;
 }
 
@@ -42,6 +44,8 @@ void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count) {
     }
     P4_ADD(port->received.packets, count);
     P4_ADD(port->received.bytes, bytes);
+    if (is_capturing(CAPTURE_IN))
+        capture_frames(CAPTURE_IN, port->number, frames, count);
     passes_receive(frames, count);
     ports_flush();
 }
@@ -50,10 +54,12 @@ static void flush(struct port *port) {
     u64 bytes = 0;
     for (unsigned i = 0; i < port->queued; i++)
         bytes += port->queue[i]->pkt_len;
+    if (is_capturing(CAPTURE_OUT))
+        capture_frames(CAPTURE_OUT, port->number, port->queue, port->queued);
     unsigned sent = port->driver->transmit(port, port->queue, port->queued);
     for (unsigned i = sent; i < port->queued; i++) {
         bytes -= port->queue[i]->pkt_len;
-        buffer_free(port->queue[i]);
+        drop(port->queue[i], port->refusals[i - sent]);
     }
     P4_ADD(port->sent.packets, sent);
     P4_ADD(port->sent.bytes, bytes);

@@ -17,7 +17,8 @@ struct port_status {
 struct port_driver {
     // Hands what has arrived to port_deliver(). Returns whether there was anything.
     bool (*receive)(struct port *port);
-    // Takes the first so many frames, and leaves the rest to the caller.
+    // Takes the first so many frames, and leaves the rest to the caller. If it knows that one of those met something
+    // other than a full queue, it says so in `refusals`, in their order.
     unsigned (*transmit)(struct port *port, struct rte_mbuf **frames, unsigned count);
     void (*describe)(struct port *port, struct port_status *status);
     // Called about once a second, for a port with an `fd`.
@@ -35,6 +36,7 @@ struct port {
     struct p4_counter received, sent;
     u64 rx_errors, tx_dropped;
     unsigned queued;
+    u8 refusals[P4_BURST]; // each an `enum drop_reason`
     struct rte_mbuf *queue[P4_BURST];
 };
 

@@ -28,6 +28,7 @@ struct arrivals {
     struct port *port;
     u32 stripped_tag; // TPID and TCI of the VLAN tag that the kernel took off this frame, or 0
     unsigned count;
+    unsigned segments; // of this frame
     struct rte_mbuf *frames[P4_BURST];
 };
 
@@ -39,6 +40,8 @@ static void arrive(void *context, struct rte_mbuf *frame) {
         memmove(start, start + TAG_BYTES, MAC_PAIR_BYTES);
         store_bytes(start + MAC_PAIR_BYTES, TAG_BYTES, arrivals->stripped_tag);
     }
+    if (arrivals->segments++)
+        P4_ADD(books.segments, 1);
     arrivals->frames[arrivals->count++] = frame;
     if (arrivals->count == P4_BURST) {
         port_deliver(arrivals->port, arrivals->frames, P4_BURST);
@@ -74,6 +77,7 @@ static bool receive(struct port *port) {
     struct arrivals arrivals = {.port = port};
     for (int i = 0; i < count; i++) {
         arrivals.stripped_tag = stripped_tag(&messages[i].msg_hdr);
+        arrivals.segments = 0;
         u32 length = messages[i].msg_len - sizeof slots[i].request;
         if (messages[i].msg_hdr.msg_flags & MSG_TRUNC ||
             !offload_finish(&slots[i].request, slots[i].data, length, arrive, &arrivals))
@@ -82,6 +86,14 @@ static bool receive(struct port *port) {
     if (arrivals.count)
         port_deliver(port, arrivals.frames, arrivals.count);
     return count > 0;
+}
+
+static enum drop_reason refusal_for(int error) {
+    if (error == EAGAIN || error == ENOBUFS)
+        return DROP_TX_QUEUE_FULL;
+    if (error == ENETDOWN || error == ENXIO || error == ENODEV)
+        return DROP_TX_LINK_DOWN;
+    return error == EMSGSIZE ? DROP_TX_OVER_MTU : DROP_TX_ERROR;
 }
 
 static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
@@ -99,6 +111,7 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
     for (unsigned next = 0; next < count;) {
         int sent = sendmmsg(port->fd, messages + next, count - next, MSG_DONTWAIT);
         if (sent <= 0) {
+            port->refusals[refused_count] = refusal_for(errno);
             refused[refused_count++] = frames[next++];
             continue;
         }

@@ -1,5 +1,7 @@
 #include "arbiter.h"
 
+#include "books.h"
+
 namespace p4vs {
 
 constexpr size_t kMaxNamedRoles = 16, kMaxClientsInARole = 16;
@@ -31,6 +33,8 @@ void Arbiter::Update(Connection *connection, const rt::MasterArbitrationUpdate &
     connection->election_id = id;
     role.connections.insert(connection);
     if (id && id >= role.highest) {
+        if (role.primary != connection && name.empty())
+            controller_traffic.BeginTerm();
         role.highest = id;
         role.primary = connection;
     } else if (role.primary == connection) {
@@ -94,13 +98,17 @@ bool Arbiter::IsPrimary(const Connection *connection) {
     return connection->role && roles_.at(*connection->role).primary == connection;
 }
 
-bool Arbiter::SendToPrimaries(const rt::StreamMessageResponse &message, bool more_follow) {
+Arbiter::Delivery Arbiter::SendToPrimaries(const rt::StreamMessageResponse &message, bool more_follow) {
     std::lock_guard lock(mutex_);
-    bool sent = true;
-    for (const auto &role : roles_)
-        if (role.second.primary)
+    bool any = false, sent = true;
+    for (const auto &role : roles_) {
+        if (role.second.primary) {
+            any = true;
             sent &= role.second.primary->Send(message, more_follow);
-    return sent;
+        }
+    }
+    controller_traffic.packet_ins += any && sent && message.has_packet();
+    return !any ? Delivery::kNoPrimary : sent ? Delivery::kSent : Delivery::kNoRoom;
 }
 
 } // namespace p4vs

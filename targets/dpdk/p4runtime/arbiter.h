@@ -17,8 +17,8 @@ class Arbiter {
     // Throws unless this is the primary. It then stays so for as long as the result is held.
     [[nodiscard]] std::unique_lock<std::mutex> AsPrimary(const std::string &role, const rt::Uint128 *election_id);
     bool IsPrimary(const Connection *connection);
-    // Returns false if a primary's queue had no room.
-    bool SendToPrimaries(const rt::StreamMessageResponse &message, bool more_follow = false);
+    enum class Delivery { kSent, kNoRoom, kNoPrimary };
+    Delivery SendToPrimaries(const rt::StreamMessageResponse &message, bool more_follow = false);
 
   private:
     struct Role {

@@ -18,7 +18,7 @@ PacketHeader::PacketHeader(const info::P4Info &p4info, const std::string &name) 
             const auto &notes = field.annotations();
             bool is_ticket = std::find(notes.begin(), notes.end(), "@p4vs_hold_ticket") != notes.end();
             fields_.push_back({field.id(), field.name(), offset, static_cast<unsigned>(field.bitwidth()), is_ticket,
-                               field.name() == "port"});
+                               field.name() == "port", field.name() == "mode"});
             offset += field.bitwidth();
         }
     }
@@ -45,6 +45,7 @@ std::string PacketHeader::Decode(const rt::PacketOut &packet, u32 *ticket, u16 *
     std::string frame(bytes_, '\0');
     *ticket = 0;
     *in_port = P4_CPU_PORT;
+    bool names_output = false;
     for (const Field &field : fields_) {
         auto given = std::find_if(packet.metadata().begin(), packet.metadata().end(),
                                   [&](const auto &metadata) { return metadata.metadata_id() == field.id; });
@@ -56,7 +57,10 @@ std::string PacketHeader::Decode(const rt::PacketOut &packet, u32 *ticket, u16 *
             *ticket = static_cast<u32>(value);
         if (field.is_port)
             *in_port = static_cast<u16>(value);
+        names_output |= field.is_mode && !value;
     }
+    if (names_output)
+        *in_port = P4_CPU_PORT;
     return frame + packet.payload();
 }
 

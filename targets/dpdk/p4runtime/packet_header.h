@@ -13,7 +13,7 @@ class PacketHeader {
 
     // The field annotated @p4vs_hold_ticket, if there is one, carries `ticket`.
     void Encode(const u8 *frame, u32 length, u32 ticket, rt::PacketIn *packet) const;
-    // `in_port` is the field named `port`, or else the CPU port.
+    // `in_port` is the field named `port`. It is the CPU port if there is none, or if a field named `mode` is 0.
     std::string Decode(const rt::PacketOut &packet, u32 *ticket, u16 *in_port) const;
 
   private:
@@ -21,7 +21,7 @@ class PacketHeader {
         u32 id;
         std::string name;
         unsigned offset, bits;
-        bool is_ticket, is_port;
+        bool is_ticket, is_port, is_mode;
     };
 
     std::vector<Field> fields_;

@@ -1,5 +1,6 @@
 #include "service.h"
 
+#include "books.h"
 #include "packet_batch.h"
 
 #include <algorithm>
@@ -183,6 +184,7 @@ void Service::PacketOut(Context *context, const rt::PacketOut &packet) {
             cpu_port_packet_out(reinterpret_cast<const u8 *>(frame.data()), frame.size(), ticket, in_port);
         if (result == PACKET_OUT_TOO_LONG)
             throw Error{Code::INVALID_ARGUMENT, "the packet-out is longer than the longest frame"};
+        controller_traffic.packet_outs += result == PACKET_OUT_QUEUED;
         if (result == PACKET_OUT_QUEUED || context->IsCancelled())
             return;
     }
@@ -191,8 +193,9 @@ void Service::PacketOut(Context *context, const rt::PacketOut &packet) {
 void Service::PacketIn(const u8 *frame, u32 length, u32 ticket, bool more_follow) {
     rt::StreamMessageResponse message;
     packet_in_.Encode(frame, length, ticket, message.mutable_packet());
-    if (!arbiter_.SendToPrimaries(message, more_follow))
-        device_.unsent_packet_ins++;
+    if (auto delivery = arbiter_.SendToPrimaries(message, more_follow); delivery != Arbiter::Delivery::kSent)
+        cpu_port_count_unsent(delivery == Arbiter::Delivery::kNoRoom ? DROP_CONTROLLER_NOT_READING
+                                                                     : DROP_NO_CONTROLLER);
 }
 
 void Service::RelayPacketIns() {

@@ -1,5 +1,7 @@
 #include "statistics.h"
 
+#include "books.h"
+
 #include <google/protobuf/struct.pb.h>
 
 namespace p4vs {
@@ -35,9 +37,25 @@ void DescribePort(port *port, Struct *object) {
                         {"tx_dropped", P4_PEEK(port->tx_dropped)}});
 }
 
+void DescribeDrops(Struct *all) {
+    u64 totals[DROP_CODES] = {};
+    Struct *by_port = Field(all, "drops_by_port").mutable_struct_value();
+    for (unsigned port = 0; port < P4_PORT_LIMIT; port++) {
+        for (unsigned reason = 0; reason < DROP_CODES; reason++) {
+            if (u64 count = P4_PEEK(drop_counts[port][reason])) {
+                totals[reason] += count;
+                SetNumbers(Field(by_port, std::to_string(port)).mutable_struct_value(),
+                           {{DropName(reason).c_str(), count}});
+            }
+        }
+    }
+    for (unsigned reason = 0; reason < DROP_PROGRAM; reason++)
+        SetNumbers(Field(all, "drops").mutable_struct_value(), {{drop_names[reason], totals[reason]}});
+}
+
 } // namespace
 
-Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
+Reply ReadStatistics(const rt::ExternEntry &filter, u64) {
     if (filter.extern_type_id() && filter.extern_type_id() != kStatisticsExternType)
         throw Error{Code::INVALID_ARGUMENT, "the extern types are 0x81, the runtime's statistics, and 0x82, a library"};
     Struct all;
@@ -45,10 +63,16 @@ Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins) {
     for (unsigned i = 0; i < port_count; i++)
         DescribePort(ports[i], port_list->add_values()->mutable_struct_value());
 
-    Struct *drops = Field(&all, "drops").mutable_struct_value();
-    SetNumbers(drops, {{"controller_not_reading", unsent_packet_ins}});
-    for (unsigned reason = 0; reason < DROP_REASON_COUNT; reason++)
-        SetNumbers(drops, {{drop_names[reason], P4_PEEK(drop_counts[reason])}});
+    DescribeDrops(&all);
+    SetNumbers(Field(&all, "books").mutable_struct_value(),
+               {{"segments", P4_PEEK(books.segments)},
+                {"copies", P4_PEEK(books.copies)},
+                {"remade", P4_PEEK(books.remade)},
+                // A fragment's drop may be counted a moment before its absorption is.
+                {"absorbed", std::max<i64>(P4_PEEK(books.absorbed), 0)},
+                {"held", P4_PEEK(books.held)},
+                {"to_earlier_controllers", controller_traffic.earlier_packet_ins},
+                {"from_earlier_controllers", controller_traffic.earlier_packet_outs}});
 
     Struct *tables = Field(&all, "tables").mutable_struct_value();
     for (unsigned i = 0; i < p4_compiled.table_count; i++) {

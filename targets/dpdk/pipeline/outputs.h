@@ -2,6 +2,7 @@
 #pragma once
 
 #include "buffer.h"
+#include "capture.h"
 #include "cpu_port.h"
 #include "engine.h"
 #include "miss_queue.h"
@@ -35,10 +36,22 @@ P4_INLINE void before_parser(struct packet *packet) {
         packet->as_received = buffer_copy(packet->frame);
 }
 
+// So that a capture shows the packet, and not a packet-out's header before it.
+static __attribute__((cold, noinline)) void deparse_for_capture(struct packet *packet) {
+    engine_deparse(packet);
+}
+
+P4_INLINE void drop_as_program_says(struct packet *packet) {
+    if (is_capturing(CAPTURE_DROPS))
+        deparse_for_capture(packet);
+    packet_drop_for_program(packet);
+}
+
 // Takes the packet. A ticket that goes to the controller with it is cleared.
 P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *replica, u32 *ticket) {
     if (P4_UNLIKELY(!engine_egress(packet, port, replica)))
-        return packet_free(packet);
+        return drop_as_program_says(packet);
+    u32 length_before = port == P4_CPU_PORT ? packet->frame->data_len : 0;
     if (P4_UNLIKELY(!engine_deparse(packet)))
         return packet_drop(packet, DROP_NO_HEADROOM);
     if (P4_RECIRCULATES && packet->field_list)
@@ -49,19 +62,20 @@ P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *repl
     packet_end(packet);
     if (P4_LIKELY(port != P4_CPU_PORT))
         port_send(port, frame);
-    else if (cpu_port_send(frame, *ticket))
+    else if (cpu_port_send(frame, *ticket, frame->data_len - RTE_MIN(length_before, frame->data_len)))
         *ticket = 0;
 }
 
 // NULL, and a counted drop, if there is no buffer.
 static inline struct packet *replica_of(const struct packet *packet) {
+    P4_ADD(books.copies, 1);
     struct packet *copy = packet_clone(packet);
     if (!copy) { // earlier replicas may be holding the last buffers
         ports_flush();
         copy = packet_clone(packet);
     }
     if (!copy)
-        count_drop(DROP_NO_BUFFER);
+        count_drop(buffer_in_port(packet->frame), DROP_NO_BUFFER);
     return copy;
 }
 
@@ -71,7 +85,7 @@ __attribute__((noinline)) void engine_replicate(struct packet *packet, u32 *tick
     if (!group)
         return packet_drop(packet, DROP_NO_MULTICAST_GROUP);
     if (packet->next_replica >= group->count)
-        return packet_free(packet);
+        return drop_as_program_says(packet);
     for (bool more = true; more;) {
         const struct replica *replica = &group->replicas[packet->next_replica++];
         more = packet->next_replica < group->count;
@@ -114,7 +128,7 @@ P4_INLINE void after_ingress(struct packet *packet, u16 mcast_grp, u16 egress_sp
         } else if (egress_spec != P4_DROP_PORT) {
             leave(packet, egress_spec, NULL, &ticket);
         } else {
-            packet_free(packet);
+            drop_as_program_says(packet);
         }
     }
     if (P4_UNLIKELY(ticket))

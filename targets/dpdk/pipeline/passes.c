@@ -85,10 +85,15 @@ static bool run_in_bursts(void) {
     return true;
 }
 
+static void count_held(void) {
+    P4_PUBLISH(books.held, CONTEXTS - (free_packets - pool));
+}
+
 bool passes_run_waiting(void) {
     bool any = waiting_count;
     if (alone ? run_alone() : run_in_bursts())
         memset(passes_made, 0, sizeof passes_made);
+    count_held();
     return any;
 }
 
@@ -128,7 +133,8 @@ bool packet_defer_replicas(struct packet *packet) {
     return alone;
 }
 
-void packet_free(struct packet *packet) {
+static void packet_free(struct packet *packet) {
+    packet->fate = 0;
     buffer_free(packet->frame);
     rte_pktmbuf_free(packet->as_received);
     packet->as_received = NULL;
@@ -136,7 +142,18 @@ void packet_free(struct packet *packet) {
 }
 
 void packet_drop(struct packet *packet, enum drop_reason reason) {
-    count_drop(reason);
+    note_drop(packet->frame, reason);
+    packet_free(packet);
+    count_held();
+}
+
+void packet_drop_for_program(struct packet *packet) {
+    if (packet->fate == FATE_ABSORBED)
+        P4_ADD(books.absorbed, 1);
+    else if (!packet->fate && !packet->depth && packet->frame->port == P4_CPU_PORT)
+        P4_ADD(books.released, 1);
+    else
+        note_drop(packet->frame, packet->fate ?: DROP_PROGRAM);
     packet_free(packet);
 }
 
@@ -171,6 +188,7 @@ void packet_pass_again(struct packet *packet, u8 instance_type) {
 struct packet *packet_keep(const struct packet *packet) {
     struct packet *kept = kept_count < MOST_KEPT ? packet_clone(packet) : NULL;
     kept_count += kept != NULL;
+    P4_ADD(books.remade, kept != NULL);
     return kept;
 }
 
@@ -184,5 +202,6 @@ void packet_send_again(struct packet *kept) {
 
 void packet_discard(struct packet *kept) {
     kept_count--;
+    P4_ADD(books.absorbed, 1);
     packet_free(kept);
 }

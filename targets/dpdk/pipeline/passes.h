@@ -9,6 +9,7 @@
 
 enum { INSTANCE_RECIRCULATED = 4, INSTANCE_REPLICATED = 5, INSTANCE_RESUBMITTED = 6 };
 enum { EVERY_FIELD_LIST = UINT16_MAX };
+enum { FATE_ABSORBED = DROP_CODES };
 
 // The start of a context, whose rest is the engine's (engine.h).
 struct packet {
@@ -25,6 +26,7 @@ struct packet {
     u8 held_at;                   // the stop at which the miss queue took it
     u8 depth;                     // passes so far
     u8 origin;                    // which frame of the burst it stems from
+    u8 fate;                      // if the program drops it: 0, FATE_ABSORBED, or the reason of an event
 };
 
 struct packet_queue {
@@ -70,9 +72,13 @@ P4_INLINE void packet_truncate(struct packet *packet, u32 bytes) {
     packet->most_bytes = bytes < packet->most_bytes ? bytes : packet->most_bytes;
 }
 
-// Ends it and frees its frame; packet_drop() also counts it.
-void packet_free(struct packet *packet);
+P4_INLINE void packet_name_drop(struct packet *packet, u64 event) {
+    packet->fate = drop_of_event(event);
+}
+
+// Each ends it, counts it and frees its frame.
 void packet_drop(struct packet *packet, enum drop_reason reason);
+void packet_drop_for_program(struct packet *packet);
 // Takes a packet with replicas still to make, if each must finish before the next starts. Returns whether it did.
 bool packet_defer_replicas(struct packet *packet);
 // With a frame of its own. NULL if there is no buffer or context left.
@@ -81,6 +87,17 @@ struct packet *packet_clone(const struct packet *packet);
 void packet_pass_again(struct packet *packet, u8 instance_type);
 
 // For a library.
+
+// The program is about to drop the packet only because the library has taken its content over.
+P4_INLINE void packet_absorb(struct packet *packet) {
+    packet->fate = FATE_ABSORBED;
+}
+
+// For content that was absorbed, and is now lost.
+P4_INLINE void count_absorbed_drop(u16 in_port, enum drop_reason reason) {
+    P4_ADD(books.absorbed, -1);
+    count_drop(in_port, reason);
+}
 
 // A copy of the frame and the metadata, which is the caller's until it sends or discards it. The caller may
 // change or replace the frame. NULL if too many are kept already.

@@ -6,6 +6,7 @@ from p4vs._flow.port_numbers import NORMAL
 from p4vs._flow.slots import FRAG_ANY, IN_PORT
 from p4vs._learning import lessons
 from p4vs._rules.actions import Action, Output
+from p4vs._translation.drops import Why
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers import choices, control, edits, groups, labels, learning, outputs, tracking
 from p4vs._translation.handlers.markers import RUN_ACTION_SET
@@ -15,17 +16,18 @@ from p4vs._translation.traversal import MAX_ACTIONS, Traversal
 __all__ = ["HANDLERS", "choices", "control", "edits", "groups", "labels", "learning", "outputs", "run", "tracking"]
 
 
-def _refusal(state: Traversal) -> str | None:
+def _refusal(state: Traversal) -> tuple[Why, str] | None:
     """Why a packet that has just arrived goes no further."""
     bridge, in_port = state.bridge, IN_PORT.get(state.flow)
     if in_port in bridge.not_receiving:
-        return "the input port is set not to receive"
+        return Why.PORT_NOT_RECEIVING, "the input port is set not to receive"
     if bridge.settings.fragments == "drop" and state.read(FRAG_ANY):
-        return "the switch is set to drop fragments"
+        return Why.FRAGMENTS_REFUSED, "the switch is set to drop fragments"
     if in_port not in bridge.tunnels:
         return None
     state.buckets.append(lessons.received(in_port))
-    return bridge.tunnels[in_port].receive(state.read, state.write)
+    remark = bridge.tunnels[in_port].receive(state.read, state.write)
+    return (Why.TUNNEL_ECN, remark) if remark else None
 
 
 def _begin(state: Traversal, frozen: Frozen | None) -> None:
@@ -33,7 +35,7 @@ def _begin(state: Traversal, frozen: Frozen | None) -> None:
     if frozen and frozen.table is None:
         state.run_next(frozen.actions)
     elif not frozen and (refusal := _refusal(state)):
-        state.note(refusal)
+        state.skip(*refusal)
     elif not frozen and state.bridge.settings.standalone:
         state.run_next((Output(NORMAL),))
     else:

@@ -4,6 +4,7 @@ from itertools import count
 
 from p4vs._flow import port_numbers as ports
 from p4vs._rules import actions as a
+from p4vs._translation.drops import Why
 from p4vs._translation.flow_hashes import FLOW_HASHES
 from p4vs._translation.handlers.outputs import send_to
 from p4vs._translation.handlers.registry import handles
@@ -41,7 +42,10 @@ def _bundle(state: Traversal, action: a.Bundle) -> bool:
         flow_hash = FLOW_HASHES[action.fields](state, action.basis)
         live = [max(live, key=lambda index: of_pair(index, flow_hash))]
     port = action.members[live[0]] if live else ports.NONE
-    state.note(f"the port is {ports.format_port(port)}" if live else "no member is live")
+    if live:
+        state.note(f"the port is {ports.format_port(port)}")
+    else:
+        state.skip(Why.NO_LIVE_BUCKET, "no member is live")
     if action.destination:
         state.write_subfield(action.destination, port)
         return False

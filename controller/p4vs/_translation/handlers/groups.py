@@ -7,6 +7,7 @@ from p4vs._flow import slots as s
 from p4vs._learning import lessons
 from p4vs._rules import actions as a
 from p4vs._rules.groups import Bucket, Group
+from p4vs._translation.drops import Why
 from p4vs._translation.flow_hashes import FLOW_HASHES, hash_fields
 from p4vs._translation.handlers.action_sets import in_running_order
 from p4vs._translation.handlers.freezing import freeze
@@ -91,7 +92,7 @@ def _group(state: Traversal, action: a.Group) -> bool:
         return True
     group = _find(state, action.group_id)
     if group is None:
-        state.note(f"there is no group {action.group_id}; skipping the rest of this rule")
+        state.skip(Why.UNKNOWN_GROUP, f"there is no group {action.group_id}; skipping the rest of this rule")
         state.frames.pop()
         return True
     buckets = group.buckets
@@ -105,7 +106,7 @@ def _group(state: Traversal, action: a.Group) -> bool:
             return freeze(state, action, stage=chosen)
         buckets = (chosen,) if chosen else ()
     if not buckets:
-        state.note("no bucket is live")
+        state.skip(Why.NO_LIVE_BUCKET, "no bucket is live")
     else:
         state.buckets.append(lessons.group(group.group_id))
     state.run_next(RunBucket(group.group_id, bucket) for bucket in buckets)

@@ -8,6 +8,7 @@ from p4vs._flow import slots as s
 from p4vs._learning import lessons
 from p4vs._learning.lessons import SeenStation
 from p4vs._rules.ports import Port
+from p4vs._translation.drops import Why
 from p4vs._translation.levels import NO_TAG, Tag
 from p4vs._translation.traversal import Traversal
 
@@ -113,30 +114,30 @@ def switch_normally(state: Traversal) -> None:
     in_port, all_ports = s.IN_PORT.get(state.flow), state.bridge.ports
     source = all_ports.get(in_port)
     if source is None and in_port not in (ports.CONTROLLER, ports.NONE):
-        return state.note(f"there is no input port {ports.format_port(in_port)}; dropping")
+        return state.skip(Why.UNKNOWN_PORT, f"there is no input port {ports.format_port(in_port)}; dropping")
     tags = state.tags()
     for tag in tags:
         state.pin(tag.own & _VID)
     if not tags and s.ETH_TYPE.get(state.read(s.ETH_TYPE.mask)) in p.VLAN_TPIDS:
-        return state.note("the frame ends inside its VLAN tag; dropping")
+        return state.skip(Why.VLAN_TRUNCATED, "the frame ends inside its VLAN tag; dropping")
     vid = tags[0].vid if tags else 0
     if source and not _admits(source, vid):
-        return state.note(f"port {ports.format_port(in_port)} does not take VLAN {vid}; dropping")
+        return state.skip(Why.VLAN_NOT_ALLOWED, f"port {ports.format_port(in_port)} does not take VLAN {vid}; dropping")
     destination = _DESTINATION.get(state.read(_DESTINATION.mask))
     if source and destination in _RESERVED:
-        return state.note("the destination is reserved for bridges; dropping")
+        return state.skip(Why.RESERVED_DESTINATION, "the destination is reserved for bridges; dropping")
     inside = _tags_inside(source, tags) if source else tags
     vlan, inner_vid, *_ = *(tag.vid for tag in inside), 0, 0
     if source:
         _learn(state, vlan, in_port)
     learned = _learned_port(state, vlan, destination)
     if learned == in_port:
-        state.note("the destination is on the input port; dropping")
+        state.skip(Why.DESTINATION_ON_IN_PORT, "the destination is on the input port; dropping")
     elif learned is not None:
         state.note(f"the destination is on port {ports.format_port(learned)}")
         _send(state, [all_ports[learned]], inside)
     else:
-        state.note(f"the destination is unknown; flooding VLAN {vlan}")
+        state.skip(Why.NOWHERE_TO_FLOOD, f"the destination is unknown; flooding VLAN {vlan}")
         state.actions_left -= len(all_ports)
         others = (
             port for port in all_ports.values() if port is not source and port.number not in state.bridge.not_flooded

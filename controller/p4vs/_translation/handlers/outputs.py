@@ -7,6 +7,7 @@ from p4vs._flow import port_numbers as ports
 from p4vs._flow import slots as s
 from p4vs._learning import lessons
 from p4vs._rules import actions as a
+from p4vs._translation.drops import Why
 from p4vs._translation.handlers.freezing import freeze, left_to_run
 from p4vs._translation.handlers.normal import switch_normally
 from p4vs._translation.handlers.registry import handles
@@ -19,7 +20,7 @@ _BUCKET_FRAMES = 2  # its actions, and the end of its scope
 def _send_unless_back(state: Traversal, port: int, end: Truncate | None = None) -> None:
     in_port = s.IN_PORT.get(state.flow)
     if port == in_port:
-        state.note("skipping output to the input port")
+        state.skip(Why.OUTPUT_TO_IN_PORT, "skipping output to the input port")
     else:
         state.send(in_port if port == ports.IN_PORT else port, end)
 
@@ -32,6 +33,7 @@ def send_to(state: Traversal, port: int) -> bool:
     elif port in (ports.FLOOD, ports.ALL):
         in_port = s.IN_PORT.get(state.flow)
         state.actions_left -= len(state.bridge.ports)
+        state.skipped = Why.NOWHERE_TO_FLOOD, state.frames[-1][2]
         for number in state.bridge.ports:
             if number != in_port and (port == ports.ALL or number not in state.bridge.not_flooded):
                 state.send(number)
@@ -43,7 +45,7 @@ def send_to(state: Traversal, port: int) -> bool:
         state.resubmit(0)
         return handle_miss(state)
     else:
-        state.note(f"there is no port {ports.format_port(port)}; skipping it")
+        state.skip(Why.UNKNOWN_PORT, f"there is no port {ports.format_port(port)}; skipping it")
     return False
 
 
@@ -56,7 +58,7 @@ def _output(state: Traversal, action: a.Output) -> bool:
 def _output_to_field(state: Traversal, action: a.OutputToField) -> bool:
     port = state.read_subfield(action.source)
     if port > ports.NONE:
-        state.note(f"{port} is out of range for a port; skipping it")
+        state.skip(Why.UNKNOWN_PORT, f"{port} is out of range for a port; skipping it")
         return False
     state.note(f"the port is {ports.format_port(port)}")
     return send_to(state, port)
@@ -125,7 +127,7 @@ def has_meter(state: Traversal, meter_id: int) -> bool:
 def report_spent_ttl(state: Traversal, controller_ids: Iterable[int]) -> bool:
     for controller_id in controller_ids:
         _controller(state, a.Controller(reason="invalid_ttl", controller_id=controller_id))
-    state.note("the TTL has run out; skipping the rest of this rule")
+    state.skip(Why.TTL_EXPIRED, "the TTL has run out; skipping the rest of this rule")
     state.frames.pop()
     return True
 

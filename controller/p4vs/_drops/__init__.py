@@ -1,0 +1,1 @@
+"""Names every drop, and balances the switch's books."""
