@@ -4,13 +4,17 @@ import ipaddress
 import re
 import socket
 import stat
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from p4vs._errors import P4vsError
+from p4vs._errors import InUseError, P4vsError
 
 LOOPBACK = "127.0.0.1"
 _LONGEST_SOCKET_PATH = 107
 _OPENFLOW_PORT = 6653
+_HANDOVER_SECONDS, _POLL_SECONDS = 10, 0.005
 
 
 def _tcp_port(text: str, address: str) -> int:
@@ -70,4 +74,15 @@ def check_socket_path(path: Path) -> None:
             return
         except OSError:
             pass
-    raise P4vsError(f"{path} is in use; stop what listens there, or give another path")
+    raise InUseError(f"{path} is in use; stop what listens there, or give another path")
+
+
+def when_free(check: Callable[[], object]) -> None:
+    """Gives a deposed controller time to let go of what `check` finds in use."""
+    give_up = time.monotonic() + _HANDOVER_SECONDS
+    while time.monotonic() < give_up:
+        with suppress(InUseError):
+            check()
+            return
+        time.sleep(_POLL_SECONDS)
+    check()

@@ -21,6 +21,14 @@ class LostError(P4vsError):
     """The target does not answer."""
 
 
+class OutrankedError(P4vsError):
+    """Another controller is the target's primary."""
+
+
+class InUseError(P4vsError):
+    """Another process has an address or a folder."""
+
+
 class Problem(NamedTuple):
     """An error or a warning about one place in a file. Lines and columns count from 1."""
 

@@ -78,7 +78,7 @@ class Ahead:
         return self._search is not None and subject in self._search.subjects
 
     def next_due(self) -> float:
-        return max(self._quiet_at, self._rested_at) if self._is_wanted else float("inf")
+        return max(self._quiet_at, self._rested_at) if self._is_wanted and not self._store.is_waiting else float("inf")
 
     def work(self) -> None:
         """Does a bounded piece. No megaflow may be stale."""

@@ -9,6 +9,7 @@ from p4vs._cache.action_lists import ActionList
 from p4vs._cache.ahead import Ahead
 from p4vs._cache.counters import Counters
 from p4vs._cache.datapath import Datapath, Limits
+from p4vs._cache.leftovers import Leftovers
 from p4vs._cache.messages import Messages, Upcall
 from p4vs._cache.meters import Meters
 from p4vs._cache.repairs import Repairs
@@ -41,10 +42,17 @@ class Cache(Store):
         limits: Limits,
         settings: CacheSettings,
         tunnels: Tunnels | None = None,
+        leftovers: Leftovers | None = None,
     ) -> None:
         super().__init__(translator, datapath, messages, limits, settings, tunnels or Tunnels())
         self.upcalls = Upcalls(messages, self.action_lists, self.tunnels)
         self.meters = Meters(datapath, messages.schema)
+        self.leftover_megaflows = len(leftovers.entities("megaflow")) if leftovers else 0
+        self.end_wait: Callable[[], None] = lambda: None  # judges them by the rules as they are
+        if leftovers:
+            self.is_waiting = True
+            self.action_lists.inherit(leftovers)
+            self.meters.inherit(leftovers)
         self.meters.set(translator.pipeline.meters)
         self.counters = Counters(self, limits)
         self.repairs, self.ahead = Repairs(self, self.counters), Ahead(self, self.counters)
@@ -52,6 +60,7 @@ class Cache(Store):
         # Is told of rules that came, changed or went, once the cache has followed and their counts are final.
         self.on_rule_events: Callable[[list[RuleEvent]], None] | None = None
         self._rule_events: list[RuleEvent] = []
+        self.on_change: Callable[[Change], None] = lambda _: None  # is told at once
 
     def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
         """Installs what these packets need, then sends each on its way, in order."""
@@ -140,6 +149,7 @@ class Cache(Store):
         return self.repairs.dormant.wake(change.subjects, self.translator, self.now)
 
     def _follow(self, change: Change) -> None:
+        self.on_change(change)
         self._rule_events += change.events
         self.ahead.note(change)
         self.repairs.repair_now(change)
@@ -168,6 +178,7 @@ class Cache(Store):
         self._start(edit.undo(), atomic=False)
 
     def _start(self, change: Change, atomic: bool) -> None:
+        self.on_change(change)
         self._rule_events += change.events
         self.ahead.note(change)
         self.repairs.start(change, atomic)

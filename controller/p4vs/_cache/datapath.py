@@ -62,6 +62,11 @@ def delete(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
             raise _refused(error)
 
 
+def zero_counters(datapath: Datapath, counter_ids: Iterable[int]) -> None:
+    entries = (p4r.CounterEntry(counter_id=each, data=p4r.CounterData()) for each in counter_ids)
+    modify(datapath, [p4r.Entity(counter_entry=entry) for entry in entries])
+
+
 def _counter_request(counter: Item, indexes: Iterable[int]) -> p4r.ReadRequest:
     request = p4r.ReadRequest()
     for index in indexes:

@@ -48,6 +48,7 @@ class Store:
         self.to_check: deque[Megaflow] = deque()
         self.compiled_to_check: deque[Compiled] = deque()  # the one read longest ago first
         self.history = History()
+        self.is_waiting = False  # an earlier controller's megaflows are in the target, and not in our record
         self._limits, self._capacity = limits, min(limits.megaflows, messages.flows.size)
         self.flow_limit = self.highest_flow_limit = min(settings.flow_limit, self._capacity)
         self.compile_budget = min(settings.compile_budget, limits.compiled, self.flow_limit // 2)

@@ -25,6 +25,8 @@ class Sweeper:
         self.seconds_a_megaflow = 0.0
 
     def next_due(self) -> float:
+        if self._store.is_waiting:
+            return float("inf")
         to_check, due = self._store.to_check, min(self._next_collection, self._compiled_due())
         return min(to_check[0].next_check, due) if to_check else due
 

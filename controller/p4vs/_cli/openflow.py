@@ -56,13 +56,13 @@ class OpenFlowArguments:
             )
         return int(digits, 16)
 
-    def options(self) -> "OpenFlowOptions":
+    def options(self, may_be_in_use: bool = False) -> "OpenFlowOptions":
         from p4vs._openflow.endpoints import Credentials, Dialer, Listener
         from p4vs._openflow.service import OpenFlowOptions
 
         credentials = Credentials(*self.credentials)
         return OpenFlowOptions(
-            [Listener(address, credentials) for address in dict.fromkeys(self.listen or ())],
+            [Listener(address, credentials, may_be_in_use) for address in dict.fromkeys(self.listen or ())],
             [Dialer(address, credentials) for address in dict.fromkeys(self.controllers or ())],
             self.fail_mode is Mode.STANDALONE,
             self._datapath_id(),

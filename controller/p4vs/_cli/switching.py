@@ -15,12 +15,12 @@ import typer
 from p4vs._addresses import check_socket_path, grpc_address
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
-from p4vs._cli import openflow, options, underlay
+from p4vs._cli import openflow, options, restarts, underlay
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
 from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT
-from p4vs._errors import P4vsError
+from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._translation.translator import Translator
 
@@ -104,12 +104,15 @@ def run(
     routes: underlay.Routes = None,
     neighbours: underlay.FixedNeighbours = None,
     mac: underlay.Mac = None,
-    state: _NotYet = None,
+    state: restarts.State = None,
+    standby: restarts.Standby = False,
+    election_id: restarts.ElectionId = None,
+    flow_restore_wait: restarts.FlowRestoreWait = None,
     metrics: _NotYet = None,
     ovsdb: _NotYet = None,
 ) -> None:
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
-    later = {"state": state, "metrics": metrics, "ovsdb": ovsdb}
+    later = {"metrics": metrics, "ovsdb": ovsdb}
     for name, value in later.items():
         if value is not None:
             raise P4vsError(f"the option --{name} is not supported yet; leave it out")
@@ -117,10 +120,13 @@ def run(
         raise P4vsError("that target runs already; give --port, --cores, --program and --switch to `p4vs datapath`")
     if not p4runtime and not port:
         raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS")
+    restart = restarts.RestartArguments(state, standby, election_id, flow_restore_wait)
+    restart.check(attaches=bool(p4runtime), has_control_socket=bool(unixctl))
 
     from p4vs._cache.cache import CacheSettings
     from p4vs._p4runtime.program import load_program
     from p4vs._switch.live import LiveSwitch
+    from p4vs._switch.session import LoadRules
     from p4vs._targets.launch import Launch, find_target
 
     chosen, source, core = (
@@ -131,8 +137,8 @@ def run(
 
     network = underlay.UnderlayOptions(addresses, routes, neighbours, mac)
 
-    def load_rules(bound: Sequence[int]) -> Translator:
-        translator = source.translator(bound)
+    def load_rules(bound: Sequence[int], load: LoadRules = source.translator) -> Translator:
+        translator = load(bound)
         for number in bound:
             options.ordinary_port(translator.pipeline, number)
         network.check(translator.pipeline)
@@ -141,20 +147,25 @@ def run(
     credentials = private_key, certificate, ca_cert
     protocol = openflow.OpenFlowArguments(
         listen, controller, fail_mode, datapath_id, packet_in_limit, credentials
-    ).options()
+    ).options(restart.follows_another)
     if unixctl:
-        check_socket_path(unixctl)
+        with suppress(*[InUseError] * restart.follows_another):
+            check_socket_path(unixctl)
+    if restart.follows_another and source.can_be_read_again:
+        source.pipeline()  # so that a bad file is known now, and deposes nobody
     bindings = Bindings("--port", "DEVICE", port)
     limits = connection_limits(max_connections, zone_limit)
     settings = CacheSettings(
         flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)), compile_budget
     )
-    live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl)
-    with suppress(KeyboardInterrupt):
+    expects_rules = rules is None and bool(listen or controller)
+    with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
+        live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl, continuity)
+        first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
         if p4runtime:
-            live.attach(chosen, grpc_address(p4runtime))
+            live.attach(chosen, grpc_address(p4runtime), partial(load_rules, load=first_rules))
         else:
-            translator = source.translator(bindings.numbers())
+            translator = first_rules(bindings.numbers())
             devices = options.devices_by_port(bindings, translator.pipeline)
             network.check(translator.pipeline, has_port=UNDERLAY in devices)
             live.start(

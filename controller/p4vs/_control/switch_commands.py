@@ -152,6 +152,8 @@ def _wait(switch: Switch, _: Sequence[str]) -> Answer:
 
 def _audit(switch: Switch, _: Sequence[str]) -> Answer:
     """It fails if anything is wrong, so that a script can go by the exit status."""
+    if switch.cache.is_waiting:
+        raise P4vsError("the megaflows wait for their rules; say `flow-restore-wait false` first")
     yield from switch.settled()
     faults, count = list[str](), len(switch.cache.megaflows.by_id)
     yield from audit(switch.cache, faults)
@@ -159,6 +161,15 @@ def _audit(switch: Switch, _: Sequence[str]) -> Answer:
     if faults:
         raise P4vsError("\n".join((*faults, summary)))
     return f"{summary}\n"
+
+
+def _flow_restore_wait(switch: Switch, arguments: Sequence[str]) -> Answer:
+    if list(arguments) not in ([], ["false"]):
+        raise P4vsError("write `flow-restore-wait` to ask, or `flow-restore-wait false` once the rules are back")
+    yield None
+    if arguments:
+        switch.cache.end_wait()
+    return "true\n" if switch.cache.is_waiting else "false\n"
 
 
 def _version(_: Switch, __: Sequence[str]) -> Answer:
@@ -172,6 +183,7 @@ COMMANDS: dict[str, Command] = {
     "dpctl/show": _show_datapath,
     "fdb/flush": _flush_addresses,
     "fdb/show": _show_addresses,
+    "flow-restore-wait": _flow_restore_wait,
     "ofproto/trace": _trace,
     "revalidator/purge": _purge,
     "revalidator/wait": _wait,

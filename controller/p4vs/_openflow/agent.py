@@ -4,20 +4,21 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from p4vs._flow.slots import IN_PORT, PACKET_BITS
 from p4vs._learning.change import RuleEvent
 from p4vs._learning.lessons import Subject
 from p4vs._openflow.continuations import continuation_of
 from p4vs._openflow.session import Session, Step
-from p4vs._openflow.switch import Switch
+from p4vs._openflow.switch import Switch, Work
 from p4vs._openflow.transactions import Transaction
 from p4vs._rules.rule import Rule
 from p4vs._translation.editing import Edit
 from p4vs._translation.replicas import IMPLICIT_MISS
 from p4vs._translation.settings import PortConfig, Settings
 from p4vs._wire import flows, packets, ports
-from p4vs._wire.errors import RefusedError
+from p4vs._wire.errors import Error, RefusedError
 from p4vs._wire.messages import Request
 from p4vs._wire.tables import TableConfig
 from p4vs._wire.versions import V10
@@ -26,6 +27,18 @@ log = logging.getLogger(__name__)
 
 _NO_MATCH = 0
 _LONGEST_BURST = 1000  # of packet-ins, which share the datapath's queue with misses
+_NO_ROOM = {
+    "flow_mod": Error.TABLE_FULL,
+    "group_mod": Error.OUT_OF_GROUPS,
+    "meter_mod": Error.OUT_OF_METERS,
+    "option_mod": Error.OPTIONS_FULL,
+}
+
+
+class Saver(Protocol):
+    def save(self, edit: Edit) -> bool: ...
+
+    def sync(self) -> None: ...
 
 
 class FailedStepError(Exception):
@@ -46,6 +59,8 @@ class Agent:
         self._own_xids: dict[Session, dict[Rule, int]] = {}
         self._overwritten: set[Rule] = set()
         self._takes_punts = False
+        self.saver: Saver | None = None
+        self.changes = 0  # that were committed
         switch.cache.on_rule_events = self._tell_rule_events
 
     def join(self, session: Session) -> None:
@@ -87,12 +102,23 @@ class Agent:
             except Exception:
                 cache.abandon(transaction)
                 raise
+        if transaction.changes_anything:
+            if self.saver and not self.saver.save(transaction):
+                cache.abandon(transaction)
+                request = steps[-1][0]
+                raise FailedStepError(request, RefusedError(_NO_ROOM.get(request.kind, Error.NOT_PERMITTED)))
+            self.changes += 1
         if transaction.xids:
             self._own_xids.setdefault(session, {}).update(transaction.xids)
         self._overwritten.update(transaction.overwritten)
         cache.commit(transaction, atomic)
         for action in transaction.afterwards:
             action()
+
+    def barrier(self) -> Work:
+        if self.saver:
+            self.saver.sync()
+        return self.switch.barrier()
 
     def note_age(self, subject: Subject, exists: bool) -> None:
         self._created.pop(subject, None)

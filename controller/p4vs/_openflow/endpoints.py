@@ -5,11 +5,12 @@ import logging
 import os
 import socket
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from p4vs._addresses import check_socket_path, openflow_address
-from p4vs._errors import P4vsError
+from p4vs._errors import InUseError, P4vsError
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +65,12 @@ class _Endpoint:
 class Listener(_Endpoint):
     """Checks its address when it is made, so that a bad one is known before anything starts."""
 
-    def __init__(self, text: str, credentials: Credentials) -> None:
+    def __init__(self, text: str, credentials: Credentials, may_be_in_use: bool = False) -> None:
         super().__init__(text, credentials, listens=True)
+        with suppress(*[InUseError] * may_be_in_use):
+            self.check()
+
+    def check(self) -> None:
         if isinstance(self._address, Path):
             check_socket_path(self._address)
         else:
@@ -82,7 +87,8 @@ class Listener(_Endpoint):
             server.listen(_BACKLOG)
         except OSError as error:
             server.close()
-            raise P4vsError(f"cannot listen on {self.text} ({error.strerror}); give --listen another address") from None
+            kind = InUseError if error.errno == errno.EADDRINUSE else P4vsError
+            raise kind(f"cannot listen on {self.text} ({error.strerror}); give --listen another address") from None
         server.setblocking(False)
         return server
 

@@ -54,8 +54,8 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         for server, listener in self._servers.items():
+            listener.remove()  # first, since the next controller may take the path once nothing answers there
             server.close()
-            listener.remove()
         for connection in self._connections:
             connection.stream.close()
 

@@ -1,21 +1,21 @@
 """One P4Runtime session with device 1, as its primary."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Self, cast
 
 import grpc
 from finsy.proto import p4i, p4r, p4r_grpc, rpc_code, rpc_status
 
-from p4vs._errors import LostError, P4vsError
+from p4vs._errors import LostError, OutrankedError, P4vsError
 from p4vs._p4runtime import batches, encoding
+from p4vs._p4runtime.arbitration import DEFAULT_ELECTION_ID, as_message, as_number, shown
 from p4vs_compiler.p4c import P4Program
 
 DEVICE_ID = 1
-# Above p4runtime-shell's default of (1, 0), so that the shell joins as a backup.
-ELECTION_ID = p4r.Uint128(high=2, low=0)
+ELECTION_ID = as_message(DEFAULT_ELECTION_ID)
 UPDATES_A_REQUEST = 1000
 _CONNECT_SECONDS, _CALL_SECONDS, _LEAVE_SECONDS = 10, 60, 2
 _RETURNS_TICKETS = ("p4vs-returns-tickets", "1")
@@ -83,6 +83,9 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._end_stream()
         close_channel(self._channel)
 
@@ -106,12 +109,14 @@ class Client:
         except grpc.RpcError as error:
             if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
                 raise self._lost() from None
+            if error.code() == grpc.StatusCode.PERMISSION_DENIED and self._receiver:
+                raise self._deposed() from None
             raise P4vsError(f"the target at {self.address} says {error.code().name}: {error.details()}") from None
 
     def _lost(self) -> P4vsError:
         return LostError(f"no P4Runtime target answers at {self.address}; start one with `p4vs datapath`")
 
-    def _become_primary(self) -> None:
+    def _await_answer(self) -> None:
         request = p4r.GetForwardingPipelineConfigRequest(device_id=DEVICE_ID, response_type=_COOKIE_ONLY)
         try:  # the stream has no deadline, so first see that something answers
             self._stub.GetForwardingPipelineConfig(request, timeout=_CONNECT_SECONDS, wait_for_ready=True)
@@ -119,6 +124,34 @@ class Client:
             if error.code() != grpc.StatusCode.FAILED_PRECONDITION:  # which only says that it has no program yet
                 with self._explained():
                     raise
+
+    def advisories(self) -> Generator[p4r.MasterArbitrationUpdate, None, None]:
+        """What the target tells a backup: at once, and whenever its primary changes. It needs no session."""
+        self._await_answer()
+        requests, heard = (
+            SimpleQueue[p4r.StreamMessageRequest | None](),
+            SimpleQueue[p4r.StreamMessageResponse | None](),
+        )
+        requests.put(p4r.StreamMessageRequest(arbitration=p4r.MasterArbitrationUpdate(device_id=DEVICE_ID)))
+        incoming = self._stub.StreamChannel(iter(requests.get, None))
+
+        def listen() -> None:  # on a thread, since a signal must not interrupt gRPC
+            with suppress(grpc.RpcError):
+                for message in incoming:
+                    heard.put(message)
+            heard.put(None)
+
+        threading.Thread(target=listen, name="advisories", daemon=True).start()
+        try:
+            yield from (each.arbitration for each in iter(heard.get, None) if each.HasField("arbitration"))
+        finally:
+            requests.put(None)
+        with self._explained():
+            next(incoming, None)  # raises its error again
+        raise self._lost()
+
+    def _become_primary(self) -> None:
+        self._await_answer()
         claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election_id)
         self._outgoing.put(p4r.StreamMessageRequest(arbitration=claim))
         outgoing = batches.coalesced(self._outgoing, lambda: self._may_batch)
@@ -137,9 +170,15 @@ class Client:
         self._receiver.start()
 
     def _outranked(self) -> P4vsError:
-        return P4vsError(
-            f"another controller holds the target at {self.address}, or has used an election id above "
-            f"({self._election_id.high}, {self._election_id.low}); stop it, or restart the target"
+        return OutrankedError(
+            f"another controller holds the target at {self.address}, and election id "
+            f"{shown(as_number(self._election_id))} does not outrank it; stop it, or give --standby or --election-id"
+        )
+
+    def _deposed(self) -> P4vsError:
+        return OutrankedError(
+            f"another controller has taken the target at {self.address}, with an election id above "
+            f"{shown(as_number(self._election_id))}, so this one stops; to wait behind it, give --standby"
         )
 
     def _receive(self, incoming: Iterator[p4r.StreamMessageResponse]) -> None:
@@ -157,7 +196,7 @@ class Client:
                     end = P4vsError(f"the target at {self.address} refused a packet-out: {message.error.message}")
                     break
                 elif message.arbitration.status.code != rpc_code.OK:
-                    end = self._outranked()
+                    end = self._deposed()
                     break
         except grpc.RpcError:
             pass

@@ -5,14 +5,18 @@ import json
 import logging
 import os
 import signal
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from p4vs._addresses import check_socket_path, when_free
 from p4vs._cache.cache import CacheSettings
 from p4vs._errors import P4vsError
 from p4vs._openflow.service import OpenFlowOptions
+from p4vs._state.items import given_by
+from p4vs._switch.continuity import Continuity
 from p4vs._switch.controller import Controller
 from p4vs._switch.inbox import Inbox
 from p4vs._switch.serving import Serving
@@ -24,6 +28,8 @@ log = logging.getLogger(__name__)
 
 # Rules and megaflows live long and leave few cycles, and by default the collector walks them over and over.
 _COLLECTOR_THRESHOLDS = 10_000, 10, 20
+
+_NewRules = tuple[Translator, dict[str, str]]  # and their items, if there is a state
 
 
 def _stay_off(core: int | None) -> None:
@@ -41,12 +47,13 @@ class LiveSwitch:
     openflow: OpenFlowOptions
     can_reload: bool
     control_socket: Path | None = None
+    continuity: Continuity = field(default_factory=Continuity)
 
     def __post_init__(self) -> None:
         self._inbox = Inbox()
         self._reload_wanted = self._report_wanted = False
         self._reading = ThreadPoolExecutor(1)
-        self._new_rules: Future[Translator] | None = None
+        self._new_rules: Future[_NewRules] | None = None
         self._devices: dict[int, str] = {}
         self._reloaded = ""  # what to say once the cache has followed
         signal.signal(signal.SIGHUP, self._note_signal)
@@ -60,8 +67,9 @@ class LiveSwitch:
         self._report_wanted |= number == signal.SIGUSR1
         self._wake()
 
-    def attach(self, target: Target, address: str) -> None:
-        with attached(target, address, self.load_rules, self.settings, self._inbox) as controller:
+    def attach(self, target: Target, address: str, first_rules: LoadRules) -> None:
+        candidacy = self.continuity.candidacy
+        with attached(target, address, first_rules, self.settings, self._inbox, candidacy, waits=True) as controller:
             self._serve(controller)
 
     def start(self, target: Target, launch: Launch, translator: Translator) -> None:
@@ -76,14 +84,20 @@ class LiveSwitch:
         if not self.can_reload:
             log.warning("the rules did not come from a file, so they cannot be read again")
             return
-        self._new_rules = self._reading.submit(self.load_rules, controller.messages.ports.numbers)
+        self._new_rules = self._reading.submit(self._read, controller.messages.ports.numbers)
         self._new_rules.add_done_callback(self._wake)
 
-    def _change_rules(self, controller: Controller, new_rules: Future[Translator]) -> None:
+    def _read(self, bound: Sequence[int]) -> _NewRules:
+        translator = self.load_rules(bound)
+        return translator, given_by(translator.pipeline) if self.continuity.keeper else {}
+
+    def _change_rules(self, controller: Controller, new_rules: Future[_NewRules]) -> None:
         self._new_rules = None
         try:
-            translator = new_rules.result()
+            translator, given = new_rules.result()
             controller.cache.meters.check(translator.pipeline.meters)
+            if self.continuity.keeper:
+                self.continuity.keeper.reload(translator, given)
         except P4vsError as error:
             log.error("%s (the old rules stay in force)", error)
             return
@@ -93,14 +107,22 @@ class LiveSwitch:
         rules, redone = len(translator.pipeline.rules), cache.counts.revalidated - before
         self._reloaded = f"reloaded {rules} rules; revalidated {redone} of {total} megaflows"
 
+    def _check_addresses(self) -> None:
+        for listener in self.openflow.listeners:
+            listener.check()
+        if self.control_socket:
+            check_socket_path(self.control_socket)
+
     def _serve(self, controller: Controller) -> None:
         gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
-        with serving.opened(self.control_socket):
+        when_free(self._check_addresses)
+        with self.continuity.carrying_on(serving.agent), serving.opened(self.control_socket):
             ports, rules = len(controller.messages.ports.to_datapath), len(controller.cache.translator.pipeline.rules)
             log.info("forwarding on %d ports by %d rules; P4Runtime at %s", ports, rules, controller.client.address)
             while True:
                 serving.turn()
+                self.continuity.tend(serving.agent)
                 if self._new_rules and self._new_rules.done():
                     self._change_rules(controller, self._new_rules)
                     serving.agent.tell_ports()

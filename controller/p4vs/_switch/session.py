@@ -1,6 +1,8 @@
 """Brings up a controller on a target: one that we start, or one that runs already."""
 
 import gc
+import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,23 +11,32 @@ from functools import partial
 from finsy.proto import p4r
 
 from p4vs._cache import datapath as writes
+from p4vs._cache.adoption import adopt
 from p4vs._cache.cache import Cache, CacheSettings
+from p4vs._cache.leftovers import Leftovers
 from p4vs._cache.messages import Messages
 from p4vs._cache.microflows import SAMPLE_DIGEST
 from p4vs._cache.port_map import PortMap
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import UNDERLAY
+from p4vs._p4runtime.arbitration import Candidacy
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
+from p4vs._p4runtime.standby import seated
 from p4vs._switch.controller import Controller
+from p4vs._switch.gate import Gate
 from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Running, Target, adapter_of
+from p4vs._translation.lasting_ids import LastingIds
 from p4vs._translation.translator import Translator
 from p4vs._underlay.service import UnderlayService
 from p4vs_compiler.p4c import P4Program
 
+log = logging.getLogger(__name__)
+
 LoadRules = Callable[[Sequence[int]], Translator]  # given the ports that have a device
+_ALONE = Candidacy()
 
 
 @dataclass(frozen=True)
@@ -35,23 +46,43 @@ class Session:
 
 
 def _cache(
-    translator: Translator, client: Client, messages: Messages, target: Target, settings: CacheSettings
+    translator: Translator,
+    client: Client,
+    messages: Messages,
+    target: Target,
+    settings: CacheSettings,
+    leftovers: Leftovers | None = None,
 ) -> Cache:
     if (UNDERLAY in messages.ports.to_datapath) != bool(settings.underlay):
         raise P4vsError("tunnels need both --port underlay=DEVICE and --underlay-ip IP/LENGTH; give the other too")
     tunnels = UnderlayService(settings.underlay, translator.pipeline, client, messages) if settings.underlay else None
-    return Cache(translator, client, messages, target.LIMITS, settings, tunnels)
+    return Cache(translator, client, messages, target.LIMITS, settings, tunnels, leftovers)
+
+
+@contextmanager
+def _filling_the_cache() -> Iterator[None]:
+    """What that makes lives long and has no garbage, so the collector would only pause the switch to walk it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _compile(cache: Cache) -> None:
-    """What it makes lives long and has no garbage, so the collector would only pause the switch to walk it."""
     if cache.compile_budget:
-        gc.disable()
-        try:
+        with _filling_the_cache():
             cache.ahead.fill()
-        finally:
-            gc.freeze()
-            gc.enable()
+
+
+def _adopt(cache: Cache, leftovers: Leftovers, gate: Gate) -> None:
+    cache.end_wait = lambda: None
+    cache.set_clock(time.monotonic())
+    with _filling_the_cache():
+        outcome = adopt(cache, leftovers, before_writing=gate.open)
+    if outcome.found:
+        log.info("%s", outcome)
 
 
 def _fill_microflows(controller: Controller, program: P4Program) -> None:
@@ -93,23 +124,40 @@ def _delete_groups(client: Client) -> None:
 
 @contextmanager
 def attached(
-    target: Target, address: str, load_rules: LoadRules, settings: CacheSettings, inbox: Inbox
+    target: Target,
+    address: str,
+    load_rules: LoadRules,
+    settings: CacheSettings,
+    inbox: Inbox,
+    candidacy: Candidacy = _ALONE,
+    waits: bool = False,
 ) -> Iterator[Controller]:
-    with Client(address, inbox.put) as client:
+    """If it `waits`, the target forwards by what an earlier controller left, until the cache's `end_wait`."""
+    gate = Gate(inbox)
+    with seated(address, gate.take, candidacy) as client:
         program, adapter = client.loaded_program(), adapter_of(target)
         if program is None:
             raise P4vsError(f"the target at {address} has no P4 program; start it with `p4vs datapath`")
         statistics = adapter.find_ports(client, program)
         ports = PortMap({port.label: port.number for port in statistics().ports})
         messages = Messages(Schema(program.p4info), ports)
+        gate.answer_with(messages, client.send, lambda _: None)
         translator = load_rules(ports.numbers)
-        program = adapter.for_controller(program)
-        _delete_groups(client)
-        client.load(program)  # entries that an earlier controller left may not fit these rules
-        cache = _cache(translator, client, messages, target, settings)
-        _compile(cache)
+        translator.recirculation = LastingIds()
+        if adapter.can_adopt(client, program) and not settings.underlay:
+            writes.zero_counters(client, (each.preamble.id for each in program.p4info.counters))
+        else:
+            program = adapter.for_controller(program)
+            _delete_groups(client)
+            client.load(program)
+        leftovers = Leftovers(client, messages.schema)
+        cache = _cache(translator, client, messages, target, settings, leftovers)
+        cache.end_wait = partial(_adopt, cache, leftovers, gate)
+        del leftovers  # it is large, and not wanted once it is adopted
         connections = adapter.connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         controller = Controller(inbox, client, messages, cache, connections, statistics, statistics())
         _fill_microflows(controller, program)
+        if not waits:
+            cache.end_wait()
         yield controller

@@ -23,6 +23,10 @@ class Adapter:
         """The program as it is loaded when our controller drives it."""
         return program
 
+    def can_adopt(self, client: Client, program: P4Program) -> bool:
+        """Whether a controller can go on from the entries of a target that has `program` loaded."""
+        return True
+
     def connection_table(self, client: Client, messages: Messages, upcalls: Upcalls) -> ConnectionTable:
         return RuntimeTable(client)
 

@@ -39,8 +39,8 @@ class Edit:
         return self._change.events
 
     @property
-    def changes_settings(self) -> bool:
-        return self.bridge.settings != self._settings
+    def changes_anything(self) -> bool:
+        return bool(self.events or self._replaced) or self.bridge.settings != self._settings
 
     def numbers_set_in(self, table: MutableMapping[int, Any]) -> list[int]:
         """Of the pipeline's groups, meters or options."""

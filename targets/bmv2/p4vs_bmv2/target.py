@@ -52,6 +52,10 @@ class _Bmv2Adapter(Adapter):
     def for_controller(self, program: P4Program) -> P4Program:
         return with_sampling(program)
 
+    def can_adopt(self, client: Client, program: P4Program) -> bool:
+        """Its connections' slots were known only to the controller that reserved them."""
+        return False
+
     def connection_table(self, client: Client, messages: Messages, upcalls: Upcalls) -> ConnectionTable:
         store = Store(client, messages)
         upcalls.answer_tracker = Questions(messages, store).answer

@@ -29,7 +29,7 @@ def _commit(agent: Agent, session: Session, bundle: Bundle) -> Work:
     except FailedStepError as failure:
         yield error_reply(failure.request.raw, failure.refusal.error, session.version)
         raise RefusedError(Error.BUNDLE_FAILED) from None
-    yield from agent.switch.barrier()
+    yield from agent.barrier()
 
 
 @answers("bundle_control")

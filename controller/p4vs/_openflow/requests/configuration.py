@@ -34,7 +34,7 @@ answers("echo")(lambda _, __, request: reply(request, request.body))
 
 @answers("barrier")
 def _barrier(agent: Agent, session: Session, request: Request) -> Work:
-    yield from agent.switch.barrier()
+    yield from agent.barrier()
     yield reply(request)
 
 
@@ -63,7 +63,8 @@ def _set_config(agent: Agent, session: Session, request: Request) -> None:
     if not fragments or flags & ~(_FRAGMENT_BITS | _SEND_SPENT_TTL):
         raise RefusedError(Error.BAD_CONFIG_FLAGS)
     if session.role != "secondary":
-        agent.configure(replace(agent.switch.cache.translator.settings, fragments=fragments))
+        settings = replace(agent.switch.cache.translator.settings, fragments=fragments)
+        agent.commit(session, [(request, lambda transaction: transaction.configure(settings))])
     if session.version == V10 or flags & _SEND_SPENT_TTL:
         primary, secondary = session.masks["packet_in"]
         session.masks["packet_in"] = primary & ~_SPENT_TTL | _SPENT_TTL * bool(flags & _SEND_SPENT_TTL), secondary

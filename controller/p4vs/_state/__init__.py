@@ -1,0 +1,1 @@
+"""What `--state DIR` keeps across a restart. docs/restarts.md has the format."""

@@ -1,0 +1,54 @@
+"""Turns misses away while the controller cannot answer them, so that no packet that would hit waits behind one."""
+
+import threading
+from collections.abc import Callable
+
+from finsy.proto import p4r
+
+from p4vs._cache.messages import Messages, Reason, Upcall
+from p4vs._errors import P4vsError
+from p4vs._switch.inbox import Inbox
+from p4vs._underlay import frames
+
+_DROP = 0  # no action list has this id
+
+
+def _is_tunnelled(upcall: Upcall) -> bool:
+    datagram = frames.read_datagram(upcall.frame) if upcall.reason == Reason.UNDERLAY else None
+    return bool(datagram and frames.read_tunnel(datagram))
+
+
+class Gate:
+    """It stands before the inbox, on the client's thread. It is made closed."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox, self._is_open, self._lock = inbox, False, threading.Lock()
+        self._early: list[p4r.PacketIn] = []
+        self._turn_away: Callable[[p4r.PacketIn], None] = self._early.append
+
+    def take(self, item: p4r.PacketIn | P4vsError) -> None:
+        if self._is_open or isinstance(item, P4vsError):
+            self._inbox.put(item)
+        else:
+            with self._lock:
+                self._turn_away(item)
+
+    def answer_with(
+        self, messages: Messages, send: Callable[[p4r.StreamMessageRequest], None], count: Callable[[Upcall], None]
+    ) -> None:
+        def turn_away(packet: p4r.PacketIn) -> None:
+            upcall = messages.upcall(packet)
+            if any(upcall.ticket):
+                send(messages.resume(upcall._replace(frame=upcall.frame[: frames.ETHERNET_BYTES], context=b""), _DROP))
+            if upcall.reason in (Reason.MISS, Reason.PUNT) or _is_tunnelled(upcall):
+                count(upcall)
+            else:  # fences, and the underlay's ARP, need no rules
+                self._inbox.put(packet)
+
+        with self._lock:
+            self._turn_away = turn_away
+            while self._early:
+                turn_away(self._early.pop(0))
+
+    def open(self) -> None:
+        self._is_open = True
