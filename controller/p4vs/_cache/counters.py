@@ -34,6 +34,8 @@ class Counters:
                 memory.credit(owner.steps, packets, size, store.now)
                 if owner.buckets:
                     memory.credit_buckets(owner.buckets, packets, size)
+                if drop := owner.drop:
+                    store.counts.drop_causes.credit(owner.flow, drop, owner.steps, packets)
                 if owner.lessons:  # only their timers: what has stopped being true since is not learned again
                     memory.learn(filter(memory.knows, owner.lessons), store.now, Change())
                 active.append((owner, packets, size))

@@ -11,6 +11,7 @@ from p4vs._cache.action_lists import ActionList
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._megaflows.records import Record, Records
 from p4vs._tenants.holdings import Holdings
+from p4vs._translation.drops import Dropped
 from p4vs._translation.translator import Step, Translation
 
 _ID_BITS = 32
@@ -25,6 +26,10 @@ class Megaflow(Record):
     next_check: float = 0
     packets: int = 0
     bytes: int = 0
+
+    @property
+    def drop(self) -> Dropped | None:
+        return self.actions.key.drop
 
 
 class Adopted(Megaflow):
@@ -61,6 +66,8 @@ class Retired(NamedTuple):
     steps: tuple[Step, ...]
     buckets: tuple[Subject, ...]
     lessons: tuple[Lesson, ...]
+    flow: int = 0
+    drop: Dropped | None = None
 
 
 class Megaflows(Records[Megaflow]):
@@ -133,7 +140,8 @@ class Megaflows(Records[Megaflow]):
         self.depend(megaflow, translation)
 
     def _retire_id(self, megaflow: Megaflow) -> None:
-        self.retired.append(Retired(megaflow.id, megaflow.steps, megaflow.buckets, megaflow.lessons))
+        credited = megaflow.steps, megaflow.buckets, megaflow.lessons, megaflow.flow, megaflow.drop
+        self.retired.append(Retired(megaflow.id, *credited))
         del self.by_id[megaflow.id]
 
     def renumber(self, megaflow: Megaflow) -> None:

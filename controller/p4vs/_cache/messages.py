@@ -29,6 +29,7 @@ class Reason(IntEnum):
     FENCE = 7
     UNDERLAY = 8
     NO_NEIGHBOUR = 9
+    SAMPLE = 10
     CT_QUESTION = 16  # these two are bmv2's alone
     CT_REPORT = 17
 

@@ -16,7 +16,7 @@ from p4vs._rules.meters import Band, Meter
 
 log = logging.getLogger(__name__)
 
-_PUNT_METER = 0  # which OpenFlow does not give out
+_PUNT_METER, _SAMPLE_METER = 0, 0xFFFF_FFFF  # which OpenFlow does not give out
 _MILLIONTHS = 1_000_000
 
 Count = tuple[int, int]  # packets and bytes
@@ -82,8 +82,18 @@ class Meters:
 
     def limit_punts(self, packets_a_second: int, burst: int) -> None:
         """Until this is called, and with a rate of 0, no packet goes to the OpenFlow controller."""
-        meter = Meter(_PUNT_METER, frozenset({"pktps"}), (Band("drop", packets_a_second, burst),))
-        self._for_punts = {_PUNT_METER: meter} if packets_a_second else {}
+        self._limit(_PUNT_METER, packets_a_second, burst)
+
+    def limit_samples(self, packets_a_second: int) -> None:
+        """Likewise for flow logs."""
+        self.most_meters = self._table.size - 2
+        self.check(self._of_pipeline)
+        self._limit(_SAMPLE_METER, packets_a_second, max(packets_a_second // 4, 1))
+
+    def _limit(self, meter_id: int, packets_a_second: int, burst: int) -> None:
+        self._for_punts.pop(meter_id, None)
+        if packets_a_second:
+            self._for_punts[meter_id] = Meter(meter_id, frozenset({"pktps"}), (Band("drop", packets_a_second, burst),))
         self._write(self._of_pipeline | self._for_punts)
 
     def _write(self, meters: Mapping[int, Meter]) -> None:

@@ -65,8 +65,8 @@ class Upcalls:
         return self._flow(upcall, upcall.context)
 
     def punted(self, upcall: Upcall) -> int | None:
-        """The flow of a packet for the OpenFlow controller, with its Punt's `recirc_id`. It needs no answer."""
-        if upcall.reason != Reason.PUNT:
+        """The flow of a packet for the OpenFlow controller or a flow log, with its Punt's `recirc_id`."""
+        if upcall.reason not in (Reason.PUNT, Reason.SAMPLE):
             return None
         recirc_id = context_field(upcall.context, "stage_argument")
         return self._flow(upcall, changed_context(upcall.context, recirc_id=recirc_id))
@@ -99,7 +99,7 @@ class Upcalls:
             self.ledger.taken["fences"] += not again
             return again
         if upcall.reason != Reason.MISS:
-            self.ledger.taken["packet_ins"] += 1
+            self.ledger.taken["samples" if upcall.reason == Reason.SAMPLE else "packet_ins"] += 1
             return ()
         replicas = self._remainders.by_id.get(context_field(upcall.context, "recirc_id"), ())
         if replicas:  # its way back is not one of the rules' recirculations

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from p4vs._flow.slots import IN_PORT
 from p4vs._rules.rule import Rule
 from p4vs._translation.drops import NO_STEP, Dropped, Why
 from p4vs._translation.traversal import Step
@@ -22,9 +23,9 @@ class Causes:
     def __init__(self) -> None:
         self.packets = Counter[Cause]()
 
-    def credit(self, port: int, drop: Dropped, steps: Sequence[Step], packets: int) -> None:
+    def credit(self, flow: int, drop: Dropped, steps: Sequence[Step], packets: int) -> None:
         if not NO_STEP < drop.step < len(steps):
             return
         if len(self.packets) >= MOST_CAUSES:  # the lighter half is forgotten
             self.packets = Counter(dict(self.packets.most_common(MOST_CAUSES // 2)))
-        self.packets[Cause(port, drop.why, *steps[drop.step][:2])] += packets
+        self.packets[Cause(IN_PORT.get(flow), drop.why, *steps[drop.step][:2])] += packets

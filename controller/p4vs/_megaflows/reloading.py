@@ -65,7 +65,7 @@ def _take_memory(old: Memory, new: Memory, now: float) -> Change:
 def take_over(old: Bridge, new: Bridge, now: float) -> Change:
     """Says how `new` differs. Neither `old` nor its pipeline may be used again."""
     change = _take_memory(old.memory, new.memory, now)
-    new.recirculation = old.recirculation
+    new.recirculation, new.collector_sets = old.recirculation, old.collector_sets
     changed_ports = _changed(old.pipeline.ports, new.pipeline.ports)
     for port in changed_ports:
         new.memory.macs.forget_port(port)

@@ -15,6 +15,7 @@ class Bridge:
         self.refinements = refinements
         self.memory = Memory(pipeline.rules, refinements)
         self.recirculation = RecirculationIds()
+        self.collector_sets = frozenset[int]()  # a `sample` for any other does nothing
         self.ports = dict(sorted(pipeline.ports.items()))
         self.tunnels = {number: port.tunnel for number, port in self.ports.items() if port.tunnel}
         self.configure(Settings({number: PortConfig.NO_FLOOD for number, port in self.ports.items() if port.no_flood}))

@@ -2,8 +2,10 @@
 
 from p4vs._flow import forms
 from p4vs._flow import slots as s
+from p4vs._flow.port_numbers import NONE
 from p4vs._translation.odp_keys import TlvMap, format_tunnel
-from p4vs._translation.replicas import Encapsulate, Hash, Police, Punt, Recirculate, Replica, Track, Truncate
+from p4vs._translation.replicas import SAMPLE, Encapsulate, Hash, Police, Punt, Recirculate, Replica, Track, Truncate
+from p4vs._translation.samples import ALWAYS, SamplePoint
 
 _REASONS = {"no_match": 0, "action": 1, "invalid_ttl": 2, "action_set": 3, "group": 4, "packet_out": 5}
 _FLAGS = s.SLOTS["tun_flags"]
@@ -16,6 +18,8 @@ def format_end(replica: Replica, tlv_map: TlvMap | None) -> str:
             return f"trunc({max_len}),{replica.port}"
         case Encapsulate(tunnel):
             return f"set({format_tunnel(tunnel, _what_is_set(tunnel), tlv_map) or 'tunnel()'}),{replica.port}"
+        case Punt() as punt if punt.reason == SAMPLE:
+            return _format_sample(SamplePoint.of_punt(punt))
         case Punt() as punt:
             return (
                 f"userspace(pid=0,controller(reason={_REASONS.get(punt.reason, punt.reason)},dont_send=0,"
@@ -25,6 +29,18 @@ def format_end(replica: Replica, tlv_map: TlvMap | None) -> str:
         case Recirculate(recirc_id):
             return f"recirc({_hex(recirc_id)})"
     return str(replica.port)
+
+
+def _format_sample(point: SamplePoint) -> str:
+    report = (
+        f"userspace(pid=0,flow_sample(probability={point.probability},collector_set_id={point.collector_set},"
+        f"obs_domain_id={point.domain},obs_point_id={point.point},"
+        f"output_port={0xFFFFFFFF if point.out_port == NONE else point.out_port},"
+        f"{'egress' if point.is_egress else 'ingress'}))"
+    )
+    return (
+        report if point.probability == ALWAYS else f"sample(sample={point.probability / ALWAYS:.1%},actions({report}))"
+    )
 
 
 def format_stage(stage: Track | Police | Hash) -> str:

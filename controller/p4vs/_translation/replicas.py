@@ -12,6 +12,7 @@ from p4vs._rules.actions import Nat as Nat
 from p4vs._translation.drops import Dropped
 
 IMPLICIT_MISS = "implicit_miss"  # a Punt's reason when no rule at all took the packet
+SAMPLE = "sample"  # the reason of one that is for a flow log
 NO_COOKIE = (1 << 64) - 1
 
 
@@ -80,7 +81,7 @@ class Punt:
     @property
     def is_report(self) -> bool:
         """It tells of the packet, and is not meant to take it anywhere."""
-        return self.reason == "invalid_ttl"
+        return self.reason in ("invalid_ttl", SAMPLE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 #include "device.h"
 
+#include "capture_commands.h"
 #include "library_commands.h"
 #include "statistics.h"
 
@@ -50,8 +51,10 @@ std::vector<Error> Device::Write(const rt::WriteRequest &request) {
 Reply Device::Look(const rt::Entity &entity) const {
     if (entity.extern_entry().extern_type_id() == kLibraryExternType)
         return AskLibrary(entity.extern_entry());
+    if (entity.extern_entry().extern_type_id() == kCaptureExternType)
+        return AskCapture(entity.extern_entry());
     if (entity.has_extern_entry() && entity.extern_entry().extern_type_id() != kCounterCellsExternType)
-        return ReadStatistics(entity.extern_entry(), unsent_packet_ins);
+        return ReadStatistics(entity.extern_entry());
     return awaits_commit_ ? saved_->Look(entity) : live_.Look(entity);
 }
 
@@ -142,6 +145,7 @@ rt::IdleTimeoutNotification Device::Tick() {
     std::lock_guard lock(mutex_);
     for (unsigned i = 0; i < p4_compiled.table_count; i++)
         p4_table_reorder(&p4_tables[i]);
+    captures_expire();
     rcu_reclaim();
     rt::IdleTimeoutNotification idle;
     if (!awaits_commit_) // or the client would hear of entries that it can no longer reach

@@ -23,7 +23,6 @@ class Device {
     rt::IdleTimeoutNotification Tick();
 
     const info::P4Info p4info;
-    std::atomic<u64> unsent_packet_ins{0};
 
   private:
     Reply Look(const rt::Entity &entity) const;

@@ -55,7 +55,7 @@ void DescribeDrops(Struct *all) {
 
 } // namespace
 
-Reply ReadStatistics(const rt::ExternEntry &filter, u64) {
+Reply ReadStatistics(const rt::ExternEntry &filter) {
     if (filter.extern_type_id() && filter.extern_type_id() != kStatisticsExternType)
         throw Error{Code::INVALID_ARGUMENT, "the extern types are 0x81, the runtime's statistics, and 0x82, a library"};
     Struct all;

@@ -8,6 +8,6 @@ namespace p4vs {
 // An ExternEntry of this type reads as a google.protobuf.Struct; docs/p4runtime.md lists its fields.
 constexpr u32 kStatisticsExternType = 0x81;
 
-Reply ReadStatistics(const rt::ExternEntry &filter, u64 unsent_packet_ins);
+Reply ReadStatistics(const rt::ExternEntry &filter);
 
 } // namespace p4vs

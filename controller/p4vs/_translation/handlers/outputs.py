@@ -8,10 +8,12 @@ from p4vs._flow import slots as s
 from p4vs._learning import lessons
 from p4vs._rules import actions as a
 from p4vs._translation.drops import Why
+from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers.freezing import freeze, left_to_run
 from p4vs._translation.handlers.normal import switch_normally
 from p4vs._translation.handlers.registry import handles
 from p4vs._translation.replicas import IMPLICIT_MISS, NO_COOKIE, NO_REWRITE, Police, Punt, Replica, Through, Truncate
+from p4vs._translation.samples import SamplePoint
 from p4vs._translation.traversal import Traversal
 
 _BUCKET_FRAMES = 2  # its actions, and the end of its scope
@@ -134,4 +136,10 @@ def report_spent_ttl(state: Traversal, controller_ids: Iterable[int]) -> bool:
 
 @handles(a.Sample)
 def _sample(state: Traversal, action: a.Sample) -> None:
-    state.note("there is no collector; skipping this")
+    if action.collector_set_id not in state.bridge.collector_sets:
+        state.note("there is no collector; skipping this")
+        return
+    punt = SamplePoint.of_action(action).punt()
+    recirc_id = state.bridge.recirculation.id_of(Frozen(None, (), 0, 0, (), (), punt))  # a record needs no metadata
+    state.subjects.append(lessons.recirculation(recirc_id))
+    state.emit(ports.CONTROLLER, replace(punt, recirc_id=recirc_id))
