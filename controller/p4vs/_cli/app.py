@@ -16,6 +16,8 @@ _MODULES = {
     "run": "switching",
     "datapath": "switching",
     "connections": "connections",
+    "export-connections": "moving",
+    "import-connections": "moving",
     "export": "export",
     "doctor": "doctor",
 }
@@ -26,7 +28,7 @@ def build_app(first_argument: str | None) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_common)
     for name in [first_argument] if first_argument in _MODULES else _MODULES:
-        app.command()(getattr(import_module(f"p4vs._cli.{_MODULES[name]}"), name))
+        app.command()(getattr(import_module(f"p4vs._cli.{_MODULES[name]}"), name.replace("-", "_")))
     return app
 
 

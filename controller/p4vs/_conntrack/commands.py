@@ -9,7 +9,8 @@ from p4vs._errors import P4vsError
 from p4vs._flow.words import quoted
 
 DUMP, FLUSH = "dpctl/dump-conntrack", "dpctl/flush-conntrack"
-_WITH_TIMEOUTS = ("-s", "--statistics")
+EXPORT, IMPORT = "dpctl/export-conntrack", "dpctl/import-conntrack"
+WITH_TIMEOUTS = ("-s", "--statistics")
 
 
 def _after(name: str, argument: str) -> str:
@@ -18,7 +19,7 @@ def _after(name: str, argument: str) -> str:
     return argument.removeprefix(f"{name}=")
 
 
-def _selection(arguments: Sequence[str]) -> Selection:
+def parse_selection(arguments: Sequence[str]) -> Selection:
     """From [zone=N] [ORIGINAL [REPLY]]."""
     zone, tuples = None, list(arguments)
     if tuples and tuples[0].startswith("zone="):
@@ -40,13 +41,13 @@ def _exactly(count: int, arguments: Sequence[str]) -> Sequence[str]:
 
 
 def _dump(table: ConnectionTable, arguments: Sequence[str]) -> str:
-    rest = [argument for argument in arguments if argument not in _WITH_TIMEOUTS]
+    rest = [argument for argument in arguments if argument not in WITH_TIMEOUTS]
     with_timeouts = len(rest) < len(arguments)
-    return "".join(f"{connection_text(each, with_timeouts)}\n" for each in table.connections(_selection(rest)))
+    return "".join(f"{connection_text(each, with_timeouts)}\n" for each in table.connections(parse_selection(rest)))
 
 
 def _flush(table: ConnectionTable, arguments: Sequence[str]) -> str:
-    table.flush(_selection(arguments))
+    table.flush(parse_selection(arguments))
     return ""
 
 

@@ -1,9 +1,11 @@
 """The connection table of our runtime, through the commands of targets/dpdk/conntrack/connection_commands.c."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from struct import Struct
 
-from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Tuple, Usage, check_table_limit
+from p4vs._conntrack.packed import TUPLE, Packed, pack_tuple, unpack_all, unpack_tuple
+from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Usage, check_table_limit
 from p4vs._errors import P4vsError
 from p4vs._flow.protocols import TCP
 from p4vs._p4runtime.client import Client
@@ -16,18 +18,17 @@ _LIST, _FLUSH, _SET_LIMIT, _READ_LIMITS = range(4)
 _OF_TABLE, _BY_DEFAULT = -1, -2  # in place of a zone
 _UNLIMITED = 0xFFFFFFFF
 _REQUEST, _PAGE, _LIMIT = Struct("<HHiII"), Struct("<IIQ"), Struct("<iII")
-_TUPLE = Struct("<16s16s3H2B")
-_LISTED = Struct(f"<{_TUPLE.size}s{_TUPLE.size}s8QI2H")
+_EXPORT, _IMPORTS_A_REQUEST, _OUTCOME = 16, 512, Struct("<II")
+_LISTED = Struct(f"<{TUPLE.size}s{TUPLE.size}s8QI2H")
 _EVERYTHING = Selection()
 
 
-def _packed(fields: Tuple) -> bytes:
-    return _TUPLE.pack(fields.src.to_bytes(16, "little"), fields.dst.to_bytes(16, "little"), *fields[2:])
+class Step(IntEnum):
+    """Of an import."""
 
-
-def _unpacked(packed: bytes) -> Tuple:
-    src, dst, *rest = _TUPLE.unpack(packed)
-    return Tuple(int.from_bytes(src, "little"), int.from_bytes(dst, "little"), *rest)
+    CHECK = 17
+    ADD = 18
+    REMOVE = 19
 
 
 def _listed(page: bytes) -> Iterator[Connection]:
@@ -35,10 +36,10 @@ def _listed(page: bytes) -> Iterator[Connection]:
     for first, second, deadline, mark, high, low, *peers, helper, origin, answerer in _LISTED.iter_unpack(
         page[_PAGE.size :]
     ):
-        original, seconds = _unpacked(first), (deadline - now) // 10**6
+        original, seconds = unpack_tuple(first), (deadline - now) // 10**6
         progress = max(peers[1] & 0xFF, peers[3] & 0xFF) if original.protocol == TCP else None
         label, ports = high << 64 | low, (origin, answerer)
-        yield Connection(original, _unpacked(second), mark, label, seconds, progress, HELPERS[helper], ports)
+        yield Connection(original, unpack_tuple(second), mark, label, seconds, progress, HELPERS[helper], ports)
 
 
 class RuntimeTable:
@@ -46,18 +47,24 @@ class RuntimeTable:
         self._client = client
 
     def _ask(
-        self, operation: int, selection: Selection = _EVERYTHING, zone: int = 0, limit: int = 0, cursor: int = 0
+        self,
+        operation: int,
+        selection: Selection = _EVERYTHING,
+        zone: int = 0,
+        limit: int = 0,
+        cursor: int = 0,
+        more: bytes = b"",
     ) -> bytes:
-        patterns = b"".join(_packed(fields) for pattern in selection for fields in pattern)
-        request = _REQUEST.pack(_VERSION, operation, zone, limit, cursor) + patterns
+        patterns = b"".join(pack_tuple(fields) for pattern in selection for fields in pattern)
+        request = _REQUEST.pack(_VERSION, operation, zone, limit, cursor) + patterns + more
         if reply := ask_library(self._client, "conntrack", request):
             return reply
         raise P4vsError("the target's connection table is of another version; start it with this p4vs")
 
-    def _pages(self, operation: int, selection: Selection) -> Iterator[bytes]:
+    def _pages(self, operation: int, selection: Selection, port: int = 0) -> Iterator[bytes]:
         cursor = 0
         while True:
-            yield (page := self._ask(operation, selection, cursor=cursor))
+            yield (page := self._ask(operation, selection, limit=port, cursor=cursor))
             if not (cursor := _PAGE.unpack_from(page)[0]):
                 return
 
@@ -67,6 +74,19 @@ class RuntimeTable:
 
     def flush(self, selection: Selection) -> int:
         return sum(_PAGE.unpack_from(page)[1] for page in self._pages(_FLUSH, selection))
+
+    def export(self, selection: Selection, port: int = 0) -> Iterator[Packed]:
+        """With a port, it leaves out those that come in by two others."""
+        for page in self._pages(_EXPORT, selection, port):
+            yield from unpack_all(page[_PAGE.size :])
+
+    def take(self, step: Step, packed: Sequence[bytes]) -> tuple[int, int]:
+        """Stops at one that is refused. Returns how many came before, and the refusal or 0."""
+        for start in range(0, len(packed), _IMPORTS_A_REQUEST):
+            done, refusal = _OUTCOME.unpack(self._ask(step, more=b"".join(packed[start : start + _IMPORTS_A_REQUEST])))
+            if refusal:
+                return start + done, refusal
+        return len(packed), 0
 
     def set_limits(self, limits: ConnectionLimits) -> None:
         check_table_limit(limits, MOST_CONNECTIONS)

@@ -10,6 +10,7 @@ from functools import partial
 
 from p4vs._conntrack.commands import connection_commands
 from p4vs._control.log_levels import list_levels, set_levels
+from p4vs._control.moving_commands import with_moving_commands
 from p4vs._control.switch_commands import COMMANDS, Command
 from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
@@ -51,7 +52,7 @@ def all_commands(switch: Switch, submit: Submit) -> Commands:
     commands = {name: partial(_run, command, switch, submit) for name, command in COMMANDS.items()}
     return {
         **commands,
-        **connection_commands(switch.connections),
+        **with_moving_commands(switch, connection_commands(switch.connections)),
         "vlog/set": set_levels,
         "vlog/list": list_levels,
         "exit": _exit,

@@ -1,19 +1,20 @@
 #include "connection_commands.h"
 
-#include "connections.h"
+#include "connection_imports.h"
 #include "extern_library.h"
-#include "roles.h"
+#include "packed_connections.h"
 
 #include <string.h>
 
 enum { VERSION = 2, SLOTS_A_PAGE = 4096, ZONE_OF_TABLE = -1, ZONE_BY_DEFAULT = -2 };
 enum operation { LIST, FLUSH, SET_LIMIT, READ_LIMITS };
+enum { EXPORT = 16, FIRST_IMPORT_STEP, LAST_IMPORT_STEP = FIRST_IMPORT_STEP + IMPORT_REMOVE };
 
 struct request {
     u16 version, operation;
     int32_t zone; // SET_LIMIT
-    u32 limit;
-    u32 cursor; // LIST and FLUSH: 0 at first, then the last reply's
+    u32 limit;    // for EXPORT, a port or 0
+    u32 cursor;   // LIST, FLUSH and EXPORT: 0 at first, then the last reply's
     struct {
         u64 value[TUPLE_WORDS], mask[TUPLE_WORDS];
     } directions[2];
@@ -52,17 +53,27 @@ static bool matches(const struct request *request, u32 end) {
     return true;
 }
 
+// One that has had no reply from another port may be meant for this one.
+static bool may_be_of_port(u32 end, u32 port) {
+    u16 origin = connections.ends[end].port, answerer = connections.ends[end + 1].port;
+    return !port || origin == port || answerer == port || origin == answerer;
+}
+
 // Forwarding waits meanwhile, so one request visits few slots.
 static u8 *visit_page(const struct request *request, u8 *reply) {
     struct page page = {.now = clock_microseconds()};
     u8 *at = reply + sizeof page;
     u32 slot = request->cursor, slots = connections.ends_touched / 2;
-    for (unsigned visited = 0; visited < SLOTS_A_PAGE && slot < slots; visited++, slot++) {
+    const u8 *last_start = reply + EXTERN_REPLY_BYTES - LONGEST_PACKED;
+    for (unsigned visited = 0; visited < SLOTS_A_PAGE && slot < slots && at <= last_start; visited++, slot++) {
         u32 end = 2 * slot;
         if (!connections.ends[end].used)
             continue;
         if (connection_is_over(end)) {
             connection_remove(end);
+        } else if (request->operation == EXPORT) {
+            if (matches(request, end) && may_be_of_port(end, request->limit))
+                at = connection_pack(end, at);
         } else if (matches(request, end)) {
             page.count++;
             struct listed listed = {.directions = {connections.ends[end].tuple, connections.ends[end + 1].tuple}};
@@ -107,12 +118,20 @@ static u8 *read_limits(u8 *at) {
 
 size_t connection_command(const u8 *bytes, size_t length, u8 *reply) {
     struct request request;
-    if (length != sizeof request)
+    if (length < sizeof request)
         return 0;
-    memcpy(&request, bytes, length);
+    memcpy(&request, bytes, sizeof request);
     if (request.version != VERSION)
         return 0;
+    if (request.operation >= FIRST_IMPORT_STEP && request.operation <= LAST_IMPORT_STEP) {
+        struct import_outcome outcome =
+            connections_import(request.operation - FIRST_IMPORT_STEP, bytes + sizeof request, length - sizeof request);
+        return APPEND(reply, outcome) - reply;
+    }
+    if (length != sizeof request)
+        return 0;
     switch (request.operation) {
+    case EXPORT:
     case LIST:
     case FLUSH:
         return visit_page(&request, reply) - reply;

@@ -71,7 +71,7 @@ static void sweep(u32 slots) {
 }
 
 void connections_sweep(void) {
-    if (connections.count)
+    if (connections.count && !connections.is_loading)
         sweep(SWEPT_A_TICK);
 }
 
@@ -143,6 +143,7 @@ u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 n
     }
     link_end(end + 1, reply, nat, port);
     link_end(end, original, nat, port);
+    connection_note_change(end);
     connections.count++;
     connections.zones[original->zone].count++;
     while (connections.bucket_count < buckets_wanted())
@@ -156,6 +157,7 @@ void connection_remove(u32 end) {
         role_free(connections.ends[end].role);
     unlink_end(end);
     unlink_end(end + 1);
+    connection_note_change(end);
     connections.count--;
     connections.zones[connections.ends[end].tuple.zone].count--;
     connections.ends[end].next = connections.first_free;

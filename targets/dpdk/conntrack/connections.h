@@ -55,6 +55,7 @@ struct connections {
     u32 *buckets;
     struct end *ends;
     u64 *records;
+    u64 *changed;                 // a bit for each slot, while the table is being copied; else NULL
     u64 secrets[TUPLE_WORDS + 1]; // so that no sender can aim at one bucket
     u32 bucket_count;
     u32 bucket_mask; // all ones, and under twice the count
@@ -63,6 +64,7 @@ struct connections {
     u32 first_free;
     u32 sweep_at;
     u64 last_refusal_ms;
+    bool is_loading; // the datapath that this one replaces still decides which are over
     struct zone zones[ZONES];
 };
 
@@ -114,6 +116,11 @@ P4_INLINE u32 bucket_of(const struct tuple *t) {
 
 P4_INLINE u64 *record_of(u32 end) {
     return &connections.records[end / 2 * RECORD_WORDS];
+}
+
+P4_INLINE void connection_note_change(u32 end) {
+    if (P4_UNLIKELY(connections.changed))
+        connections.changed[end / 2 / 64] |= 1ull << end / 2 % 64;
 }
 
 // The port on which it was committed.

@@ -1,6 +1,7 @@
 #include "conntrack.h"
 
 #include "connection_commands.h"
+#include "connection_transfer.h"
 #include "datagrams.h"
 #include "fatal.h"
 #include "nat_search.h"
@@ -60,4 +61,5 @@ const struct extern_library conntrack_library = {
     .tend = tend,
     .reset = reset,
     .command = connection_command,
+    .transfer = &connection_transfer,
 };

@@ -21,6 +21,7 @@ P4_INLINE void ct_prefetch_connection(struct packet *packet P4_UNUSED, u32 bucke
 P4_INLINE void ct_find(struct packet *packet, CT_TUPLE_PARAMETERS, u32 *end, u8 *nat) {
     u32 found = connection_find(&CT_TUPLE);
     connection_note_port(found, buffer_in_port(packet->frame));
+    connection_note_change(found);
     *end = found;
     *nat = found ? connections.ends[found].nat : 0;
 }

@@ -4,7 +4,6 @@
 
 enum {
     MOST_EXPECTATIONS = 65536,
-    MOST_OF_A_PARENT = 8,
     TIMEOUT_SECONDS = 300,
     PORTS_TRIED = 1024,
     FIRST_FREE_PORT = 1024,
@@ -19,7 +18,13 @@ static struct expectation_list *bucket_for(const struct tuple *tuple) {
     return &buckets[tuple_hash(tuple, connections.secrets) % MOST_EXPECTATIONS];
 }
 
+void expectation_shorten(struct expectation *expectation, u64 nanoseconds_left) {
+    if (nanoseconds_left < expectation->deadline - clock_now())
+        expectation->deadline = clock_now() + nanoseconds_left;
+}
+
 void expectation_remove(struct expectation *expectation) {
+    connection_note_change(expectation->announcer);
     LIST_REMOVE(expectation, in_bucket);
     LIST_REMOVE(expectation, of_parent);
     TAILQ_REMOVE(&by_age, expectation, by_age);
@@ -37,7 +42,7 @@ struct expectation *expectation_for(const struct tuple *tuple) {
     sought.src_port = 0;
     struct expectation *each;
     LIST_FOREACH(each, bucket_for(&sought), in_bucket) {
-        if (tuples_equal(&each->tuple, &sought) && !connection_is_over(each->announcer))
+        if (tuples_equal(&each->tuple, &sought) && each->deadline > clock_now() && !connection_is_over(each->announcer))
             return each;
     }
     return NULL;

@@ -8,6 +8,8 @@
 
 #include <sys/queue.h>
 
+enum { MOST_OF_A_PARENT = 8 };
+
 struct expectation {
     struct tuple tuple; // with no source port
     u32 announcer;      // the parent's end whose sender is to get the connection
@@ -25,5 +27,7 @@ extern u32 expectation_count;
 // `port` unless that is taken and `may_move`. `siblings` are the parent's.
 u16 expect(struct expectation_list *siblings, u32 announcer, u16 own_port, u16 port, bool may_move);
 struct expectation *expectation_for(const struct tuple *tuple);
+// For one that began elsewhere.
+void expectation_shorten(struct expectation *expectation, u64 nanoseconds_left);
 void expectation_remove(struct expectation *expectation);
 void expectations_expire(void);

@@ -20,6 +20,8 @@ struct extern_library {
     void (*reset)(void);
     // Answers a P4Runtime client, and returns the length of the reply. Forwarding waits for it.
     size_t (*command)(const u8 *request, size_t length, u8 reply[EXTERN_REPLY_BYTES]);
+    // Without it, an upgrade carries only the registers.
+    const struct library_transfer *transfer;
 };
 
 // By its name in P4Info. Each ends the process if the program has none such.
