@@ -12,7 +12,7 @@ from finsy.proto import p4r
 from p4vs._cache import datapath as writes
 from p4vs._cache.datapath import Datapath, Limits
 from p4vs._cache.differences import differences
-from p4vs._cache.leftovers import GROUP, Leftovers
+from p4vs._cache.leftovers import GROUP, Leftovers, Links
 from p4vs._cache.messages import Messages
 from p4vs._cache.plan_entries import PartIds, PlanEntries
 from p4vs._cache.plans import Ends, Plan, nested_plans
@@ -21,6 +21,7 @@ from p4vs._translation.replicas import Track
 
 ActionList = Shared[Plan]
 _LAST_ID = (1 << 32) - 1
+_PART_ARGUMENTS = (*PartIds._fields[:-1], "stage_argument")
 
 
 class ActionLists:
@@ -42,6 +43,16 @@ class ActionLists:
         self._tracks.inherit(leftovers.by_id("track_id"))
         self._ends.inherit(leftovers.by_id("end_id"))
         self._lists.inherit(leftovers.by_id("action_id"))
+
+    def recognise(self, plan: Plan, action_id: int, links: Links) -> None:
+        """Says which leftover list may be this plan's, so that it and its parts get the ids that they had."""
+        if plan not in self._lists.former_ids and (arguments := links.lists.get(action_id)) is not None:
+            self._lists.former_ids[plan] = action_id
+            for (pool, key), name in zip(self._places(plan), _PART_ARGUMENTS, strict=True):
+                pool.former_ids.setdefault(key, arguments.get(name, 0))
+            for variant, end in enumerate(plan.ends or ()):
+                if isinstance(end, Plan):
+                    self.recognise(end, links.nested.get((arguments.get("end_id", 0), variant), 0), links)
 
     def _end_entities(self, ends: Ends, number: int) -> list[p4r.Entity]:
         return self._entries.ends(ends, number, {plan: self._lists.by_key[plan].id for plan in nested_plans(ends)})

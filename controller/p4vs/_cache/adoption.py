@@ -15,7 +15,7 @@ from p4vs._cache.action_lists import ActionList
 from p4vs._cache.ahead import pieces
 from p4vs._cache.cache import Cache
 from p4vs._cache.judging import Found, Learned, found_in, judge
-from p4vs._cache.leftovers import Leftovers
+from p4vs._cache.leftovers import Leftovers, Links
 from p4vs._cache.megaflows import Megaflow, Place, Retired, place_of
 from p4vs._cache.plans import Plan
 from p4vs._flow.slots import SLOTS
@@ -37,13 +37,14 @@ class Outcome:
 
 def adopt(cache: Cache, leftovers: Leftovers, before_writing: Callable[[], object] = lambda: None) -> Outcome:
     """The cache must have been made with these leftovers, and must have no megaflow yet."""
+    cache.tunnels.adopt(cache.now)
     entries = [found_in(cache, entity) for entity in leftovers.entities("megaflow")]
     compiled, learned = judge(cache, entries)
     before_writing()
     for table in ("live_flow", "microflow"):  # their packets fall to the megaflows
         writes.delete(cache.datapath, leftovers.entities(table))
     writes.zero_counters(cache.datapath, [cache.messages.flows.id])
-    adoption = _Adoption(cache, entries)
+    adoption = _Adoption(cache, entries, leftovers.links())
     adoption.put_in_compiled(compiled)
     adoption.keep_learned(learned)
     adoption.remove_the_rest()
@@ -54,14 +55,17 @@ def adopt(cache: Cache, leftovers: Leftovers, before_writing: Callable[[], objec
 
 
 class _Adoption:
-    def __init__(self, cache: Cache, entries: list[Found]) -> None:
-        self._cache, self.outcome = cache, Outcome(len(entries))
+    def __init__(self, cache: Cache, entries: list[Found], links: Links) -> None:
+        self._cache, self._links, self.outcome = cache, links, Outcome(len(entries))
         self._unclaimed = {id(each): each for each in entries}
         slots = cache.megaflows.slots
         self._spare_ids = {number % slots: number for each in entries if (number := each.stored.flow_id) is not None}
         cache.megaflows.reserve(self._spare_ids.keys())
 
-    def _action_lists(self, plans: Sequence[Plan | None]) -> list[ActionList | None]:
+    def _action_lists(self, plans: Sequence[Plan | None], holders: Sequence[Found | None]) -> list[ActionList | None]:
+        for plan, found in zip(plans, holders, strict=True):
+            if plan and found and found.stored.action_id:
+                self._cache.action_lists.recognise(plan, found.stored.action_id, self._links)
         lists = self._cache.action_lists.provide([plan for plan in dict.fromkeys(plans) if plan])
         return [lists.get(plan) if plan else None for plan in plans]
 
@@ -96,9 +100,9 @@ class _Adoption:
         """Returns whether all fitted."""
         cache, new, wrong = self._cache, list[Place](), list[Place]()
         plans = [each.translation and cache.plan(stand_in(each.cube), each.translation) for each in entries]
-        for entry, actions in zip(entries, self._action_lists(plans), strict=True):
-            place = place_of(entry)
-            found, cache.megaflows.compiled[place] = by_place.get(place), None
+        holders = [by_place.get(place_of(entry)) for entry in entries]
+        for entry, found, actions in zip(entries, holders, self._action_lists(plans, holders), strict=True):
+            cache.megaflows.compiled[place := place_of(entry)] = None
             if entry.translation and actions:
                 cache.add_compiled(entry, entry.translation, actions, self._flow_id(found))
             if found is None:
@@ -112,7 +116,8 @@ class _Adoption:
 
     def keep_learned(self, learned: list[Learned]) -> None:
         cache, kept, wrong = self._cache, list[Megaflow](), list[Megaflow]()
-        lists = self._action_lists([cache.plan(each.flow, each.translation) for each in learned])
+        plans = [cache.plan(each.flow, each.translation) for each in learned]
+        lists = self._action_lists(plans, [each.found for each in learned])
         for (found, flow, translation), actions in zip(learned, lists, strict=True):
             if actions and len(cache.megaflows) < cache.flow_limit and (number := self._flow_id(found)) is not None:
                 cache.action_lists.use(actions)

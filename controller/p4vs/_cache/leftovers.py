@@ -21,6 +21,11 @@ class Row(NamedTuple):
     entity: p4r.Entity
 
 
+class Links(NamedTuple):
+    lists: dict[int, dict[str, int]]  # each action list's arguments
+    nested: dict[tuple[int, int], int]  # the list that an end's variant leads to
+
+
 class Leftovers:
     def __init__(self, datapath: Datapath, schema: Schema) -> None:
         request = p4r.ReadRequest()
@@ -47,6 +52,13 @@ class Leftovers:
             arguments = {parameters[call.action_id, each.param_id]: int.from_bytes(each.value) for each in call.params}
             rows.append(Row(key, masks, arguments, entity))
         return rows
+
+    def links(self) -> Links:
+        ends = (row for row in self.rows("replica_end") if "action_id" in row.arguments)
+        return Links(
+            {row.key["action_id"]: row.arguments for row in self.rows("action_list")},
+            {(row.key["end_id"], row.key["variant"]): row.arguments["action_id"] for row in ends},
+        )
 
     def by_id(self, name: str) -> dict[int, list[p4r.Entity]]:
         """The entries of every table whose key starts with this field."""

@@ -36,21 +36,26 @@ class SharedEntries(Generic[Key]):
         self._unused: set[Shared[Key]] = set()
         self._long_unused: set[Shared[Key]] = set()
         self._leftovers: dict[int, list[p4r.Entity]] = {}  # by id
-        self._leftover_ids: dict[Hashable, int] = {}  # by content
+        self._leftover_ids: dict[Hashable, list[int]] = {}  # by content
+        self.former_ids: dict[Key, int] = {}  # which tell apart leftovers of one content
         self._has_collected = False
 
     def inherit(self, leftovers: dict[int, list[p4r.Entity]]) -> None:
         """An earlier controller's entries. One that is wanted again keeps its id, and the rest go as unused ones do."""
+        writes.delete(self._datapath, leftovers.pop(0, []))  # 0 stands for none
         self._leftovers = leftovers
-        self._leftover_ids = {content(entities): number for number, entities in leftovers.items() if number}
+        for number in leftovers:
+            self._leftover_ids.setdefault(content(leftovers[number]), []).append(number)
         self._next_id = max(leftovers, default=0) + 1
         self._freed_ids.extend(each for each in range(1, min(self._next_id, _MOST_FREED_IDS)) if each not in leftovers)
 
     def _claim(self, key: Key) -> Shared[Key] | None:
-        if number := self._leftover_ids.pop(content(self.entities(key, 0)), None):
-            del self._leftovers[number]
-            return Shared(key, number)
-        return None
+        if not (alike := self._leftover_ids.get(content(self.entities(key, 0)))):
+            return None
+        number = former if (former := self.former_ids.get(key, 0)) in alike else alike[0]
+        alike.remove(number)
+        del self._leftovers[number]
+        return Shared(key, number)
 
     def _new_id(self) -> int | None:
         """A freed id is used again as late as possible."""
@@ -71,7 +76,7 @@ class SharedEntries(Generic[Key]):
                 self._long_unused.discard(known)
                 if not known.users:
                     self._unused.add(known)
-            elif self._leftover_ids and (leftover := self._claim(key)):
+            elif self._leftovers and (leftover := self._claim(key)):
                 claimed.append(leftover)
             elif number := self._new_id():
                 wanted.append(Shared(key, number))
@@ -122,9 +127,9 @@ class SharedEntries(Generic[Key]):
         for shared in gone:
             self._unlist(shared)
             self._free_id(shared.id)
-        if self._leftovers and self._has_collected:
+        if self._leftover_ids and self._has_collected:
             writes.delete(self._datapath, [entity for entities in self._leftovers.values() for entity in entities])
-            self._freed_ids.extend(filter(None, self._leftovers))
-            self._leftovers, self._leftover_ids = {}, {}
+            self._freed_ids.extend(self._leftovers)
+            self._leftovers, self._leftover_ids, self.former_ids = {}, {}, {}
         self._has_collected = True
         return gone

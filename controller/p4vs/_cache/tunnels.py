@@ -44,6 +44,16 @@ class Tunnels:
         """What time alone makes it send."""
         return iter(())
 
+    def adopt(self, now: float) -> None:
+        """Keeps what is right of an earlier controller's entries, and removes the rest."""
+
+    def neighbours(self) -> Mapping[Address, bytes]:
+        """Those that were learned."""
+        return {}
+
+    def recall(self, neighbours: Mapping[Address, bytes], now: float) -> None:
+        """Takes what an earlier controller had learned."""
+
     def give_up_waiting(self) -> None:
         """Drops and counts the frames whose neighbour has not answered yet."""
 

@@ -49,6 +49,7 @@ MEANINGS = {
     "no_port": "its output port has no device",
     # Changes under way.
     "between_rules": "a bundle or a reload fell between two of its passes",
+    "restoring": "it needed the controller, which did not have its rules back yet",
     "stale_pass": "the state of its earlier pass was gone",
     "no_multicast_group": "its multicast group was gone",
     "program": "the P4 program dropped it and gave no reason",
@@ -81,6 +82,6 @@ MEANINGS = {
 # The datapath's forwarding core does not have the frame at that moment.
 NOT_CAPTURED = {
     *("packet_in_unread", "controller_not_reading", "controller_busy", "no_controller", "action_lists_full"),
-    *("rx_queue_full", "rx_error", "between_rules", "tunnel_no_neighbour"),
+    *("rx_queue_full", "rx_error", "between_rules", "restoring", "tunnel_no_neighbour"),
     *(name for name in MEANINGS if name.startswith("ct_fragment_")),
 }

@@ -5,7 +5,7 @@ What is learned or times out is written a moment later, and tried again if the d
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -106,7 +106,7 @@ class Keeper:
     def note_waiting(self, awaits_rules: bool) -> None:
         self._others[items.AWAITS_RULES] = "true" if awaits_rules else None
 
-    def note_neighbours(self, neighbours: Mapping[Address, bytes]) -> None:
+    def _note_neighbours(self, neighbours: Mapping[Address, bytes]) -> None:
         if neighbours != self.neighbours:
             self._others |= {f"neighbour {address}": None for address in self.neighbours.keys() - neighbours.keys()}
             self._others |= {f"neighbour {address}": values.written(mac) for address, mac in neighbours.items()}
@@ -224,7 +224,9 @@ class Keeper:
             except OSError as error:
                 raise P4vsError(self._cannot_save(error)) from None
 
-    def tend(self, now: float) -> None:
+    def tend(self, now: float, neighbours: Callable[[], Mapping[Address, bytes]]) -> None:
+        if now >= self._next_sync:
+            self._note_neighbours(neighbours())
         if now >= self._next_write:
             self._next_write = now + (_WRITE_SECONDS if self._write({}) else _RETRY_SECONDS)
         if now >= self._next_sync:

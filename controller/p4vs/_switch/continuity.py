@@ -30,6 +30,7 @@ class Continuity:
         if keeper:
             keeper.begin(awaits_rules=waits)
             agent.saver, cache.on_change = keeper, keeper.note
+            cache.tunnels.recall(keeper.neighbours, now)
         if waits:
             self._wait = RestoreWait(agent, now, ends_by_itself=self.waits is None)
         else:
@@ -50,4 +51,4 @@ class Continuity:
             if self.keeper:
                 self.keeper.note_waiting(False)
         if self.keeper:
-            self.keeper.tend(now)
+            self.keeper.tend(now, cache.tunnels.neighbours)

@@ -25,6 +25,7 @@ class Controller:
     connections: ConnectionTable
     runtime_statistics: Callable[[], RuntimeStatistics]
     before_us: RuntimeStatistics = field(default_factory=lambda: RuntimeStatistics([]))  # loading a program keeps these
+    turned_away: Ledger = field(default_factory=Ledger)  # before the rules were back
 
     def serve(
         self, timeout: float | None, clock: Callable[[], float], take_notice: Callable[[Upcall], None] | None = None
@@ -46,6 +47,7 @@ class Controller:
         hint_hits = runtime.hint_hits - self.before_us.hint_hits
         drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
         drops |= named_drops(events) | {"controller_busy": self.inbox.overflows, "between_rules": counts.between_rules}
+        drops["restoring"] = sum(self.turned_away.drops.copy().values())
         for reason, count in (*self.cache.tunnels.drops.items(), *(more_drops or {}).items()):
             drops[reason] = drops.get(reason, 0) + count
         overflows = Ledger()
@@ -70,7 +72,7 @@ class Controller:
             "table_full": counts.table_full,
             "translation_errors": counts.translation_errors.total(),
             "drops": drops,
-            **drop_statistics(self.cache, runtime, events, [overflows]),
+            **drop_statistics(self.cache, runtime, events, [overflows, self.turned_away]),
             "by_port": usage_by_port(self.cache, {}),
             "meters": self.cache.meters.statistics(),
         }

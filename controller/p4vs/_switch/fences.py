@@ -19,12 +19,14 @@ _PATIENCE_SECONDS = 60
 class Fences:
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
-        self._placed = self._passed = 0
+        self._placed = self._passed = time.time_ns()  # so that no fence of an earlier controller's passes for ours
         self._sent_at = 0.0
         self._activity: tuple[int, ...] = (0, 0, 0)  # the cache's, when the last fence was placed
 
     def note(self, upcall: Upcall) -> None:
-        self._passed = max(self._passed, self._controller.messages.fence_of(upcall) or 0)
+        token = self._controller.messages.fence_of(upcall)
+        if token and self._passed < token <= self._placed:
+            self._passed = token
 
     def tend(self, now: float) -> float:
         """Returns how soon it must be called again."""

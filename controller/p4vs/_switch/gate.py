@@ -6,6 +6,7 @@ from collections.abc import Callable
 from finsy.proto import p4r
 
 from p4vs._cache.messages import Messages, Reason, Upcall
+from p4vs._drops.ledger import Ledger
 from p4vs._errors import P4vsError
 from p4vs._switch.inbox import Inbox
 from p4vs._underlay import frames
@@ -23,6 +24,7 @@ class Gate:
 
     def __init__(self, inbox: Inbox) -> None:
         self._inbox, self._is_open, self._lock = inbox, False, threading.Lock()
+        self.ledger = Ledger()
         self._early: list[p4r.PacketIn] = []
         self._turn_away: Callable[[p4r.PacketIn], None] = self._early.append
 
@@ -33,15 +35,13 @@ class Gate:
             with self._lock:
                 self._turn_away(item)
 
-    def answer_with(
-        self, messages: Messages, send: Callable[[p4r.StreamMessageRequest], None], count: Callable[[Upcall], None]
-    ) -> None:
+    def answer_with(self, messages: Messages, send: Callable[[p4r.StreamMessageRequest], None]) -> None:
         def turn_away(packet: p4r.PacketIn) -> None:
             upcall = messages.upcall(packet)
             if any(upcall.ticket):
                 send(messages.resume(upcall._replace(frame=upcall.frame[: frames.ETHERNET_BYTES], context=b""), _DROP))
             if upcall.reason in (Reason.MISS, Reason.PUNT) or _is_tunnelled(upcall):
-                count(upcall)
+                self.ledger.drop(upcall.datapath_port, "restoring")
             else:  # fences, and the underlay's ARP, need no rules
                 self._inbox.put(packet)
 

@@ -55,7 +55,11 @@ def _cache(
 ) -> Cache:
     if (UNDERLAY in messages.ports.to_datapath) != bool(settings.underlay):
         raise P4vsError("tunnels need both --port underlay=DEVICE and --underlay-ip IP/LENGTH; give the other too")
-    tunnels = UnderlayService(settings.underlay, translator.pipeline, client, messages) if settings.underlay else None
+    tunnels = (
+        UnderlayService(settings.underlay, translator.pipeline, client, messages, leftovers)
+        if settings.underlay
+        else None
+    )
     return Cache(translator, client, messages, target.LIMITS, settings, tunnels, leftovers)
 
 
@@ -141,10 +145,10 @@ def attached(
         statistics = adapter.find_ports(client, program)
         ports = PortMap({port.label: port.number for port in statistics().ports})
         messages = Messages(Schema(program.p4info), ports)
-        gate.answer_with(messages, client.send, lambda _: None)
+        gate.answer_with(messages, client.send)
         translator = load_rules(ports.numbers)
         translator.recirculation = LastingIds()
-        if adapter.can_adopt(client, program) and not settings.underlay:
+        if adapter.can_adopt(client, program):
             writes.zero_counters(client, (each.preamble.id for each in program.p4info.counters))
         else:
             program = adapter.for_controller(program)
@@ -156,7 +160,7 @@ def attached(
         del leftovers  # it is large, and not wanted once it is adopted
         connections = adapter.connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
-        controller = Controller(inbox, client, messages, cache, connections, statistics, statistics())
+        controller = Controller(inbox, client, messages, cache, connections, statistics, statistics(), gate.ledger)
         _fill_microflows(controller, program)
         if not waits:
             cache.end_wait()

@@ -4,7 +4,7 @@ Methods give the frames to send. They are generators, so that what waited leaves
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -124,6 +124,17 @@ class Neighbours:
         self._learned[address] = _Learned(mac, now, now)
         if not before or before.mac != mac:
             self._table.set_neighbour(address, mac, is_new=not before)
+
+    def learned(self) -> dict[Address, bytes]:
+        return {address: each.mac for address, each in self._learned.items()}
+
+    def recall(self, macs: Mapping[Address, bytes], now: float) -> None:
+        """Each is asked again in the next round, since it may have changed while nobody listened."""
+        for address, mac in macs.items():
+            if address not in self._learned and address not in self._sought:
+                list(self.learn(Claim(address, mac, True), now))
+                if learned := self._learned.get(address):
+                    learned.asked = now - REFRESH_SECONDS
 
     def tend(self, now: float) -> Iterator[bytes]:
         """Asks again, and gives up on the silent."""

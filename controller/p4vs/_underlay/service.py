@@ -1,17 +1,19 @@
 """Serves the packets that the tunnel passes of the P4 program send to the controller."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from finsy.proto import p4r
 
 from p4vs._cache.context import changed_context
 from p4vs._cache.datapath import Datapath
+from p4vs._cache.leftovers import Leftovers
 from p4vs._cache.messages import Messages, Mode, Reason, Upcall
 from p4vs._cache.port_map import UNDERLAY_PORT
 from p4vs._cache.tunnels import Tunnels
 from p4vs._rules.pipeline import Pipeline
 from p4vs._tunnels.arrivals import Receiver
 from p4vs._tunnels.encapsulation import Encapsulation, encapsulation
+from p4vs._tunnels.slots import Address
 from p4vs._tunnels.underlay import Underlay
 from p4vs._tunnels.wire import Drop
 from p4vs._underlay import frames
@@ -24,10 +26,17 @@ PacketOuts = Iterator[p4r.StreamMessageRequest]
 
 
 class UnderlayService(Tunnels):
-    def __init__(self, underlay: Underlay, pipeline: Pipeline, datapath: Datapath, messages: Messages) -> None:
+    def __init__(
+        self,
+        underlay: Underlay,
+        pipeline: Pipeline,
+        datapath: Datapath,
+        messages: Messages,
+        leftovers: Leftovers | None = None,
+    ) -> None:
         super().__init__()
         self._underlay, self._messages, self._host = underlay, messages, Host(underlay)
-        self._tables = UnderlayTables(datapath, messages.schema, underlay.mac)
+        self._tables = UnderlayTables(datapath, messages.schema, underlay.mac, leftovers)
         self._neighbours = Neighbours(underlay, self._tables, self.ledger)
         self._sources = Sources(self._tables, Receiver(pipeline.tunnels, pipeline.tlv_map))
         self._listen(self._sources.receiver)
@@ -43,6 +52,17 @@ class UnderlayService(Tunnels):
         if (new.ports, new.tlv_map) != (old.ports, old.tlv_map):
             self._listen(new)
             self._sources.start_afresh(new)
+
+    def adopt(self, now: float) -> None:
+        self.recall(self._tables.leftover_neighbours(), now)
+        self._sources.adopt()
+
+    def neighbours(self) -> Mapping[Address, bytes]:
+        return self._neighbours.learned()
+
+    def recall(self, neighbours: Mapping[Address, bytes], now: float) -> None:
+        """The target's own entries are the later word."""
+        self._neighbours.recall({**neighbours, **self._tables.leftover_neighbours()}, now)
 
     def encapsulation(self, port: int, tunnel: int) -> Encapsulation | Drop:
         receiver = self._sources.receiver
