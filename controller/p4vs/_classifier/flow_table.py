@@ -5,7 +5,7 @@ match reaches. The table is then looked up again, with `conj_id` set.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from p4vs._classifier.classifier import Classifier, Witness, rule_out
 from p4vs._classifier.refinements import Refinements
@@ -33,6 +33,12 @@ class FlowTable:
         self.is_conjunctive = False
         self.bits = 0  # that the rules it has held match
         self.reads_type = False  # some rule that it has held matches the Ethernet type
+        self.on_change: set[Callable[[], None]] = set()  # each is called once
+
+    def notify(self) -> None:
+        """A rule has come, gone or changed."""
+        while self.on_change:
+            self.on_change.pop()()
 
     @staticmethod
     def is_clause(rule: Rule) -> bool:
@@ -50,6 +56,7 @@ class FlowTable:
 
     def insert(self, rule: Rule) -> None:
         """Replaces any rule of the same match and priority."""
+        self.notify()
         is_clause = self.is_clause(rule)
         self.is_conjunctive |= is_clause
         self.bits |= rule.mask
@@ -60,6 +67,7 @@ class FlowTable:
         home.insert(rule)
 
     def remove(self, rule: Rule) -> None:
+        self.notify()
         (self.clauses if self.is_clause(rule) else self.ordinary).remove(rule)
         self.is_conjunctive = bool(self.clauses)
 
