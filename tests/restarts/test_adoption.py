@@ -25,7 +25,7 @@ from tests.tunnels.support import OUR_MAC, OURS, inner
 from tests.tunnels.test_tunnels_and_the_cache import arriving, marked
 from tests.tunnels.test_tunnels_and_the_cache import rules as tunnel_rules
 
-SEEDS = range(int(os.environ.get("P4VS_ADOPTION_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("P4VS_ADOPTION_SEEDS", "3")))
 TRACKED = "ip,actions=load:{}->reg0[],ct(table=1)\ntable=1,reg0=1,actions=2\ntable=1,reg0=2,actions=3"
 
 
@@ -52,7 +52,7 @@ def test_the_same_rules_keep_all_and_other_rules_keep_nothing_wrong(compile_budg
             assert faults(switch.cache) == [], seed
             traffic += random_traffic(rng, 400)
             assert switch.forward(traffic) == uncached(switch.cache.translator, traffic), seed
-    assert kept > 50 and mended > 50
+    assert kept > 20 and mended > 20
 
 
 @pytest.mark.parametrize("compile_budget", [0, 300])

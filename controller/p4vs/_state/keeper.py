@@ -55,10 +55,9 @@ class Keeper:
     def _refusing_damage(self) -> Iterator[None]:
         try:
             yield
-        except (DamagedError, UnicodeDecodeError) as error:
-            cause = error if isinstance(error, DamagedError) else "it is not text"
+        except DamagedError as error:
             advice = "put a copy back, or move it away to start afresh"
-            raise P4vsError(f"{self._journal.path} is damaged: {cause}; {advice}") from None
+            raise P4vsError(f"{self._journal.path} is damaged: {error}; {advice}") from None
 
     def check(self) -> None:
         """For a standby, which should not find out only when it is needed."""

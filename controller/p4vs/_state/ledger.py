@@ -15,6 +15,13 @@ def record_of(changes: Changes) -> bytes:
     ).encode()
 
 
+def _text(record: bytes) -> str:
+    try:
+        return record.decode()
+    except UnicodeDecodeError:
+        raise DamagedError("it has a record that is not text") from None
+
+
 @dataclass
 class Ledger:
     given: dict[str, str] = field(default_factory=dict)
@@ -23,7 +30,7 @@ class Ledger:
     @classmethod
     def of(cls, records: Iterable[bytes]) -> Self:
         ledger = cls()
-        for line in (line for record in records for line in record.decode().split("\n")[:-1]):
+        for line in (line for record in records for line in _text(record).split("\n")[:-1]):
             match line.split("\t", 2):
                 case "given", key, text:
                     ledger.given[key] = text
