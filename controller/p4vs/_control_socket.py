@@ -4,9 +4,10 @@ import json
 import os
 import socket
 import socketserver
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from p4vs._addresses import check_socket_path
@@ -89,6 +90,22 @@ def serving_commands(path: Path, commands: Commands) -> Iterator[None]:
         finally:
             path.unlink(missing_ok=True)
             server.shutdown()
+
+
+@contextmanager
+def shown_to_switch(path: Path, content: bytes) -> Iterator[Path]:
+    """In a file beside the socket, since the switch may be another user's, or see other folders."""
+    folder = path.absolute().parent if os.access(path.parent, os.W_OK) else None
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(tempfile.NamedTemporaryFile(prefix=".p4vs-", dir=folder))
+            file.write(content)
+            file.flush()
+        except OSError as error:
+            raise P4vsError(f"cannot write a file for the switch ({error.strerror}); make room beside {path}") from None
+        with suppress(OSError):
+            os.fchown(file.fileno(), path.stat().st_uid, -1)
+        yield Path(file.name)
 
 
 def run_command(path: Path, name: str, arguments: Sequence[str]) -> str:

@@ -17,6 +17,10 @@ class P4vsError(Exception):
         return outer
 
 
+class DownError(P4vsError):
+    """The target has died, and another is being started."""
+
+
 class LostError(P4vsError):
     """The target does not answer."""
 

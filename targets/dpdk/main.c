@@ -27,7 +27,7 @@
 struct options {
     struct p4runtime_options server;
     int status_fd, stream_fd, core;
-    bool await_controller, lockstep;
+    bool await_controller, lockstep, again;
     unsigned buffers;
     unsigned port_count, eal_count;
     char *ports[P4_PORT_LIMIT]; // NUMBER:LABEL=DEVICE, where an empty DEVICE is the frame stream
@@ -46,6 +46,7 @@ static struct options parse_options(int argc, char **argv) {
         {"port", required_argument, NULL, 'p'},
         {"await-controller", no_argument, NULL, 'w'},
         {"lockstep", no_argument, NULL, 'l'},
+        {"again", no_argument, NULL, 'g'},
         {0},
     };
     struct options options = {.status_fd = -1, .stream_fd = -1, .core = -1};
@@ -66,6 +67,8 @@ static struct options parse_options(int argc, char **argv) {
             options.await_controller = true;
         else if (option == 'l')
             options.lockstep = true;
+        else if (option == 'g')
+            options.again = true;
         else if (option == 'b')
             options.buffers = atoi(optarg);
         else if (option == 'p' && options.port_count < P4_PORT_LIMIT)
@@ -91,7 +94,7 @@ static void start_dpdk(char *program, const struct options *options, int core) {
               rte_strerror(rte_errno), megabytes + 2);
 }
 
-static void open_port(const char *specification) {
+static void open_port(const char *specification, const struct options *options) {
     unsigned number, label;
     int device_at = 0;
     if (sscanf(specification, "%u:%u=%n", &number, &label, &device_at) < 2 || !device_at)
@@ -100,10 +103,10 @@ static void open_port(const char *specification) {
     struct port *port = port_add(number, label, device);
     if (!*device)
         frame_stream_attach(port);
-    else if (strncmp(device, "dpdk:", 5) == 0)
-        port_open_dpdk(port, device + 5);
+    else if (port_devargs(port))
+        port_open_dpdk(port, port_devargs(port));
     else
-        port_open_linux(port, device);
+        port_open_linux(port, device, options->again);
 }
 
 // Stops forwarding on a signal, or when the process that started us is gone.
@@ -181,7 +184,7 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
         prepare();
     libraries_start();
     for (unsigned i = 0; i < options.port_count; i++)
-        open_port(options.ports[i]);
+        open_port(options.ports[i], &options);
 
     pthread_t waiter;
     const char *address = p4runtime_start(&options.server);

@@ -193,7 +193,7 @@ def test_the_datapath_ends_with_its_controller(rules, stop, status):
 
 
 def test_a_datapath_that_dies_is_reported(rules):
-    with daemon("run", rules, *NULL_PORTS, status=1) as switch:
+    with daemon("run", rules, *NULL_PORTS, "--max-restarts=0", status=1) as switch:
         os.kill(switch.children()[0], signal.SIGKILL)
         assert "dpdk target was killed" in switch.until("error")
         switch.process.wait(60)

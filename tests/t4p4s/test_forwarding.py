@@ -102,7 +102,7 @@ def test_hosts_talk_through_it_and_its_death_is_one_message(tmp_path, network):
     one, _ = network.add_host(1), network.add_host(2)
     (tmp_path / "flows.txt").write_text("in_port=1,actions=2\nin_port=2,actions=1\n")
     command = ("run", tmp_path / "flows.txt", "--target", "t4p4s", "--port", "1=port1", "--port", "2=port2")
-    with daemon(*command, prefix=network.switch.prefix, status=1) as switch:
+    with daemon(*command, "--max-restarts=0", prefix=network.switch.prefix, status=1) as switch:
         assert one.pings("10.0.0.2") and one.pings("fd00::2", "-s", "3000")
         (child,) = switch.children()
         os.kill(child, signal.SIGKILL)

@@ -1,14 +1,16 @@
 """A real TCP connection through NAT, on a switch that lets only a SYN open one."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from p4vs._control_socket import run_command
 from tests.conntrack.test_hosts import serve, stands_for
+from tests.support import ovs
 from tests.support.command import daemon
 
 
@@ -82,18 +84,36 @@ def live_switch(network, folder, rules, *options, ports=("1=port1", "2=port2"), 
     with daemon("run", *arguments, prefix=network.switch.prefix, status=status) as switch:
         switch.control, switch.openflow = control, f"unix:{folder}/openflow"
         switch.call = lambda command, *words: run_command(control, command, words)
+        switch.datapath_pid = lambda: int(
+            *(
+                pid
+                for task in Path(f"/proc/{switch.process.pid}/task").iterdir()
+                for pid in (task / "children").read_text().split()
+            )
+        )
         yield switch
 
 
 def kill_datapath(switch):
-    (child,) = switch.children()
-    os.kill(child, signal.SIGKILL)
-    return child
+    os.kill(switch.datapath_pid(), signal.SIGKILL)
 
 
-def eventually(condition, seconds=60):
-    end = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.02)
-    return result
+def ofctl(switch, command, *arguments):
+    done = ovs.ofctl(command, switch.openflow, *arguments, version="OpenFlow14")
+    assert not done.returncode, done.stderr
+    return done.stdout
+
+
+def statistics(switch):
+    switch.process.send_signal(signal.SIGUSR1)
+    line = switch.until('"packets"')
+    return json.loads(line[line.index("{") :])
+
+
+def never_less(before, after):
+    """Of the statistics that only count."""
+    for name in ("packets", "upcalls", "subtable_probes"):
+        assert before[name] <= after[name], name
+    assert sum(after[f"{kind}flow_hits"] - before[f"{kind}flow_hits"] for kind in ("micro", "mega")) >= 0
+    assert all(count <= after["drops"][name] for name, count in before["drops"].items())
+    assert all(meter["packets"] <= after["meters"][name]["packets"] for name, meter in before["meters"].items())

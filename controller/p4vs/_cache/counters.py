@@ -7,6 +7,7 @@ from typing import TypeVar
 from p4vs._cache.datapath import Limits, read_cells
 from p4vs._cache.megaflows import Megaflow, Retired
 from p4vs._cache.store import Store
+from p4vs._errors import DownError
 from p4vs._learning.change import Change
 
 COUNTERS_A_READ = 2000
@@ -17,15 +18,22 @@ Counted = TypeVar("Counted", Megaflow, Retired)
 class Counters:
     def __init__(self, store: Store, limits: Limits) -> None:
         self._store, self._limits = store, limits
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """For a target that has counted nothing yet."""
         # As last read. A counter runs on when its slot changes hands.
-        self._packets, self._bytes = (array("Q", bytes(8 * store.megaflows.slots)) for _ in range(2))
+        self._packets, self._bytes = (array("Q", bytes(8 * self._store.megaflows.slots)) for _ in range(2))
 
     def _read(self, owners: Sequence[Counted]) -> list[tuple[Counted, int, int]]:
         """Returns those that had packets, with the packets and bytes."""
         store, active = self._store, []
         memory, slot_count = store.translator.memory, store.megaflows.slots
         slots = [each.id % slot_count for each in owners]
-        cells = read_cells(store.datapath, self._limits, store.messages.flows, slots)
+        try:
+            cells = read_cells(store.datapath, self._limits, store.messages.flows, slots)
+        except DownError:
+            return []
         for owner, slot, (all_packets, all_bytes) in zip(owners, slots, cells, strict=True):
             if packets := all_packets - self._packets[slot]:
                 size = all_bytes - self._bytes[slot]

@@ -1,10 +1,8 @@
 """The commands that move connections from one switch to another."""
 
 import os
-import shutil
 import sys
-import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +11,7 @@ import typer
 from p4vs._cli.connections import ControlSocket, OfPort, OfZone, Original, Reply, selection_words
 from p4vs._cli.output_files import OutputFile
 from p4vs._conntrack.commands import EXPORT, IMPORT
-from p4vs._control_socket import run_command
+from p4vs._control_socket import run_command, shown_to_switch
 from p4vs._errors import P4vsError
 from p4vs._rules.text_files import MAX_FILE_BYTES
 
@@ -32,25 +30,15 @@ def export_connections(
     write(run_command(unixctl, EXPORT, selection_words(original, reply, zone, port)))
 
 
-def _copy_for_switch(file: str, unixctl: Path, stack: ExitStack) -> Path:
-    """The switch cannot read our pipes, and may be another user's or see other folders, but it sees its socket's."""
-    folder = unixctl.absolute().parent if os.access(unixctl.parent, os.W_OK) else None
+def _content(file: str) -> bytes:
     try:
-        source = sys.stdin.buffer if file == "-" else stack.enter_context(Path(file).open("rb"))  # noqa: SIM115
-        content = source.read(MAX_FILE_BYTES + 1)
+        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as source:
+            content = source.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise P4vsError(f"{file}: cannot read it ({error.strerror}); name a file that you can read") from None
     if len(content) > MAX_FILE_BYTES:
         raise P4vsError(f"{file}: the file is too large; the most is {MAX_FILE_BYTES >> 20} MiB")
-    try:
-        copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix=".p4vs-", dir=folder))  # noqa: SIM115
-        copy.write(content)
-        copy.flush()
-    except OSError as error:
-        raise P4vsError(f"cannot copy {file} for the switch ({error.strerror}); make room beside its socket") from None
-    with suppress(OSError):
-        shutil.chown(copy.name, unixctl.stat().st_uid)
-    return Path(copy.name)
+    return content
 
 
 def import_connections(
@@ -65,6 +53,6 @@ def import_connections(
 ) -> None:
     """Add exported connections to a running switch: all of them, or none."""
     changes = [*(f"port={each}" for each in port or ()), *(f"zone={each}" for each in zone or ())]
-    with ExitStack() as stack:
-        copy, name = _copy_for_switch(file, unixctl, stack), "standard input" if file == "-" else file
+    with shown_to_switch(unixctl, _content(file)) as copy:
+        name = "standard input" if file == "-" else file
         sys.stdout.write(run_command(unixctl, IMPORT, [str(copy), f"name={name}", *changes]))

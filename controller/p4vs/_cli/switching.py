@@ -19,6 +19,7 @@ from p4vs._cli import openflow, options, restarts, underlay
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
+from p4vs._cli.upgrade import MAX_RESTARTS, MaxRestarts
 from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT
 from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
@@ -108,6 +109,7 @@ def run(
     standby: restarts.Standby = False,
     election_id: restarts.ElectionId = None,
     flow_restore_wait: restarts.FlowRestoreWait = None,
+    max_restarts: MaxRestarts = MAX_RESTARTS,
     metrics: _NotYet = None,
     ovsdb: _NotYet = None,
 ) -> None:
@@ -176,9 +178,11 @@ def run(
                     devices,
                     core=core,
                     buffers=buffers,
-                    switch=switch,
+                    switch=switch and switch.absolute(),
+                    source=program and program.absolute(),
                 ),
                 translator,
+                max_restarts,
             )
 
 

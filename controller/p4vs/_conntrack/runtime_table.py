@@ -1,12 +1,13 @@
 """The connection table of our runtime, through the commands of targets/dpdk/conntrack/connection_commands.c."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from struct import Struct
 
 from p4vs._conntrack.packed import TUPLE, Packed, pack_tuple, unpack_all, unpack_tuple
 from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Usage, check_table_limit
-from p4vs._errors import P4vsError
+from p4vs._errors import DownError, P4vsError
 from p4vs._flow.protocols import TCP
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.libraries import ask_library
@@ -45,6 +46,8 @@ def _listed(page: bytes) -> Iterator[Connection]:
 class RuntimeTable:
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._settings: dict[tuple[int, int], int] = {}  # by the operation, and what it is for
+        self._last_answers: dict[int, bytes] = {}
 
     def _ask(
         self,
@@ -61,10 +64,36 @@ class RuntimeTable:
             return reply
         raise P4vsError("the target's connection table is of another version; start it with this p4vs")
 
+    def _set(self, operation: int, subject: int, limit: int) -> None:
+        self._settings[operation, subject] = limit
+        with suppress(DownError):
+            self._ask(operation, zone=subject, limit=limit)
+
+    def give_settings(self, client: Client, given: dict[tuple[int, int], int]) -> None:
+        """To a target that will take this one's place, and has those that are `given`."""
+        other = RuntimeTable(client)
+        for key, limit in self._settings.copy().items():
+            if given.get(key) != limit:
+                other._set(*key, limit)
+        given.update(other._settings)
+
+    def _read(self, operation: int) -> bytes:
+        """While there is no target, the last answer stands."""
+        try:
+            self._last_answers[operation] = self._ask(operation)
+        except DownError:
+            if operation not in self._last_answers:
+                raise
+        return self._last_answers[operation]
+
     def _pages(self, operation: int, selection: Selection, port: int = 0) -> Iterator[bytes]:
-        cursor = 0
+        cursor, term = 0, self._client.term
         while True:
-            yield (page := self._ask(operation, selection, limit=port, cursor=cursor))
+            page = self._ask(operation, selection, limit=port, cursor=cursor)
+            if cursor and self._client.term != term:
+                raise P4vsError("the datapath was replaced while its connections were being read; try again")
+            term = self._client.term
+            yield page
             if not (cursor := _PAGE.unpack_from(page)[0]):
                 return
 
@@ -73,7 +102,9 @@ class RuntimeTable:
             yield from _listed(page)
 
     def flush(self, selection: Selection) -> int:
-        return sum(_PAGE.unpack_from(page)[1] for page in self._pages(_FLUSH, selection))
+        with suppress(DownError):
+            return sum(_PAGE.unpack_from(page)[1] for page in self._pages(_FLUSH, selection))
+        return 0
 
     def export(self, selection: Selection, port: int = 0) -> Iterator[Packed]:
         """With a port, it leaves out those that come in by two others."""
@@ -91,14 +122,14 @@ class RuntimeTable:
     def set_limits(self, limits: ConnectionLimits) -> None:
         check_table_limit(limits, MOST_CONNECTIONS)
         if limits.table is not None:
-            self._ask(_SET_LIMIT, zone=_OF_TABLE, limit=limits.table)
+            self._set(_SET_LIMIT, _OF_TABLE, limits.table)
         if limits.default_zone is not None:
-            self._ask(_SET_LIMIT, zone=_BY_DEFAULT, limit=limits.default_zone or _UNLIMITED)
+            self._set(_SET_LIMIT, _BY_DEFAULT, limits.default_zone or _UNLIMITED)
         for zone, limit in limits.zones.items():
-            self._ask(_SET_LIMIT, zone=zone, limit=0 if limit is None else limit or _UNLIMITED)
+            self._set(_SET_LIMIT, zone, 0 if limit is None else limit or _UNLIMITED)
 
     def usage(self) -> Usage:
-        (_, table, _), (_, default, _), *zones = _LIMIT.iter_unpack(self._ask(_READ_LIMITS))
+        (_, table, _), (_, default, _), *zones = _LIMIT.iter_unpack(self._read(_READ_LIMITS))
         limits = {zone: limit % _UNLIMITED for zone, limit, _ in zones if limit}
         return Usage(table, default % _UNLIMITED, limits, {zone: count for zone, _, count in zones})
 

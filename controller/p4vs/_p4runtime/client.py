@@ -59,6 +59,10 @@ def close_channel(channel: grpc.Channel) -> None:
 class Client:
     """`listener` gets each packet-in, and an error if the session ends, on a thread of the client's."""
 
+    # For one that outlives its target.
+    is_down = False
+    term = 0  # it changes with the target
+
     def __init__(
         self, address: str, listener: Listener, *, returns_tickets: bool = True, election_id: p4r.Uint128 = ELECTION_ID
     ) -> None:

@@ -32,6 +32,9 @@ class Fences:
         """Returns how soon it must be called again."""
         if self._passed >= self._placed:
             return float("inf")
+        if self._controller.client.is_down:  # so nothing is under way
+            self._passed = self._placed
+            return 0
         if now - self._sent_at >= _RESEND_SECONDS:
             self._send()
         return _RESEND_SECONDS

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from p4vs._addresses import check_socket_path, when_free
 from p4vs._cache.cache import CacheSettings
+from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
 from p4vs._openflow.service import OpenFlowOptions
 from p4vs._state.items import given_by
@@ -23,6 +24,7 @@ from p4vs._switch.serving import Serving
 from p4vs._switch.session import LoadRules, attached, started
 from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
+from p4vs._upgrades.commands import upgrade_commands
 
 log = logging.getLogger(__name__)
 
@@ -70,13 +72,13 @@ class LiveSwitch:
     def attach(self, target: Target, address: str, first_rules: LoadRules) -> None:
         candidacy = self.continuity.candidacy
         with attached(target, address, first_rules, self.settings, self._inbox, candidacy, waits=True) as controller:
-            self._serve(controller)
+            self._serve(controller, upgrade_commands(None, is_attached=True))
 
-    def start(self, target: Target, launch: Launch, translator: Translator) -> None:
+    def start(self, target: Target, launch: Launch, translator: Translator, restarts: int) -> None:
         self._devices = launch.devices
-        with started(target, launch, translator, self.settings, self._inbox) as session:
+        with started(target, launch, translator, self.settings, self._inbox, restarts) as session:
             _stay_off(launch.core)
-            self._serve(session.controller)
+            self._serve(session.controller, upgrade_commands(session.supervisor, is_attached=False))
 
     def _start_reading(self, controller: Controller) -> None:
         """On another thread, so that upcalls are served while a large file is parsed."""
@@ -113,7 +115,7 @@ class LiveSwitch:
         if self.control_socket:
             check_socket_path(self.control_socket)
 
-    def _serve(self, controller: Controller) -> None:
+    def _serve(self, controller: Controller, more_commands: Commands) -> None:
         gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
         when_free(self._check_addresses)

@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,10 +27,12 @@ from p4vs._p4runtime.standby import seated
 from p4vs._switch.controller import Controller
 from p4vs._switch.gate import Gate
 from p4vs._switch.inbox import Inbox
-from p4vs._targets.launch import Launch, Running, Target, adapter_of
+from p4vs._targets.launch import Launch, Replaceable, Running, Target, adapter_of
 from p4vs._translation.lasting_ids import LastingIds
 from p4vs._translation.translator import Translator
 from p4vs._underlay.service import UnderlayService
+from p4vs._upgrades.instance import Instance
+from p4vs._upgrades.supervisor import Supervisor
 from p4vs_compiler.p4c import P4Program
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,7 @@ _ALONE = Candidacy()
 class Session:
     running: Running
     controller: Controller
+    supervisor: Supervisor | None = None
 
 
 def _cache(
@@ -100,23 +103,36 @@ def _fill_microflows(controller: Controller, program: P4Program) -> None:
 
 @contextmanager
 def started(
-    target: Target, launch: Launch, translator: Translator, settings: CacheSettings, inbox: Inbox
+    target: Target,
+    launch: Launch,
+    translator: Translator,
+    settings: CacheSettings,
+    inbox: Inbox,
+    restarts: int | None = None,
 ) -> Iterator[Session]:
+    """With a limit on `restarts`, a target that can be replaced gets a supervisor."""
     messages = Messages(Schema(launch.program.p4info), launch.ports)
     program = adapter_of(target).for_controller(launch.program)
     launch = replace(launch, program=program, await_controller=True)
     compiles = settings.compile_budget > 0
-    with target.start(launch) as running, Client(running.address, inbox.put, returns_tickets=not compiles) as client:
+    with ExitStack() as stack:
+        first = stack.enter_context(Instance(target, launch, inbox.put, returns_tickets=not compiles))
+        running, client, supervisor = first.running, first.client, None
+        statistics = running.statistics or partial(read_runtime_statistics, client)
+        if restarts is not None and isinstance(target, Replaceable):
+            supervisor = stack.enter_context(Supervisor(target, first, messages, inbox, restarts))
+            client, statistics = supervisor.client, supervisor.statistics
         cache = _cache(translator, client, messages, target, settings)
         if compiles:
             _compile(cache)
             client.start_returning_tickets()
-        statistics = running.statistics or partial(read_runtime_statistics, client)
         connections = adapter_of(target).connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         controller = Controller(inbox, client, messages, cache, connections, statistics)
         _fill_microflows(controller, program)
-        yield Session(running, controller)
+        if supervisor:
+            supervisor.watch(controller)
+        yield Session(running, controller, supervisor)
 
 
 def _delete_groups(client: Client) -> None:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol, cast, runtime_checkable
 
 from p4vs._cache.datapath import Limits
 from p4vs._cache.port_map import PortMap
@@ -33,6 +33,10 @@ class Launch:
     buffers: int = BUFFERS
     switch: Path | None = None  # the target's program, if the user names it
     await_controller: bool = False  # read no port until ours is primary, so that the first frames are not lost
+    source: Path | None = None  # of the program, if the user names it
+    binary: Path | None = None  # for the program, if it is built already
+    is_again: bool = False  # another had these ports before, so an interface may have gone since
+    predecessor: socket.socket | None = None  # to a running datapath, which will hand over its state and its ports
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,9 @@ class Running:
     # For a target without our runtime, in place of its frame stream and its statistics.
     wire: Wire | None = None
     statistics: Callable[[], RuntimeStatistics] | None = None
+    # For one that is `Replaceable`.
+    binary: Path | None = None
+    orders: socket.socket | None = None
 
 
 class Target(Protocol):
@@ -51,6 +58,13 @@ class Target(Protocol):
     start: Callable[[Launch], AbstractContextManager[Running]]
     missing: Callable[[], list[str]]  # what to install before it can run
     export: Callable[[P4Program, Path], None]  # adds what this target needs to a folder that has the common files
+
+
+@runtime_checkable
+class Replaceable(Protocol):
+    """A target with our runtime, which can be restarted and upgraded under its controller."""
+
+    binary_for: Callable[[P4Program, Path | None], Path]  # given --switch
 
 
 def adapter_of(target: Target) -> Adapter:

@@ -20,7 +20,7 @@ class TargetProcess:
     def __init__(
         self, name: str, command: Sequence[str], log: Path, fds: Sequence[int], environment: Mapping[str, str]
     ) -> None:
-        self._name, self._log = name, log
+        self.name, self._log = name, log
         try:
             with log.open("wb") as output:
                 # In a session of its own, so that Ctrl-C reaches only us, and we stop it in good order.
@@ -66,15 +66,23 @@ class TargetProcess:
     def output(self) -> list[str]:
         return self._log.read_text(errors="replace").splitlines()
 
-    def death(self) -> P4vsError:
+    @property
+    def status(self) -> int:
         self.wait(None)
-        status = self._process.returncode
+        return self._process.returncode
+
+    def ending(self, advice: str = "") -> str:
+        """Waits for it. Says how it ended, with its last words."""
+        status = self.status
         how = f"was killed by {signal.strsignal(-status)!r}" if status < 0 else f"exited with status {status}"
         lines = self.output()  # a sanitizer's report has its cause at the start, and a log at the end
         if len(lines) > 2 * _LOG_LINES_SHOWN:
             lines[_LOG_LINES_SHOWN:-_LOG_LINES_SHOWN] = ["..."]
         said = "".join(f"\n  {line}" for line in lines)
-        return P4vsError(f"the {self._name} target {how}; start p4vs again{'. It said:' + said if said else ''}")
+        return f"{how}{advice}{'. It said:' + said if said else ''}"
+
+    def death(self) -> P4vsError:
+        return P4vsError(f"the {self.name} target {self.ending('; start p4vs again')}")
 
 
 @contextmanager

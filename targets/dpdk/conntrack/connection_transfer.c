@@ -1,5 +1,6 @@
 #include "connection_transfer.h"
 
+#include "datagrams.h"
 #include "packed_connections.h"
 
 #include <stdlib.h>
@@ -56,8 +57,10 @@ static size_t save(u8 *page, bool *ends_round) {
     return at - page;
 }
 
-static void end_saving(bool replaced P4_UNUSED) {
+static void end_saving(bool replaced) {
     connections.changed = NULL;
+    if (replaced)
+        datagrams_evict_all();
 }
 
 static bool needs_only_refreshing(u32 end, const struct packed_connection *packed) {

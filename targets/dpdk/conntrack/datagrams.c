@@ -60,6 +60,11 @@ void datagrams_reset(void) {
         datagram_free(TAILQ_FIRST(&by_age));
 }
 
+void datagrams_evict_all(void) {
+    while (datagram_count)
+        drop_oldest(FRAGMENT_EVICTED);
+}
+
 void datagrams_expire(void) {
     while (datagram_count && TAILQ_FIRST(&by_age)->deadline <= clock_now())
         drop_oldest(FRAGMENT_TIMEOUT);

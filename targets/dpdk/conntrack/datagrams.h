@@ -47,6 +47,7 @@ struct datagram {
 void datagrams_start(void);
 void datagrams_reset(void);
 void datagrams_expire(void);
+void datagrams_evict_all(void);
 // Copies `fragment` with `packet`, or drops it. Returns the datagram's number if that is now whole, else NO_DATAGRAM.
 u32 datagram_add(const struct tuple *key, const struct fragment *fragment, const u8 *packet);
 // NULL if it has gone meanwhile, and then `packet`, which has been absorbed, counts as a drop.

@@ -6,6 +6,7 @@ struct clock_reading clock_reading;
 
 static bool by_captures, started;
 static u64 origin;     // in cycles, or in a capture's nanoseconds
+static u64 skipped;    // nanoseconds
 static u64 cycle_time; // in 2^-32 ns
 
 void clock_init(bool follows_captures) {
@@ -21,7 +22,13 @@ static void advance(u64 reading) {
 
 void clock_tick(void) {
     if (!by_captures)
-        advance((u128)(rte_get_timer_cycles() - origin) * cycle_time >> 32);
+        advance(skipped + ((u128)(rte_get_timer_cycles() - origin) * cycle_time >> 32));
+}
+
+void clock_skip_to(u64 nanoseconds) {
+    clock_tick();
+    skipped += nanoseconds > clock_now() ? nanoseconds - clock_now() : 0;
+    clock_tick();
 }
 
 void clock_note_capture(u64 frame_time) {

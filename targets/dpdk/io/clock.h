@@ -20,4 +20,6 @@ P4_INLINE u64 clock_microseconds(void) {
 // A clock that follows captures starts at their first frame, and moves only with them.
 void clock_init(bool follows_captures);
 void clock_tick(void);
+// Takes up the time of the datapath that this one replaces, so that what it stored stays true.
+void clock_skip_to(u64 nanoseconds);
 void clock_note_capture(u64 frame_time);

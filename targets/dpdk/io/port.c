@@ -6,6 +6,8 @@
 #include "fatal.h"
 #include "passes.h"
 
+#include <pthread.h>
+
 struct port *ports_by_number[P4_PORT_LIMIT];
 struct port *ports[P4_PORT_LIMIT];
 unsigned port_count;
@@ -13,6 +15,7 @@ unsigned port_count;
 static struct port storage[P4_PORT_LIMIT];
 static struct port *to_flush[P4_PORT_LIMIT];
 static unsigned to_flush_count;
+static pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER; // so that no device is described as it closes
 
 struct port *port_add(u16 number, u32 label, const char *name) {
     if (number >= P4_CPU_PORT || ports_by_number[number])
@@ -23,11 +26,32 @@ struct port *port_add(u16 number, u32 label, const char *name) {
     return ports_by_number[number] = ports[port_count++] = port;
 }
 
-struct port_status port_describe(struct port *port) {
+const char *port_devargs(const struct port *port) {
+    return strncmp(port->name, "dpdk:", strlen("dpdk:")) == 0 ? port->name + strlen("dpdk:") : NULL;
+}
+
+static struct port_status describe(struct port *port) {
     struct port_status status = {.link_up = true};
     if (port->driver->describe)
         port->driver->describe(port, &status);
+    status.device_rx_dropped += port->earlier_rx_dropped;
     return status;
+}
+
+struct port_status port_describe(struct port *port) {
+    pthread_mutex_lock(&driver_lock);
+    struct port_status status = describe(port);
+    pthread_mutex_unlock(&driver_lock);
+    return status;
+}
+
+void port_change_driver(struct port *port, const struct port_driver *driver, int device) {
+    pthread_mutex_lock(&driver_lock);
+    port->earlier_rx_dropped = describe(port).device_rx_dropped;
+    port->driver = driver;
+    port->device = device;
+    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
+    pthread_mutex_unlock(&driver_lock);
 }
 
 void ports_close(void) {

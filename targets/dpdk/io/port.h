@@ -35,6 +35,7 @@ struct port {
     int device; // the driver's own handle
     struct p4_counter received, sent;
     u64 rx_errors, tx_dropped;
+    u64 earlier_rx_dropped; // by devices that it has closed
     unsigned queued;
     u8 refusals[P4_BURST]; // each an `enum drop_reason`
     struct rte_mbuf *queue[P4_BURST];
@@ -46,7 +47,15 @@ extern unsigned port_count;
 
 struct port *port_add(u16 number, u32 label, const char *name);
 void port_open_dpdk(struct port *port, const char *devargs);
-void port_open_linux(struct port *port, const char *interface);
+// One that `may_be_missing` is taken up when it appears.
+void port_open_linux(struct port *port, const char *interface, bool may_be_missing);
+// Takes the socket that another datapath opened.
+void port_adopt_linux(struct port *port, int fd);
+void port_release_dpdk(int device);
+// NULL unless it is a DPDK device.
+const char *port_devargs(const struct port *port);
+// On the forwarding core, between bursts.
+void port_change_driver(struct port *port, const struct port_driver *driver, int device);
 struct port_status port_describe(struct port *port);
 void ports_close(void);
 

@@ -56,6 +56,14 @@ static void close_device(struct port *port) {
     rte_eth_dev_close(port->device);
 }
 
+void port_release_dpdk(int device) {
+    struct rte_eth_dev_info info = {0};
+    rte_eth_dev_info_get(device, &info);
+    close_device(&(struct port){.device = device});
+    if (info.device && rte_eth_find_next_of(0, info.device) == RTE_MAX_ETHPORTS) // a card may have several ports
+        rte_dev_remove(info.device);
+}
+
 static u16 probe(const struct port *port, const char *devargs) {
     struct rte_dev_iterator iterator;
     char name[RTE_ETH_NAME_MAX_LEN];

@@ -156,24 +156,34 @@ static bool configure(const struct port *port) {
     if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES))
         set_option(fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_BYTES);
     return set_option(fd, SOL_PACKET, PACKET_VNET_HDR, 1) && set_option(fd, SOL_PACKET, PACKET_AUXDATA, 1) &&
-           set_option(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) && bind_to(fd, port->device);
+           set_option(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) && (!port->device || bind_to(fd, port->device));
+}
+
+// 0 if it has gone.
+static int bound_interface(const struct port *port) {
+    struct sockaddr_ll bound = {0};
+    getsockname(port->fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound});
+    return bound.sll_ifindex > 0 ? bound.sll_ifindex : 0;
 }
 
 // A container or a guest that restarts gets a new interface of the old name.
 static void rebind_if_replaced(struct port *port) {
-    struct sockaddr_ll bound = {0};
-    if (getsockname(port->fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) || bound.sll_ifindex > 0)
-        return;
-    int interface = if_nametoindex(port->name);
-    if (interface && bind_to(port->fd, interface))
+    int bound = bound_interface(port), interface = bound ? bound : (int)if_nametoindex(port->name);
+    if (bound || (interface && bind_to(port->fd, interface))) // the datapath before this one may have bound it
         P4_PUBLISH(port->device, interface);
 }
 
-void port_open_linux(struct port *port, const char *interface) {
-    static const struct port_driver driver = {
-        .receive = receive, .transmit = transmit, .describe = describe, .tend = rebind_if_replaced};
+static const struct port_driver driver = {
+    .receive = receive, .transmit = transmit, .describe = describe, .tend = rebind_if_replaced};
+
+void port_adopt_linux(struct port *port, int fd) {
+    port->fd = fd;
+    port_change_driver(port, &driver, bound_interface(port));
+}
+
+void port_open_linux(struct port *port, const char *interface, bool may_be_missing) {
     port->driver = &driver;
-    if (!(port->device = if_nametoindex(interface)))
+    if (!(port->device = if_nametoindex(interface)) && !may_be_missing)
         fatal("port %u: there is no interface '%s'; name one that `ip link` lists, or dpdk:DEVARGS", port->label,
               interface);
     // With protocol 0 nothing arrives until the socket is bound to its interface.

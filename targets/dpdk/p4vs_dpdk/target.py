@@ -14,13 +14,14 @@ from p4vs._errors import P4vsError
 from p4vs._targets.launch import Launch, Running
 from p4vs._targets.process import TargetProcess
 from p4vs_compiler.p4c import P4Program
-from p4vs_dpdk.build import Datapath, build
+from p4vs_dpdk.build import build
 from p4vs_dpdk.toolchain import missing
 
-__all__ = ["LIMITS", "export", "missing", "start", "start_datapath"]
+__all__ = ["LIMITS", "binary_for", "export", "missing", "start", "start_datapath"]
 
 LIMITS = Limits(packs_counters=True)
 _PCI_DEVICE = re.compile(r"dpdk:((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?:,.*)?)", re.IGNORECASE)
+_NO_CARD = "ffff:ff:1f.7"  # with an empty list, DPDK would probe every card
 _START_SECONDS = 120
 # Puts the tables on transparent huge pages, which glibc does only for its first arena.
 _ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1"}
@@ -33,20 +34,33 @@ def export(program: P4Program, folder: Path) -> None:
 def _dpdk_options(launch: Launch) -> list[str]:
     """DPDK touches only the devices that are named, and shares no file with any other DPDK process."""
     cards = [found[1] for device in launch.devices.values() if (found := _PCI_DEVICE.fullmatch(device))]
+    allowed = [_NO_CARD] if launch.predecessor else cards  # which still holds them
     memory = (
-        [*(f"--allow={card}" for card in cards), "--in-memory"] if cards else ["--no-pci", "--no-huge", "--no-shconf"]
+        [*(f"--allow={card}" for card in allowed), "--in-memory"] if cards else ["--no-pci", "--no-huge", "--no-shconf"]
     )
     return [*memory, "--no-telemetry", "--log-level=*:warning"]
 
 
-def _command(datapath: Datapath, launch: Launch, address: str, status_fd: int) -> list[str]:
+def _program_options(program: P4Program, folder: Path) -> list[str]:
+    p4info, device_config = folder / "p4info.binpb", folder / "program.json"
+    try:
+        p4info.write_bytes(program.p4info.SerializeToString(deterministic=True))
+        device_config.write_bytes(program.device_config)
+    except OSError as error:
+        raise P4vsError(f"cannot write in {folder} ({error.strerror}); set TMPDIR to another folder") from None
+    return [f"--p4info={p4info}", f"--device-config={device_config}"]
+
+
+def _command(binary: Path, launch: Launch, address: str, status_fd: int, scratch: Path) -> list[str]:
     command = [
-        str(datapath.binary),
+        str(binary),
         f"--p4runtime={address}",
         f"--status-fd={status_fd}",
         f"--buffers={launch.buffers}",
     ]
-    command += [f"--p4info={datapath.p4info}", f"--device-config={datapath.device_config}"]
+    command += _program_options(launch.program, scratch)
+    command += ["--again"] if launch.is_again else []
+    command += [f"--predecessor-fd={launch.predecessor.fileno()}"] if launch.predecessor else []
     command += ["--await-controller"] if launch.await_controller else []
     command += [f"--core={launch.core}"] if launch.core is not None else []
     command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
@@ -73,22 +87,26 @@ def _await_ready(name: str, status: socket.socket, process: TargetProcess) -> st
     raise P4vsError(rest + "".join(f" (DPDK: {line.strip()})" for line in details))
 
 
+def binary_for(program: P4Program, _switch: Path | None) -> Path:
+    return build(program).binary
+
+
 def start(launch: Launch) -> AbstractContextManager[Running]:
-    return start_datapath("dpdk", build(launch.program), launch)
+    return start_datapath("dpdk", launch.binary or binary_for(launch.program, None), launch)
 
 
 @contextmanager
-def start_datapath(name: str, datapath: Datapath, launch: Launch) -> Iterator[Running]:
+def start_datapath(name: str, binary: Path, launch: Launch) -> Iterator[Running]:
     """For any binary that is linked with this runtime."""
     ours, theirs = socket.socketpair()  # the datapath stops when this closes, even if we are killed
     with ours, theirs, tempfile.TemporaryDirectory(prefix="p4vs-") as scratch:
         address = launch.address or f"unix:{scratch}/p4runtime"
         if address.startswith("unix:"):
             check_socket_path(Path(address.removeprefix("unix:")))
-        command = _command(datapath, launch, address, theirs.fileno())
-        fds = [each.fileno() for each in (theirs, launch.stream) if each]
+        command = _command(binary, launch, address, theirs.fileno(), Path(scratch))
+        fds = [each.fileno() for each in (theirs, launch.stream, launch.predecessor) if each]
         with TargetProcess(
             name, command, Path(scratch, "log"), fds, {**_ALLOCATOR, **os.environ, "RUNTIME_DIRECTORY": scratch}
         ) as process:
             theirs.close()
-            yield Running(_await_ready(name, ours, process), process)
+            yield Running(_await_ready(name, ours, process), process, binary=binary, orders=ours)

@@ -1,20 +1,17 @@
 """Starts a switch that t4p4s compiled. It is linked with the built-in target's runtime, and starts the same way."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.program import builtin_program
 from p4vs._targets.launch import Launch, Running
 from p4vs_compiler.p4c import P4Program
-from p4vs_dpdk.build import Datapath
 from p4vs_dpdk.target import LIMITS, start_datapath
 from p4vs_t4p4s.binary import check_switch, find_switch
 from p4vs_t4p4s.sources import sources_for
 
-__all__ = ["LIMITS", "export", "missing", "start"]
+__all__ = ["LIMITS", "binary_for", "export", "missing", "start"]
 
 
 def export(program: P4Program, folder: Path) -> None:
@@ -29,13 +26,11 @@ def missing() -> list[str]:
     return []
 
 
-@contextmanager
-def start(launch: Launch) -> Iterator[Running]:
-    binary = find_switch(launch.switch)
-    check_switch(binary, sources_for(launch.program).build_id)
-    with tempfile.TemporaryDirectory(prefix="p4vs-") as scratch:
-        datapath = Datapath(binary, Path(scratch, "p4info.binpb"), Path(scratch, "program.json"))
-        datapath.p4info.write_bytes(launch.program.p4info.SerializeToString(deterministic=True))
-        datapath.device_config.write_bytes(launch.program.device_config)
-        with start_datapath("t4p4s", datapath, launch) as running:
-            yield running
+def binary_for(program: P4Program, switch: Path | None) -> Path:
+    binary = find_switch(switch)
+    check_switch(binary, sources_for(program).build_id)
+    return binary
+
+
+def start(launch: Launch) -> AbstractContextManager[Running]:
+    return start_datapath("t4p4s", launch.binary or binary_for(launch.program, launch.switch), launch)

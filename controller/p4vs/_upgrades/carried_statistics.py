@@ -1,0 +1,51 @@
+"""The runtime's statistics, summed over all the datapaths that have served."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields, replace
+
+from p4vs._errors import DownError
+from p4vs._p4runtime.runtime_statistics import PortStatistics, RuntimeStatistics, read_runtime_statistics
+from p4vs._upgrades.lasting_client import LastingClient
+
+_PORT_COUNTS = [each.name for each in fields(PortStatistics) if each.name.startswith(("rx_", "tx_"))]
+
+
+def _added(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    return {name: one.get(name, 0) + other.get(name, 0) for name in {**other, **one}}
+
+
+def _port_sum(earlier: PortStatistics, now: PortStatistics) -> PortStatistics:
+    return replace(now, **{name: getattr(earlier, name) + getattr(now, name) for name in _PORT_COUNTS})
+
+
+def _sum(earlier: RuntimeStatistics, now: RuntimeStatistics) -> RuntimeStatistics:
+    drops = earlier.drops_by_port, now.drops_by_port
+    return replace(
+        now,
+        ports=[_port_sum(*pair) for pair in zip(earlier.ports, now.ports, strict=True)],
+        drops=_added(earlier.drops, now.drops),
+        hint_hits=earlier.hint_hits + now.hint_hits,
+        megaflow_probes=earlier.megaflow_probes + now.megaflow_probes,
+        drops_by_port={port: _added(*(each.get(port, {}) for each in drops)) for port in drops[0] | drops[1]},
+        books=_added({**earlier.books, "held": 0}, now.books),
+    )
+
+
+class CarriedStatistics:
+    def __init__(self, client: LastingClient) -> None:
+        self._client, self._in_order = client, threading.Lock()
+        self._earlier: RuntimeStatistics | None = None
+        self._latest = read_runtime_statistics(client)
+
+    def __call__(self) -> RuntimeStatistics:
+        """With no datapath, they are as they were last read."""
+        with self._client.readers.one_more(), self._in_order, suppress(DownError):
+            now = read_runtime_statistics(self._client)
+            self._latest = _sum(self._earlier, now) if self._earlier else now
+        return self._latest
+
+    def carry(self) -> None:
+        """Just before the client goes to another datapath, with its readers excluded."""
+        self._earlier = self()

@@ -1,0 +1,194 @@
+"""Keeps a datapath running under the controller: starts another when it dies, or when the user asks."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+from finsy.proto import p4r
+
+from p4vs._cache.datapath import MODIFY
+from p4vs._cache.messages import Messages
+from p4vs._conntrack.runtime_table import RuntimeTable
+from p4vs._errors import P4vsError
+from p4vs._p4runtime.client import Client
+from p4vs._switch.controller import Controller
+from p4vs._switch.inbox import Inbox
+from p4vs._targets.launch import Launch, Target
+from p4vs._upgrades.carried_statistics import CarriedStatistics
+from p4vs._upgrades.fit import Fit
+from p4vs._upgrades.instance import Instance
+from p4vs._upgrades.lasting_client import LastingClient
+from p4vs._upgrades.tables import Filling
+from p4vs._upgrades.upgrade import Pauses, Upgrade
+from p4vs_compiler.p4c import P4Program
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS = 0.1, 5
+STEADY_SECONDS = 10  # a datapath that lived this long did not fail to start
+TRIAL_SECONDS = 60  # after an upgrade, a crash within this time brings back the build before
+_DYING_SECONDS = 2
+_NO_CRASH = (0, -signal.SIGKILL, -signal.SIGTERM)
+
+
+class Supervisor:
+    """The first instance is the caller's to close."""
+
+    def __init__(self, target: Target, first: Instance, messages: Messages, inbox: Inbox, most_restarts: int) -> None:
+        self.instance, self.messages, self._target, self._inbox = first, messages, target, inbox
+        self.client = LastingClient(first.client, messages.megaflows.id)
+        self.statistics = CarriedStatistics(self.client)
+        self.restored_counters: list[p4r.Entity] = []
+        self.restarts = self.upgrades = 0
+        self.launch = replace(first.launch, binary=first.running.binary, is_again=True)
+        self._fit = Fit(first.launch.program, messages)
+        self._instances, self._stopping = {first}, threading.Event()
+        self._replacing = threading.Lock()
+        self._most_restarts, self._failures, self._started_at = most_restarts, 0, time.monotonic()
+        self._on_trial: tuple[Launch, float] | None = None  # what ran before, and until when it may come back
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._stopping.set()
+        if self.client.on_down:
+            for each in list(self._instances):
+                self.discard(each)
+
+    def watch(self, controller: Controller) -> None:
+        """Until this is called, the datapath's death is an error."""
+        assert isinstance(controller.connections, RuntimeTable)
+        self._controller, self._connections = controller, controller.connections
+        controller.connections.usage()  # so that there is an answer to fall back on
+        controller.statistics()
+        self.client.on_down = lambda: threading.Thread(target=self._recover, name="restart", daemon=True).start()
+
+    def on_controller(self, task: Callable[[], Result]) -> Result:
+        """From another thread, which waits for it."""
+        outcome = Future[Result]()
+
+        def run() -> None:
+            try:
+                outcome.set_result(task())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self._inbox.put(run)
+        return outcome.result()
+
+    def _take_packets(self, item: p4r.PacketIn | P4vsError) -> None:
+        """The end of a datapath that is not in use yet is for whoever started it to find."""
+        if not isinstance(item, P4vsError):
+            self._inbox.put(item)
+
+    def start(self, launch: Launch, returns_tickets: bool) -> Instance:
+        instance = Instance(self._target, launch, self._take_packets, returns_tickets)
+        self._instances.add(instance)
+        return instance
+
+    def discard(self, instance: Instance) -> None:
+        instance.discard()
+        self._instances.discard(instance)
+
+    def give_settings(self, client: Client, given: dict[tuple[int, int], int]) -> None:
+        self._connections.give_settings(client, given)
+
+    def use(self, instance: Instance) -> None:
+        """On the controller's thread, with the client's readers excluded."""
+        self.statistics.carry()
+        self.instance, self._started_at = instance, time.monotonic()
+        self.client.use(instance.client)
+
+    def upgrade(self, binary: Path, program: P4Program, source: Path | None) -> Pauses:
+        if not self._replacing.acquire(blocking=False):
+            raise P4vsError("the datapath is being upgraded or restarted already; try again when that is over")
+        try:
+            self._fit.check(program)
+            launch = replace(self.launch, binary=binary, program=program, source=source)
+            pauses = Upgrade(self).run(replace(launch, await_controller=False))
+            self._on_trial, self.launch = (self.launch, time.monotonic() + TRIAL_SECONDS), launch
+            self.upgrades += 1
+            log.info("upgraded the datapath; P4Runtime at %s", self.client.address)
+            return pauses
+        except P4vsError as error:
+            log.warning("the datapath was not upgraded: %s", error)
+            raise error.within(label="the datapath was not upgraded") from None
+        finally:
+            self._replacing.release()
+
+    def _recover(self) -> None:
+        with self._replacing, self._inbox.forwarding_errors():
+            if not self.client.is_down or self._stopping.is_set():  # an upgrade has just put another in its place
+                return
+            cause = self._bury()
+            while self._failures < self._most_restarts:
+                delay = self._failures and min(
+                    FIRST_DELAY_SECONDS * 2 ** min(self._failures - 1, 16), LONGEST_DELAY_SECONDS
+                )
+                self._failures += 1
+                log.warning("starting the target again in %g s, since %s", delay, cause)
+                if self._stopping.wait(delay):
+                    return
+                try:
+                    self._restart()
+                    return
+                except P4vsError as error:
+                    cause = f"it did not start: {error}"
+            tries = (
+                f"gave up after {self._failures} restart{'s' * (self._failures > 1)} in a row: "
+                if self._failures
+                else ""
+            )
+            raise P4vsError(tries + cause)
+
+    def _bury(self) -> str:
+        """Returns the cause."""
+        process, now = self.instance.running.process, time.monotonic()
+        ended = process.wait(_DYING_SECONDS)
+        self.instance.kill()
+        cause = f"the {process.name} target {process.ending() if ended else 'stopped answering'}"
+        self.discard(self.instance)
+        if now - self._started_at >= STEADY_SECONDS:
+            self._failures = 0
+        if self._on_trial and now < self._on_trial[1] and not (ended and process.status in _NO_CRASH):
+            log.warning("the upgraded datapath has failed, so the build before it comes back")
+            self.launch, self._on_trial = self._on_trial[0], None
+        return cause
+
+    def _restart(self) -> None:
+        if self.launch.binary and not self.launch.binary.exists():  # the cache of builds was emptied
+            self.launch = replace(self.launch, binary=None)
+        instance = self.start(self.launch, returns_tickets=False)
+        try:
+            megaflows = self.on_controller(partial(self._refill, instance))
+        except P4vsError:
+            instance.kill()
+            self.discard(instance)
+            raise
+        log.info("restarted the target with %d megaflows; P4Runtime at %s", megaflows, self.client.address)
+
+    def _refill(self, instance: Instance) -> int:
+        """Returns its megaflows. It reads no port until its client returns tickets."""
+        cache, filling = self._controller.cache, Filling(instance.client, instance.launch.program.p4info)
+        while not cache.repairs.are_done:
+            cache.work()
+        filling.from_records(cache, self.client.mirror)
+        with self.client.readers.excluded():
+            self.restored_counters = self.client.mirror.counters()
+            filling.write(MODIFY, self.restored_counters)
+            self.give_settings(instance.client, {})
+            instance.client.start_returning_tickets()
+            cache.counters.start_afresh()
+            self.use(instance)
+        self.restarts += 1
+        return cache.megaflows.entry_count

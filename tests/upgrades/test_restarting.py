@@ -1,0 +1,77 @@
+"""`run` starts a datapath that has died again, and fills it from its own records."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from tests.openflow.support import until
+from tests.support.hosts import copies_a_file
+from tests.upgrades.support import (
+    Conversation,
+    client_and_server,
+    kill_datapath,
+    live_switch,
+    never_less,
+    ofctl,
+    statistics,
+    strict_nat,
+)
+
+_NULL_PORT = ("1=dpdk:net_null0,no-rx=1",)
+
+
+@pytest.mark.parametrize("budget", [0, 1000], ids=["learned", "compiled"])
+def test_kill_9_of_the_datapath_costs_only_its_connections(network, tmp_path, budget):
+    client, _ = client_and_server(network)
+    (tmp_path / "meters.txt").write_text("meter=1,pktps,bands=type=drop,rate=1000000\n")
+    rules = strict_nat().replace("+est,actions=", "+est,actions=meter:1,")
+    with live_switch(network, tmp_path, rules, f"--compile-budget={budget}", "--max-idle=600000") as switch:
+        switch.call("dpctl/ct-set-limits", "zone=7,limit=9")
+        ofctl(switch, "add-flow", "priority=20,udp,tp_dst=9,actions=drop")
+        assert Conversation(network, client).goes_on() and client.pings("10.0.0.2")
+        for _ in range(3):
+            before, counted = statistics(switch), _packets_by_rule(switch)
+            kill_datapath(switch)
+            assert "was killed by 'Killed'" in switch.until("starting the target again")
+            assert int(re.search(r"with (\d+) megaflows", switch.until("restarted"))[1]) >= before["megaflows"] > 0
+            assert switch.call("audit")
+            never_less(before, statistics(switch))
+            assert client.pings("10.0.0.2")
+            assert all(old <= new for old, new in zip(counted, _packets_by_rule(switch), strict=True))
+            assert sum(_packets_by_rule(switch)) > sum(counted)
+        assert "zone=7,limit=9" in switch.call("dpctl/ct-get-limits")
+        assert "tp_dst=9" in ofctl(switch, "dump-flows")
+        assert Conversation(network, client).goes_on()
+
+
+def _packets_by_rule(switch):
+    return list(map(int, re.findall(r"n_packets=(\d+)", ofctl(switch, "dump-flows"))))
+
+
+def test_rules_change_while_there_is_no_datapath_and_an_interface_may_have_gone(network, tmp_path):
+    one, two, _ = (network.add_host(number) for number in (1, 2, 3))
+    ports = ("1=port1", "2=port2", "3=port3", f"4=dpdk:net_pcap0,tx_pcap={tmp_path}/out/sent.pcap")
+    (tmp_path / "out").mkdir()
+    with live_switch(network, tmp_path, "in_port=1,actions=3\nin_port=2,actions=1\n", ports=ports) as switch:
+        assert not one.pings("10.0.0.2", "-c1")
+        (tmp_path / "out").rename(tmp_path / "away")  # so that port 4 cannot open
+        network.switch.run("ip", "link", "delete", "port3")
+        kill_datapath(switch)
+        assert "port 4" in switch.until("it did not start")
+        ofctl(switch, "mod-flows", "--bundle", "in_port=1,actions=2")
+        assert statistics(switch)["packets"] > 0
+        (tmp_path / "away").rename(tmp_path / "out")
+        switch.until("restarted")
+        assert until(lambda: one.pings("10.0.0.2")) and copies_a_file(one, two, "10.0.0.2", size=1 << 16)
+        assert switch.call("audit")
+
+
+def test_it_gives_up_at_the_limit(network, tmp_path):
+    with live_switch(network, tmp_path, "actions=drop\n", "--max-restarts=1", ports=_NULL_PORT, status=1) as switch:
+        kill_datapath(switch)
+        switch.until("restarted")
+        os.kill(switch.datapath_pid(), signal.SIGSEGV)
+        assert "gave up after 1 restart in a row: the dpdk target" in switch.until("p4vs: error: ")
+        switch.process.wait(60)
