@@ -53,15 +53,20 @@ class Runtime:
         includes = [f"-I{folder}" for folder in folders]
         return self._step(source, flags + tools.extra_flags, includes, with_headers(source, folders))
 
-    def server_steps(self) -> list[Step]:
+    def _cxx_step(self, source: Path, flags: list[str], *inputs: set[Path]) -> Step:
         base = [*self.tools.cxx, "-std=gnu++17", "-O1", *self.tools.grpc_flags]
         includes = ["-isystem", str(self._stubs), *(f"-I{folder}" for folder in self._folders)]
-        stubs = [self._stubs / f"{name}.pb.cc" for name in (*PROTOS, f"{PROTOS[0]}.grpc")]
-        flags = [*base, *_WARNINGS, "-Wno-deprecated-declarations", *self.tools.extra_flags]
-        return [self._step(source, [*base, "-w"], includes, self._stubs.name) for source in stubs] + [
-            self._step(source, flags, includes, self._stubs.name, with_headers(source, self._folders))
-            for source in sorted((RUNTIME / "p4runtime").glob("*.cc"))
-        ]
+        return self._step(source, base + flags, includes, self._stubs.name, *inputs)
+
+    def cxx_step(self, source: Path, *more_flags: str) -> Step:
+        flags = [*_WARNINGS, "-Wno-deprecated-declarations", *self.tools.extra_flags, *more_flags]
+        return self._cxx_step(source, flags, with_headers(source, self._folders))
+
+    def stub_steps(self) -> list[Step]:
+        return [self._cxx_step(self._stubs / f"{name}.pb.cc", ["-w"]) for name in (*PROTOS, f"{PROTOS[0]}.grpc")]
+
+    def server_steps(self) -> list[Step]:
+        return [*self.stub_steps(), *map(self.cxx_step, sorted((RUNTIME / "p4runtime").glob("*.cc")))]
 
     def generate_stubs(self) -> None:
         if reuse(self._stubs):
