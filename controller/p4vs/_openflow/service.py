@@ -40,6 +40,7 @@ class Service:
         self._servers: dict[socket.socket, Listener] = {}
         self._connections: dict[Connection, tuple[Dialer | None, float]] = {}  # with who made it, and when
         self._last_controlled = agent.switch.clock()
+        self.dialer_count, self.seconds_waited = len(options.controllers), 0.0
 
     def __enter__(self) -> Self:
         try:
@@ -68,7 +69,8 @@ class Service:
         for connection in self._connections:
             self._watch(connection.stream, connection.events)
         ready = {key.fileobj: events for key, events in self._selector.select(max(timeout, 0))}
-        now = self._agent.switch.clock()
+        before, now = now, self._agent.switch.clock()
+        self.seconds_waited += (now - before) * (timeout > 0)
         for server, listener in self._servers.items():
             if server in ready and (stream := listener.accept(server)):
                 self._admit(stream, listener, now)

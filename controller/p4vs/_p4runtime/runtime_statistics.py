@@ -35,6 +35,8 @@ class RuntimeStatistics:
     # By the ingress port in the P4 program. A reason of the program's own is the number of its event.
     drops_by_port: dict[int, dict[str, int]] = field(default_factory=dict)
     books: dict[str, int] = field(default_factory=dict)  # empty on a target that keeps none
+    entries: dict[str, int] = field(default_factory=dict)  # by table
+    process: dict[str, float] = field(default_factory=dict)
 
     @property
     def received(self) -> int:
@@ -58,4 +60,6 @@ def read_runtime_statistics(client: Client) -> RuntimeStatistics:
         int(content["tables"].get("megaflow", {}).get("probes", 0)),
         {int(port): _whole(counts) for port, counts in content.get("drops_by_port", {}).items()},
         _whole(content.get("books", {})),
+        {name: int(table["entries"]) for name, table in content["tables"].items()},
+        content.get("process", {}),
     )
