@@ -45,7 +45,7 @@ def fuzz(target: str, folder: Path, captures: list[Path], options: list[str]) ->
     defaults.append("-entropic=0")  # with this many edges, its bookkeeping takes a third of the time
     profile.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        command = [datapath.binary, *own, "--", *_DPDK, "---", *defaults, *options, *inputs]
+        command = [str(datapath.binary), *own, "--", *_DPDK, "---", *defaults, *options, *inputs]
         status = subprocess.run(command, env=environment | {"RUNTIME_DIRECTORY": scratch}).returncode
     if inputs:
         _print_coverage(datapath.binary, profile)
