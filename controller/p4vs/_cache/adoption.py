@@ -48,6 +48,7 @@ def adopt(cache: Cache, leftovers: Leftovers, before_writing: Callable[[], objec
     adoption.put_in_compiled(compiled)
     adoption.keep_learned(learned)
     adoption.remove_the_rest()
+    cache.remove(cache.admission.excess())
     cache.meters.remove_leftovers()
     cache.leave_room_for_compiled()
     cache.is_waiting = False
