@@ -12,6 +12,7 @@ from p4vs_compiler.program import Json
 from p4vs_compiler.storage import Storage
 
 _MATCH_KINDS = {"exact": "EXACT", "lpm": "LPM", "ternary": "TERNARY", "optional": "TERNARY"}
+_PORT_NAME, _INGRESS_PORT, _MOST_PORT_BITS = "in_port", ["standard_metadata", "ingress_port"], 16
 
 
 def _is_plain_call(table: Json, storage: Storage) -> bool:
@@ -77,6 +78,15 @@ class Table:
                 raise CompileError(f"table {self.name}: @p4vs_hold_by names '{field}', which is not in its key")
         return self.key.pack(-(name in fields) for name in self._key_names)
 
+    def _port_place(self) -> tuple[int, int]:
+        """The word of the key that has the packet's port, and its bits there. The runtime partitions by them."""
+        for member, name, part in zip(self.key.members, self._key_names, self.json["key"], strict=True):
+            is_port = name == _PORT_NAME or part["target"] == _INGRESS_PORT
+            if is_port and member.bits <= _MOST_PORT_BITS and self.kind != "EXACT":
+                word, shift = divmod(8 * member.offset, 64)
+                return word, (1 << member.bits) - 1 << shift
+        return 0, 0
+
     def key_words(self, code: Expressions) -> list[str]:
         """C for each word of the key. Built in registers, a word can be hashed with no wait for a store."""
         terms: list[list[str]] = [[] for _ in range(self.key.words)]
@@ -128,6 +138,7 @@ class Table:
         arrays += c_text.block(f"static const struct p4_constant_entry {name}_entries[] =", entries, "};")
         if "default_entry" not in self.json:
             raise UnsupportedError("a table with no default action", f"table {self.name}")
+        port_word, port_mask = self._port_place()
         members = {
             "name": c_text.string(self.name),
             "kind": f"P4_MATCH_{self.kind}",
@@ -140,6 +151,8 @@ class Table:
             "data_words": self.data_words,
             "has_direct": int(self.has_direct),
             "memoized": int(self.memoized),
+            "port_word": port_word,
+            "port_mask": c_text.literal(port_mask, 64),
             "default_call": self._call(self.json["default_entry"]),
             "constant_entries": f"{name}_entries",
             "constant_entry_count": len(entries),

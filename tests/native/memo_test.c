@@ -31,6 +31,17 @@ static struct rule {
 static struct p4_table table;
 static u64 flows[FLOWS][WORDS], seed = 1, writes;
 
+static struct memo *memo(void) {
+    const struct search_order *order = P4_ACQUIRE(table.partitions[ANY_PORT].order);
+    return order ? order->memo : NULL;
+}
+
+static void keep_awake(void) {
+    struct memo *present = memo();
+    if (present)
+        present->account = (struct memo_account){0};
+}
+
 static u64 below(u64 limit) {
     return next_random(&seed) % limit;
 }
@@ -85,7 +96,7 @@ static void check_burst(u32 packets, unsigned first_flow, unsigned spread) {
     for (unsigned k = 0; k < P4_BURST; k++)
         keys[k] = flows[(first_flow + k % spread) % FLOWS];
     u32 missed = p4_table_lookup_burst(&table, keys, packets, found);
-    CHECK(!(missed & ~packets) && !(missed & table.memo->last_hits));
+    CHECK(!(missed & ~packets) && !(missed & table.recalled));
     P4_FOR_EACH_BIT(k, packets) {
         check_result(keys[k], found[k], missed >> k & 1);
     }
@@ -99,7 +110,6 @@ static void check_all_flows(void) {
 static void start_afresh(void) {
     CHECK(p4_table_reset(&table));
     memset(rules, 0, sizeof rules);
-    table.memo->account = (struct memo_account){0};
 }
 
 // The top rules widen the key past a cache line, and then let it narrow again.
@@ -107,10 +117,8 @@ static void agrees_with_a_linear_search(void) {
     for (unsigned round = 0; round < 12; round++) {
         if (round % 4 == 0)
             start_afresh();
-        u64 hits = table.memo->hits;
-        table.memo->account = (struct memo_account){0};
-        if (round == 5) // so that slots collide
-            table.memo->slot_count = 64;
+        u64 hits = table.memo_hits;
+        keep_awake();
         for (unsigned step = 0; step < 1500; step++) {
             struct rule *rule = &rules[below(4) && step > STILL_RULES ? STILL_RULES + below(20) : below(RULES)];
             if (!below(4))
@@ -121,14 +129,16 @@ static void agrees_with_a_linear_search(void) {
                 replace_rule(rule, 1 + below(40), 3);
             else
                 replace_rule(rule, TOP_PRIORITY, round % 4 == 2 && rule < rules + STILL_RULES + 20 ? WORDS : 3);
+            if (round == 5) // so that slots collide
+                memo()->slot_count = 64;
             if (below(2))
                 check_burst(next_random(&seed), below(FLOWS), 1 + below(P4_BURST));
             p4_table_reorder(&table);
             rcu_reclaim();
         }
-        CHECK(table.memo->hits > hits);
-        CHECK(table.order->memo_key.word_count == (round % 4 == 2 ? WORDS : 3));
-        table.memo->slot_count = MEMO_BYTES / table.memo->slot_bytes;
+        CHECK(table.memo_hits > hits);
+        CHECK(memo()->key.word_count == (round % 4 == 2 ? WORDS : 3));
+        memo()->slot_count = memo()->bytes / memo()->slot_bytes;
     }
 }
 
@@ -140,12 +150,12 @@ static void insertions_force_no_search(void) {
     rules[RULES - 1] = (struct rule){.priority = 1, .data = ++writes, .present = true};
     CHECK(p4_table_insert(&table, (struct p4_match){nothing, nothing, 1}, (struct p4_call){0, &writes}) == P4_OK);
     check_all_flows();
-    u32 searches = table.memo->account.searches;
+    u32 searches = memo()->account.searches;
     for (unsigned r = STILL_RULES + 1; r < RULES - 1; r++) {
         replace_rule(&rules[r], TOP_PRIORITY, 3);
         check_all_flows();
     }
-    CHECK(table.memo->account.searches == searches);
+    CHECK(memo()->account.searches == searches);
 }
 
 static void look_up_numbers(u64 count, u64 distinct) {
@@ -173,13 +183,13 @@ static void is_used_only_while_it_pays(void) {
     start_afresh();
     insert_number(0, 1, 1);
     look_up_numbers(1 << 20, 100);
-    CHECK(table.memo->account.windows_to_rest);
+    CHECK(memo()->account.windows_to_rest);
     for (unsigned bit = 1; bit < 8; bit++)
         insert_number(1u << bit, ~0xffull | 1u << bit, 2);
     look_up_numbers(1 << 20, 100);
-    CHECK(!table.memo->account.windows_to_rest);
+    CHECK(!memo()->account.windows_to_rest);
     look_up_numbers(1 << 20, UINT64_MAX);
-    CHECK(table.memo->account.windows_to_rest);
+    CHECK(memo()->account.windows_to_rest);
 }
 
 // Keys match a catch-all, and at times an entry whose data is the key.
@@ -194,7 +204,7 @@ static void *read_while_entries_churn(void *unused) {
         keys[k][0] = k + 1, pointers[k] = keys[k];
     rcu_reader_online();
     while (!P4_ACQUIRE(race_over)) {
-        table.memo->account = (struct memo_account){0};
+        keep_awake();
         u64 was_published = P4_ACQUIRE(published);
         CHECK(p4_table_lookup_burst(&table, pointers, UINT32_MAX, found) == 0);
         for (unsigned k = 0; k < P4_BURST; k++)

@@ -90,12 +90,13 @@ static void count_visit(void *count, struct p4_match match P4_UNUSED, const stru
     ++*(u32 *)count;
 }
 
-static void agrees_with_a_linear_search(void) {
+static void agrees_with_a_linear_search(const struct p4_table_info *info, u64 steps) {
     static struct p4_table table;
-    CHECK(p4_table_init(&table, &ternary));
+    CHECK(p4_table_init(&table, info));
+    memset(rules, 0, sizeof rules);
     make_rules();
     u32 present = 0, visited = 0, refused = 0;
-    for (u64 step = 1; step <= 30000; step++) {
+    for (u64 step = 1; step <= steps; step++) {
         struct rule *rule = &rules[next_random(&seed) % RULES];
         struct p4_call call = {0, &step};
         if (step / 5000 % 2 && next_random(&seed) % 16) { // it fills, then drains
@@ -119,7 +120,7 @@ static void agrees_with_a_linear_search(void) {
         rcu_reclaim();
     }
     p4_table_visit(&table, count_visit, &visited);
-    CHECK(visited == present && table.count == present && refused && table.memo->hits);
+    CHECK(visited == present && table.count == present && refused && !table.memo_hits == !info->memoized);
     CHECK(p4_table_reset(&table) && p4_table_is_empty(&table));
 }
 
@@ -185,7 +186,14 @@ static void a_reader_never_loses_an_entry_that_stays(void) {
 
 int main(void) {
     CHECK(rcu_init());
-    agrees_with_a_linear_search();
+    agrees_with_a_linear_search(&ternary, 30000);
+    // Some masks have all of this port, some a part and some none.
+    static struct p4_table_info partitioned = ternary, searched = ternary;
+    partitioned.port_word = searched.port_word = 1;
+    partitioned.port_mask = searched.port_mask = 3;
+    searched.memoized = false;
+    agrees_with_a_linear_search(&partitioned, 12000);
+    agrees_with_a_linear_search(&searched, 7000);
     a_reader_never_loses_an_entry_that_stays();
     rcu_reclaim();
     puts("passed");

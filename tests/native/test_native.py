@@ -15,6 +15,8 @@ TABLES = [f"tables/{path.name}" for path in (RUNTIME / "tables").glob("*.c") if 
 NEEDS = {
     "table_test": TABLES,
     "memo_test": TABLES,
+    "ports_test": TABLES,
+    "shortcuts_test": TABLES,
     "connections_test": [
         "conntrack/connections.c",
         "conntrack/expectations.c",

@@ -79,9 +79,9 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
         const p4_table &table = p4_tables[i];
         SetNumbers(Field(tables, table.info->name).mutable_struct_value(),
                    {{"entries", table.count},
-                    {"masks", table.order->count},
+                    {"masks", p4_table_mask_count(&table)},
                     {"probes", P4_PEEK(table.probes)},
-                    {"hint_hits", table.memo ? P4_PEEK(table.memo->hits) : 0}});
+                    {"hint_hits", P4_PEEK(table.memo_hits)}});
     }
     return ReplyWith(std::vector<Struct>{all}, [](const Struct &content, const AddEntity &add) {
         rt::ExternEntry *entry = add()->mutable_extern_entry();

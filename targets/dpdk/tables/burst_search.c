@@ -74,7 +74,7 @@ u32 burst_search(const struct search_order *order, const p4_word *const keys[], 
                  const struct p4_entry *found[], u64 *probes) {
     u32 pending = packets; // a later subtable could still matter to these
     u32 unmatched = packets, misses = 0;
-    for (u32 step = 0; step < order->count && pending; step++) {
+    for (u32 step = 0; order && step < order->count && pending; step++) {
         struct subtable *subtable = order->steps[step].subtable;
         const struct p4_entry *entries[P4_BURST];
         u32 matched = burst_probe(subtable, keys, pending, entries), settled = 0;

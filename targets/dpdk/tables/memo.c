@@ -1,47 +1,89 @@
 #include "memo.h"
 
+#include "rcu.h"
+
+#include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE_BYTES = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
-// Slots cost memory only once they are used.
-struct memo *memo_create(void) {
-    u8 *memory = mmap(NULL, HUGE_PAGE_BYTES + MEMO_BYTES + sizeof(struct memo), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
+// It costs memory only where it is used.
+static void *map_zeros(size_t bytes) {
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static size_t mapped_bytes(u32 bytes) {
+    return bytes + sizeof(struct memo) + (bytes == LARGE_MEMO_BYTES ? HUGE_PAGE_BYTES : 0);
+}
+
+struct memo *memo_create(const struct memo_key *key, unsigned key_offset, u32 bytes) {
+    u8 *mapping = map_zeros(mapped_bytes(bytes)), *slots = mapping;
+    if (!mapping)
         return NULL;
-    memory += -(uintptr_t)memory % HUGE_PAGE_BYTES;
-    madvise(memory, MEMO_BYTES, MADV_HUGEPAGE);
-    struct memo *memo = (struct memo *)(memory + MEMO_BYTES);
-    memo->slots = memory;
+    if (bytes == LARGE_MEMO_BYTES) {
+        slots += -(uintptr_t)slots % HUGE_PAGE_BYTES;
+        madvise(slots, bytes, MADV_HUGEPAGE);
+        memset(slots, 0, bytes); // so that the page faults are not the forwarding core's
+    }
+    u32 lines = (sizeof(struct p4_entry) + 8 * (key_offset + key->word_count) + CACHE_LINE - 1) / CACHE_LINE;
+    struct memo *memo = (struct memo *)(slots + bytes);
+    *memo = (struct memo){.slots = slots,
+                          .slot_bytes = lines * CACHE_LINE,
+                          .slot_count = bytes / CACHE_LINE / lines,
+                          .key = *key,
+                          .bytes = bytes,
+                          .mapping = mapping};
     return memo;
 }
 
-u32 memo_free_source(const struct memo *memo) {
+static void unmap(void *memory) {
+    const struct memo *memo = memory;
+    munmap(memo->mapping, mapped_bytes(memo->bytes));
+}
+
+void memo_retire(struct memo *memo) {
+    if (memo)
+        rcu_retire_with(memo, unmap);
+}
+
+struct memo_log *memo_log_create(void) {
+    struct memo_log *log = map_zeros(sizeof *log);
+    if (log)
+        log->generation = 1;
+    return log;
+}
+
+void memo_log_free(struct memo_log *log) {
+    if (log)
+        munmap(log, sizeof *log);
+}
+
+u32 memo_free_source(const struct memo_log *log) {
     u32 source = 0;
-    while (memo && source < MEMO_SOURCES - 1 && memo->sources[source].subtable)
+    while (log && source < MEMO_SOURCES - 1 && log->sources[source].subtable)
         source++;
     return source;
 }
 
-static void advance(struct memo *memo, u64 *last_change) {
-    P4_PUBLISH(*last_change, memo->generation + 1);
-    P4_PUBLISH(memo->generation, memo->generation + 1);
+static void advance(struct memo_log *log, u64 *last_change) {
+    P4_PUBLISH(*last_change, log->generation + 1);
+    P4_PUBLISH(log->generation, log->generation + 1);
 }
 
-void memo_note_insertion(struct memo *memo, const struct subtable *subtable) {
-    if (!memo)
+void memo_note_insertion(struct memo_log *log, const struct subtable *subtable) {
+    if (!log)
         return;
-    P4_PUBLISH(memo->sources[subtable->source].subtable, subtable);
-    advance(memo, &memo->sources[subtable->source].last_insertion);
+    P4_PUBLISH(log->sources[subtable->source].subtable, subtable);
+    advance(log, &log->sources[subtable->source].last_insertion);
 }
 
-void memo_note_removal(struct memo *memo, const struct subtable *subtable) {
-    if (memo)
-        advance(memo, &memo->sources[subtable->source].last_removal);
+void memo_note_removal(struct memo_log *log, const struct subtable *subtable) {
+    if (log)
+        advance(log, &log->sources[subtable->source].last_removal);
 }
 
-void memo_forget_source(struct memo *memo, const struct subtable *subtable) {
-    if (memo && memo->sources[subtable->source].subtable == subtable)
-        P4_PUBLISH(memo->sources[subtable->source].subtable, NULL);
+void memo_forget_source(struct memo_log *log, const struct subtable *subtable) {
+    if (log && log->sources[subtable->source].subtable == subtable)
+        P4_PUBLISH(log->sources[subtable->source].subtable, NULL);
 }

@@ -3,6 +3,7 @@
 #include "memo_lookup.h"
 
 #include "burst_search.h"
+#include "table_lookup.h"
 
 #include <string.h>
 
@@ -14,6 +15,7 @@ static const double COST_TO_RECALL = 1.2, COST_TO_REMEMBER = 3;
 
 struct recall {
     struct p4_table *table;
+    const struct partition *partition;
     struct memo *memo;
     const struct search_order *order;
     u64 generation; // read before all else, so no older than what the burst sees
@@ -32,19 +34,8 @@ static struct p4_entry *slot_of(const struct memo *memo, u32 hash, bool second) 
     return slot_at(memo->slots, memo->slot_bytes, memo->slot_count, second ? hash * 0x9e3779b1u : hash);
 }
 
-static bool is_empty(const struct recall *recall, const struct p4_entry *slot) {
-    return slot->stamp < recall->order->memo_key.since;
-}
-
-// An old slot is empty by its stamp, but only as long as stamps stay where they are.
-static void fit_slots(struct memo *memo, unsigned words) {
-    u32 bytes = (sizeof(struct p4_entry) + 8 * words + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    if (P4_LIKELY(bytes == memo->slot_bytes))
-        return;
-    if (memo->slot_bytes)
-        memset(memo->slots, 0, MEMO_BYTES);
-    memo->slot_bytes = bytes;
-    memo->slot_count = MEMO_BYTES / bytes;
+static bool is_empty(const struct p4_entry *slot) {
+    return !slot->stamp;
 }
 
 P4_INLINE void prefetch_slot(const struct p4_entry *slot, u32 bytes) {
@@ -62,7 +53,7 @@ P4_INLINE u32 find_slots(struct recall *restrict recall, u32 *plain, unsigned wo
     const u32 slot_bytes = memo->slot_bytes, slot_count = memo->slot_count, key_offset = recall->key_offset;
     const u64 generation = recall->generation;
     struct unrolled_mask mask;
-    unroll_mask(&mask, recall->order->memo_key.words, words);
+    unroll_mask(&mask, recall->memo->key.words, words);
 
     P4_FOR_EACH_BIT(i, recall->packets) {
         recall->hashes[i] = hash_masked(mask.words, words, keys[i]);
@@ -75,7 +66,7 @@ P4_INLINE u32 find_slots(struct recall *restrict recall, u32 *plain, unsigned wo
         unusual |= (u32)(((found[i]->stamp ^ generation) | found[i]->is_miss) != 0) << i;
     }
     P4_FOR_EACH_BIT(i, unusual & ~elsewhere) {
-        elsewhere |= (u32)is_empty(recall, found[i]) << i;
+        elsewhere |= (u32)is_empty(found[i]) << i;
     }
     P4_FOR_EACH_BIT(i, elsewhere) {
         found[i] = slot_of(memo, recall->hashes[i], true);
@@ -84,7 +75,7 @@ P4_INLINE u32 find_slots(struct recall *restrict recall, u32 *plain, unsigned wo
     unusual &= ~elsewhere;
     P4_FOR_EACH_BIT(i, elsewhere) {
         bool same = same_key(&mask, keys[i], found[i]->words + key_offset, words);
-        absent |= (u32)(!same || is_empty(recall, found[i])) << i;
+        absent |= (u32)(!same || is_empty(found[i])) << i;
         unusual |= (u32)(found[i]->stamp != generation || found[i]->is_miss) << i;
     }
     *plain = recall->packets & ~absent & ~unusual;
@@ -97,11 +88,11 @@ static u32 check_removals(struct recall *recall, u32 stale) {
     u32 lost = 0;
     P4_FOR_EACH_BIT(i, stale) {
         const struct p4_entry *copy = recall->found[i];
-        const struct memo_source *source = &recall->memo->sources[copy->source];
+        const struct memo_source *source = &recall->partition->log->sources[copy->source];
         if (P4_ACQUIRE(source->last_removal) <= copy->stamp)
             continue;
         const struct subtable *subtable = P4_ACQUIRE(source->subtable);
-        if (P4_ACQUIRE(recall->table->order) != recall->order) // it may be new, with bits that the key lacks
+        if (P4_ACQUIRE(recall->partition->order) != recall->order) // it may be new, with bits that the key lacks
             subtable = NULL;
         recall->found[i] = subtable ? subtable_find(subtable, recall->keys[i]) : NULL;
         lost |= (u32)(!recall->found[i] || recall->found[i]->priority < copy->priority) << i;
@@ -120,13 +111,14 @@ static void check_insertions(struct recall *recall, u32 stale, const u64 stamps[
     }
     for (u32 at = 0; at < order->count && order->steps[at].max_priority > lowest; at++) {
         const struct search_step *step = &order->steps[at];
-        u64 last_insertion = P4_ACQUIRE(recall->memo->sources[step->source].last_insertion);
+        u64 last_insertion = P4_ACQUIRE(recall->partition->log->sources[step->source].last_insertion);
         if (last_insertion <= oldest)
             continue;
         u32 doubted = 0;
         P4_FOR_EACH_BIT(i, stale) {
             doubted |= (u32)((stamps[i] < last_insertion) & (found[i]->priority < step->max_priority)) << i;
         }
+        p4_table_count_probes(recall->table, __builtin_popcount(doubted));
         P4_FOR_EACH_BIT(i, burst_probe(step->subtable, recall->keys, doubted, entries)) {
             found[i] = entries[i]->priority > found[i]->priority ? entries[i] : found[i];
         }
@@ -174,33 +166,34 @@ static u32 refresh(struct recall *recall, u32 stale) {
 }
 
 static void remember(struct recall *recall, unsigned i) {
-    const struct memo_key *key = &recall->order->memo_key;
+    const struct memo_key *key = &recall->memo->key;
     struct p4_entry *slots[2];
     u64 words[MOST_MASK_WORDS];
     for (unsigned word = 0; word < key->word_count; word++)
         words[word] = recall->keys[i][key->words[word].index] & key->words[word].mask;
     for (unsigned choice = 0; choice < 2; choice++) {
         slots[choice] = slot_of(recall->memo, recall->hashes[i], choice);
-        if (!is_empty(recall, slots[choice]) &&
-            !memcmp(slots[choice]->words + recall->key_offset, words, 8 * key->word_count))
+        if (!is_empty(slots[choice]) && !memcmp(slots[choice]->words + recall->key_offset, words, 8 * key->word_count))
             return; // from an earlier packet of the burst
     }
-    struct p4_entry *slot = is_empty(recall, slots[0])   ? slots[0]
-                            : is_empty(recall, slots[1]) ? slots[1]
-                                                         : slots[__builtin_parity(++recall->memo->evictions)];
+    struct p4_entry *slot = slots[!is_empty(slots[0])];
+    if (!is_empty(slot)) {
+        P4_ADD(recall->memo->evictions, 1);
+        slot = slots[__builtin_parityll(recall->memo->evictions)];
+    }
     if (is_in_use(recall, slot))
         return;
     copy_entry(recall, slot, recall->found[i]);
     memcpy(slot->words + recall->key_offset, words, 8 * key->word_count);
 }
 
-static u32 search(struct p4_table *table, const struct search_order *order, const p4_word *const keys[], u32 packets,
-                  const struct p4_entry *found[]) {
+static u32 search(struct p4_table *table, const struct search_order *order, struct memo_account *account,
+                  const p4_word *const keys[], u32 packets, const struct p4_entry *found[]) {
     u64 probes = 0;
     u32 missed = burst_search(order, keys, packets, found, &probes);
-    table->memo->account.searches += __builtin_popcount(packets);
-    table->memo->account.probes += probes;
-    P4_ADD(table->probes, probes);
+    account->searches += __builtin_popcount(packets);
+    account->probes += probes;
+    p4_table_count_probes(table, probes);
     return missed;
 }
 
@@ -214,9 +207,9 @@ static __attribute__((noinline)) u32 finish_the_rest(struct recall *recall, u32 
     P4_FOR_EACH_BIT(i, known & ~plain) {
         missed |= (u32)recall->found[i]->is_miss << i;
     }
-    recall->memo->last_hits = known & ~missed;
+    recall->table->recalled |= known & ~missed;
     u32 unknown = recall->packets & ~known;
-    missed |= search(recall->table, recall->order, recall->keys, unknown, recall->found);
+    missed |= search(recall->table, recall->order, &recall->memo->account, recall->keys, unknown, recall->found);
     P4_FOR_EACH_BIT(i, unknown) {
         if (recall->found[i])
             remember(recall, i);
@@ -237,32 +230,33 @@ static void close_window(struct memo_account *account) {
     account->lookups = account->searches = account->probes = 0;
 }
 
-u32 memo_lookup(struct p4_table *table, const p4_word *const keys[], u32 packets, const struct p4_entry *found[]) {
-    struct memo *memo = table->memo;
+u32 memo_lookup(struct p4_table *table, const struct partition *partition, const p4_word *const keys[], u32 packets,
+                const struct p4_entry *found[]) {
     struct recall recall;
-    recall.generation = P4_ACQUIRE(memo->generation);
-    recall.order = P4_ACQUIRE(table->order);
-    const struct memo_key *key = &recall.order->memo_key;
+    recall.generation = P4_ACQUIRE(partition->log->generation);
+    recall.order = P4_ACQUIRE(partition->order);
+    struct memo *memo = recall.order ? recall.order->memo : NULL;
+    if (P4_UNLIKELY(!memo))
+        return search(table, recall.order, &(struct memo_account){0}, keys, packets, found);
 
     // A window's last burst is searched in any case, to show what the memo saves.
+    P4_ADD(memo->lookups, __builtin_popcount(packets));
     bool closes_window = (memo->account.lookups += __builtin_popcount(packets)) >= WINDOW;
-    if (closes_window || memo->account.windows_to_rest || !key->word_count || recall.generation < key->since) {
-        u32 missed = search(table, recall.order, keys, packets, found);
+    if (closes_window || memo->account.windows_to_rest) {
+        u32 missed = search(table, recall.order, &memo->account, keys, packets, found);
         if (closes_window)
             close_window(&memo->account);
-        memo->last_hits = 0;
         return missed;
     }
 
     recall.table = table;
+    recall.partition = partition;
     recall.memo = memo;
-    recall.key_offset = table->info->data_words + table->info->has_direct;
-    recall.packets = memo->last_hits = packets;
+    recall.key_offset = p4_table_key_offset(table);
+    recall.packets = packets;
     recall.keys = keys;
     recall.found = found;
-    fit_slots(memo, recall.key_offset + key->word_count);
-    u32 plain, known = WITH_UNROLLED_WORDS(key->word_count, find_slots, &recall, &plain);
-    u32 missed = plain == packets ? 0 : finish_the_rest(&recall, known, plain);
-    P4_ADD(memo->hits, __builtin_popcount(memo->last_hits));
-    return missed;
+    u32 plain, known = WITH_UNROLLED_WORDS(memo->key.word_count, find_slots, &recall, &plain);
+    table->recalled |= plain;
+    return plain == packets ? 0 : finish_the_rest(&recall, known, plain);
 }

@@ -3,5 +3,6 @@
 
 #include "table.h"
 
-// As p4_table_lookup_burst(), for a table that has a memo.
-u32 memo_lookup(struct p4_table *table, const p4_word *const keys[], u32 packets, const struct p4_entry *found[]);
+// As p4_table_lookup_burst(), within a partition of a memoized table. Adds the hits of its memo to `table->recalled`.
+u32 memo_lookup(struct p4_table *table, const struct partition *partition, const p4_word *const keys[], u32 packets,
+                const struct p4_entry *found[]);

@@ -52,6 +52,8 @@ struct p4_table_info {
     unsigned data_words;
     bool has_direct; // each entry has a `struct p4_direct`
     bool memoized;
+    unsigned port_word; // where the key has the packet's port
+    u64 port_mask;      // 0 if it has none, or if the table is exact
     struct p4_call default_call;
     const struct p4_constant_entry *constant_entries;
     unsigned constant_entry_count;

@@ -7,7 +7,10 @@
 enum { READER = 0, MAX_RETIRED = 16384, SPINS_BEFORE_SLEEP = 2000 };
 
 static struct rte_rcu_qsbr *readers;
-static void *retired[MAX_RETIRED];
+static struct retired {
+    void *memory;
+    void (*release)(void *);
+} retired[MAX_RETIRED];
 static size_t retired_count;
 
 bool rcu_init(void) {
@@ -28,9 +31,13 @@ void rcu_reader_quiescent(void) {
 }
 
 void rcu_retire(void *memory) {
+    rcu_retire_with(memory, free);
+}
+
+void rcu_retire_with(void *memory, void (*release)(void *)) {
     if (retired_count == MAX_RETIRED)
         rcu_reclaim();
-    retired[retired_count++] = memory;
+    retired[retired_count++] = (struct retired){memory, release};
 }
 
 void rcu_reclaim(void) {
@@ -41,6 +48,6 @@ void rcu_reclaim(void) {
     for (unsigned spins = 0; !rte_rcu_qsbr_check(readers, token, false); spins++)
         if (spins > SPINS_BEFORE_SLEEP)
             usleep(20);
-    while (retired_count)
-        free(retired[--retired_count]);
+    for (; retired_count; retired_count--)
+        retired[retired_count - 1].release(retired[retired_count - 1].memory);
 }

@@ -12,5 +12,6 @@ void rcu_reader_quiescent(void);
 
 // One writer at a time. `memory` came from malloc.
 void rcu_retire(void *memory);
+void rcu_retire_with(void *memory, void (*release)(void *));
 // If anything was retired: waits until no packet is still being handled by it, and frees it.
 void rcu_reclaim(void);

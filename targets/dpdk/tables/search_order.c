@@ -9,17 +9,30 @@
 static const double WORTHWHILE_SAVING = 0.05;
 // A new key empties the memo. So it keeps the bits of masks that have gone for this long, in case they come back.
 enum { REORDERINGS_TO_NARROW = 100 };
+// A memo becomes large after so many evictions between two reorderings, and small again after so few lookups between
+// two narrowings.
+enum { EVICTIONS_TO_GROW = 64, LOOKUPS_TO_STAY_LARGE = 1 << 16, MOST_LARGE_MEMOS = 8 };
 
+// With room for one more step. `old` may be NULL.
 static struct search_order *copy_without(const struct search_order *old, const struct subtable *unwanted) {
-    struct search_order *order = malloc(sizeof *order + (old->count + 1) * sizeof order->steps[0]);
+    u32 count = old ? old->count : 0;
+    struct search_order *order = malloc(sizeof *order + (count + 1) * sizeof order->steps[0]);
     if (!order)
         return NULL;
-    order->count = 0;
-    order->memo_key = old->memo_key;
-    for (u32 i = 0; i < old->count; i++)
+    *order = (struct search_order){.memo = old ? old->memo : NULL};
+    for (u32 i = 0; i < count; i++)
         if (old->steps[i].subtable != unwanted)
             order->steps[order->count++] = old->steps[i];
     return order;
+}
+
+static void publish(struct partition *partition, struct search_order *order) {
+    struct search_order *old = partition->order;
+    P4_PUBLISH(partition->order, order);
+    if (old && old->memo != order->memo)
+        memo_retire(old->memo);
+    if (old)
+        rcu_retire(old);
 }
 
 static void add_bits(u64 *united, const struct mask_word *words, unsigned count) {
@@ -27,12 +40,13 @@ static void add_bits(u64 *united, const struct mask_word *words, unsigned count)
         united[words[i].index] |= words[i].mask;
 }
 
-// The bits that any mask has, and those of `kept`. If that is not the present key, it has no `since`.
+// The bits that any mask has, and those of `kept`.
 static struct memo_key united_masks(const struct p4_table *table, const struct search_order *order,
-                                    const struct memo_key *kept) {
+                                    const struct memo *kept) {
     u64 united[table->info->key_words + 1];
     memset(united, 0, sizeof united);
-    add_bits(united, kept->words, kept->word_count);
+    if (kept)
+        add_bits(united, kept->key.words, kept->key.word_count);
     for (u32 i = 0; i < order->count; i++)
         add_bits(united, order->steps[i].subtable->words, order->steps[i].subtable->word_count);
     struct memo_key key = {0};
@@ -42,43 +56,38 @@ static struct memo_key united_masks(const struct p4_table *table, const struct s
         if (united[i])
             key.words[key.word_count++] = (struct mask_word){united[i], i};
     }
-    const struct memo_key *present = &table->order->memo_key;
-    return memcmp(key.words, present->words, sizeof key.words) ? key : *present;
+    return key;
 }
 
-void search_order_publish(struct p4_table *table, struct search_order *order) {
-    bool afresh = table->memo && !order->memo_key.since;
-    if (afresh)
-        order->memo_key.since = table->memo->generation + 1;
-    P4_PUBLISH(table->order, order);
-    if (afresh)
-        P4_PUBLISH(table->memo->generation, order->memo_key.since);
+// `present` if it has this key and size. Without a key, or without memory, a partition does with no memo.
+static struct memo *memo_for(const struct p4_table *table, struct memo *present, const struct memo_key *key,
+                             u32 bytes) {
+    if (present && present->bytes == bytes && !memcmp(key->words, present->key.words, sizeof key->words))
+        return present;
+    return key->word_count ? memo_create(key, p4_table_key_offset(table), bytes) : NULL;
 }
 
-static void publish(struct p4_table *table, struct search_order *order) {
-    struct search_order *old = table->order;
-    search_order_publish(table, order);
-    rcu_retire(old);
-}
-
-bool search_order_place(struct p4_table *table, struct subtable *subtable) {
-    struct search_order *order = copy_without(table->order, subtable);
+bool search_order_place(const struct p4_table *table, struct partition *partition, struct subtable *subtable) {
+    struct search_order *order = copy_without(partition->order, subtable);
     if (!order)
         return false;
     u32 at = order->count++;
     for (; at && order->steps[at - 1].max_priority < subtable->max_priority; at--)
         order->steps[at] = order->steps[at - 1];
     order->steps[at] = (struct search_step){subtable, subtable->max_priority, subtable->source};
-    if (table->memo)
-        order->memo_key = united_masks(table, order, &order->memo_key);
-    publish(table, order);
+    if (partition->log) {
+        struct memo_key key = united_masks(table, order, order->memo);
+        if (!order->memo || memcmp(key.words, order->memo->key.words, sizeof key.words))
+            order->memo = memo_for(table, NULL, &key, SMALL_MEMO_BYTES);
+    }
+    publish(partition, order);
     return true;
 }
 
-bool search_order_remove(struct p4_table *table, const struct subtable *subtable) {
-    struct search_order *order = copy_without(table->order, subtable);
+bool search_order_remove(struct partition *partition, const struct subtable *subtable) {
+    struct search_order *order = copy_without(partition->order, subtable);
     if (order)
-        publish(table, order);
+        publish(partition, order);
     return order;
 }
 
@@ -101,35 +110,71 @@ static double probes(const struct ranked_step *ranked, u32 count) {
     return total;
 }
 
-static void narrow_memo_key(struct p4_table *table) {
-    struct memo_key key = united_masks(table, table->order, &(struct memo_key){0});
-    struct search_order *order = key.since ? NULL : copy_without(table->order, NULL);
-    if (order) {
-        order->memo_key = key;
-        publish(table, order);
-    }
-}
-
-void p4_table_reorder(struct p4_table *table) {
-    if (table->memo && ++table->memo->reorderings % REORDERINGS_TO_NARROW == 0)
-        narrow_memo_key(table);
-    u32 count = table->order->count;
+static void sort_by_hits(struct partition *partition) {
+    u32 count = partition->order->count;
     struct ranked_step *ranked = count > 1 ? malloc(count * sizeof *ranked) : NULL;
     if (!ranked)
         return;
     for (u32 i = 0; i < count; i++) {
-        struct subtable *subtable = table->order->steps[i].subtable;
+        struct subtable *subtable = partition->order->steps[i].subtable;
         u64 hits = P4_PEEK(subtable->hits);
-        ranked[i] = (struct ranked_step){table->order->steps[i], hits - subtable->hits_seen};
+        ranked[i] = (struct ranked_step){partition->order->steps[i], hits - subtable->hits_seen};
         subtable->hits_seen = hits;
     }
     double before = probes(ranked, count);
-    qsort(ranked, count, sizeof *ranked, by_priority_then_hits);
+    if (before)
+        qsort(ranked, count, sizeof *ranked, by_priority_then_hits);
     struct search_order *order;
-    if (probes(ranked, count) < before * (1 - WORTHWHILE_SAVING) && (order = copy_without(table->order, NULL))) {
+    if (probes(ranked, count) < before * (1 - WORTHWHILE_SAVING) && (order = copy_without(partition->order, NULL))) {
         for (u32 i = 0; i < count; i++)
             order->steps[i] = ranked[i].step;
-        publish(table, order);
+        publish(partition, order);
     }
     free(ranked);
+}
+
+// How much a count has risen since the last look.
+static u64 rise(const u64 *count, u64 *seen) {
+    u64 before = *seen;
+    return (*seen = P4_PEEK(*count)) - before;
+}
+
+static bool has_large_memo(const struct partition *partition) {
+    return partition->order && partition->order->memo && partition->order->memo->bytes == LARGE_MEMO_BYTES;
+}
+
+static void fit_memo(const struct p4_table *table, struct partition *partition, bool narrows, bool may_grow) {
+    struct memo *present = partition->order->memo;
+    bool grows = present && rise(&present->evictions, &present->evictions_seen) >= EVICTIONS_TO_GROW && may_grow;
+    if (!narrows && !grows)
+        return;
+    bool stays_large = present && narrows && rise(&present->lookups, &present->lookups_seen) >= LOOKUPS_TO_STAY_LARGE &&
+                       has_large_memo(partition);
+    struct memo_key key = narrows ? united_masks(table, partition->order, NULL) : present->key;
+    struct search_order *order = copy_without(partition->order, NULL);
+    if (!order)
+        return;
+    order->memo = memo_for(table, present, &key, grows || stays_large ? LARGE_MEMO_BYTES : SMALL_MEMO_BYTES);
+    if (order->memo == present) {
+        free(order);
+        return;
+    }
+    if (order->memo) // it is new, and is not to be judged idle before it has had its time
+        order->memo->lookups_seen = -(u64)LOOKUPS_TO_STAY_LARGE;
+    publish(partition, order);
+}
+
+void p4_table_reorder(struct p4_table *table) {
+    bool narrows = ++table->reorderings % REORDERINGS_TO_NARROW == 0;
+    unsigned large = 0;
+    P4_FOR_EACH_PARTITION(partition, table) {
+        large += has_large_memo(partition);
+    }
+    P4_FOR_EACH_PARTITION(partition, table) {
+        bool was_large = has_large_memo(partition);
+        if (partition->log)
+            fit_memo(table, partition, narrows, !was_large && large < MOST_LARGE_MEMOS);
+        large += has_large_memo(partition) - was_large;
+        sort_by_hits(partition);
+    }
 }

@@ -31,6 +31,13 @@ u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_B
 
 // For packets of the last burst whose results go unused, since they will be looked up again.
 P4_INLINE void p4_table_uncount(struct p4_table *table, u32 packets) {
-    if (table->memo)
-        P4_ADD(table->memo->hits, -(u64)__builtin_popcount(table->memo->last_hits & packets));
+    P4_ADD(table->memo_hits, -(u64)__builtin_popcount(table->recalled & packets));
+}
+
+// The subtables that bursts have visited, in all tables: a measure of the work of searching.
+extern u64 p4_probes;
+
+P4_INLINE void p4_table_count_probes(struct p4_table *table, u64 probes) {
+    P4_ADD(table->probes, probes);
+    p4_probes += probes;
 }
