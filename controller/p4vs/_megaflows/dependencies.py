@@ -10,15 +10,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
+from p4vs._classifier.flow_table import FlowTable
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._megaflows.rivals import Rivals
 from p4vs._megaflows.watches import Watches
 from p4vs._rules.rule import Rule
 from p4vs._translation.translator import Step, Translation
-
-# Past this many new rules in one table, translating again is cheaper than testing them all.
-_MOST_RIVALS_TO_TEST = 64
 
 
 @dataclass(slots=True, eq=False)
@@ -95,9 +93,7 @@ class Dependencies(Generic[R]):
         for table, rules in rivals.items():
             touched.update(self._overlapped(table, rules, table in change.conjunctive))
         for number, flow_table in change.reordered.items():
-            tied = flow_table.tied_priorities()
-            winners = self._by_winner[number].items()
-            touched.update(_on(path for rule, paths in winners if rule and rule.priority in tied for path in paths))
+            touched.update(self._tied(number, flow_table))
         return touched
 
     def _overlapped(self, table: int, rules: list[Rule], any_priority: bool) -> Iterator[R]:
@@ -110,9 +106,19 @@ class Dependencies(Generic[R]):
         for path in (
             path for rule, paths in self._by_winner[table].items() if rivals.could_beat(rule) for path in paths
         ):
-            yield from (
-                path.megaflows if len(rules) > _MOST_RIVALS_TO_TEST else rivals.overlapped(path.steps, path.megaflows)
-            )
+            yield from rivals.overlapped(path.steps, path.megaflows)
+
+    def _tied(self, number: int, table: FlowTable) -> Iterator[R]:
+        """Those with a packet that another rule of the winner's priority matches too."""
+        tied = table.tied_priorities()
+        winners = {rule: paths for rule, paths in self._by_winner[number].items() if rule and rule.priority in tied}
+        by_priority: defaultdict[int, list[Rule]] = defaultdict(list)
+        for rule in table.ordinary.within(0, 0) if winners else ():
+            by_priority[rule.priority].append(rule)
+        rivals = {each: Rivals(number, by_priority[each]) for each in {rule.priority for rule in winners}}
+        for rule, paths in winners.items():
+            for path in paths:
+                yield from rivals[rule.priority].tied_with(rule, path.steps, path.megaflows)
 
 
 Key = TypeVar("Key")
