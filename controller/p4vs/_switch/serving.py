@@ -24,6 +24,7 @@ class Serving:
     def __init__(self, controller: Controller, devices: Mapping[int, str], options: OpenFlowOptions) -> None:
         self._controller, self._cache = controller, controller.cache
         self._fences, self._ports = Fences(controller), PortView(controller, devices)
+        controller.inbox.serve_ports_in_turn(controller.messages.schema.packet_header("packet_in").member("in_port"))
         self._cache.repairs.drain = self._fences.drain
         self._cache.set_clock(time.monotonic())
         self._cache.sweeper.keeps_ages = True

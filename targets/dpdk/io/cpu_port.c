@@ -4,12 +4,13 @@
 #include "fatal.h"
 #include "miss_queue.h"
 #include "port.h"
+#include "shares.h"
 
 #include <poll.h>
 #include <rte_ring.h>
 #include <sys/eventfd.h>
 
-enum { PACKET_IN_QUEUE = 2048, PACKET_OUT_QUEUE = 1024, PACKET_IN_BATCH = 128 };
+enum { COMMON_PACKET_INS = 2048, PACKET_IN_QUEUE = 4096, PACKET_OUT_QUEUE = 1024, PACKET_IN_BATCH = 128 };
 
 struct message {
     struct rte_mbuf *frame;
@@ -24,6 +25,7 @@ struct queue {
 static struct queue packet_ins, packet_outs;
 static bool doorbell_due;
 static u16 relayed_in_port;
+static u32 queued_by_port[P4_PORT_LIMIT], relayed_by_port[P4_PORT_LIMIT]; // ever; each has one writer
 
 static struct queue create_queue(const char *name, unsigned size, unsigned flags) {
     struct queue queue = {rte_ring_create_elem(name, sizeof(struct message), size, SOCKET_ID_ANY, flags),
@@ -39,11 +41,15 @@ void cpu_port_init(void) {
 }
 
 bool cpu_port_send(struct rte_mbuf *frame, u32 ticket, u32 header_bytes) {
-    if (rte_ring_enqueue_elem(packet_ins.ring, &(struct message){frame, ticket}, sizeof(struct message))) {
+    u16 port = buffer_in_port(frame);
+    u32 own = queued_by_port[port] - P4_PEEK(relayed_by_port[port]);
+    if (!is_within_share(COMMON_PACKET_INS, rte_ring_count(packet_ins.ring) + 1, own + 1) ||
+        rte_ring_enqueue_elem(packet_ins.ring, &(struct message){frame, ticket}, sizeof(struct message))) {
         rte_pktmbuf_adj(frame, header_bytes);
         drop(frame, DROP_CPU_QUEUE_FULL);
         return false;
     }
+    queued_by_port[port]++;
     return doorbell_due = true;
 }
 
@@ -88,6 +94,7 @@ void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = messages[i].frame;
         relayed_in_port = buffer_in_port(frame);
+        P4_ADD(relayed_by_port[relayed_in_port], 1);
         handler(context, buffer_data(frame), frame->data_len, messages[i].ticket, i + 1 < count);
         rte_pktmbuf_free(frame);
     }

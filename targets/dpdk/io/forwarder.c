@@ -7,6 +7,7 @@
 #include "libraries.h"
 #include "miss_queue.h"
 #include "rcu.h"
+#include "turns.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -90,7 +91,7 @@ static void receive_ready(int epoll, int timeout_ms) {
     for (int i = 0; i < count; i++) {
         struct port *port = events[i].data.ptr;
         if (port)
-            port->driver->receive(port);
+            turns_offer(port);
     }
     tend_ports();
 }
@@ -122,11 +123,12 @@ void forwarder_run(int stream_fd) {
         bool busy = cpu_port_receive();
         busy |= frame_stream_receive();
         for (unsigned i = 0; i < polled_count; i++)
-            polled[i]->driver->receive(polled[i]);
+            turns_offer(polled[i]);
         miss_queue_expire();
         bool may_sleep = !busy && !polled_count;
         if (may_sleep || watched_count)
             receive_ready(epoll, may_sleep ? IDLE_SLEEP_MS : 0);
+        turns_end();
         rcu_reader_quiescent();
     }
     leave_forwarding();

@@ -2,13 +2,17 @@
 //
 // So a flow costs one upcall, and stays in order. The upcall carries a ticket; the packet-out that
 // returns it releases the held packets, which look the table up again. A flow is known by a hash alone: two
-// flows that collide only wait for each other. The queue is bounded, and drops and counts past its bounds.
+// flows that collide only wait for each other. The queue is bounded, and shared among the ports as shares.h says.
+// It drops and counts past a port's share.
 // All but miss_queue_enable() is for the forwarding core.
 #pragma once
 
 #include "passes.h"
+#include "program.h"
 
 extern unsigned miss_queue_flows;
+extern u16 miss_queue_flows_by_port[P4_PORT_LIMIT];
+extern bool miss_queue_in_lockstep;
 
 // In lockstep all packets count as one flow and never time out, so each sees all that earlier ones caused.
 void miss_queue_init(bool lockstep);
@@ -18,6 +22,11 @@ bool miss_queue_is_enabled(void);
 
 P4_INLINE bool miss_queue_is_empty(void) {
     return miss_queue_flows == 0;
+}
+
+// Whether a packet that hits may have to wait. It never does for another port's.
+P4_INLINE bool miss_queue_may_hold(u16 in_port) {
+    return miss_queue_in_lockstep ? miss_queue_flows : miss_queue_flows_by_port[in_port];
 }
 
 // Returns true if it took the packet. Otherwise the packet may have gained a ticket.

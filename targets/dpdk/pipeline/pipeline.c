@@ -58,7 +58,7 @@ P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
 // Returns the packets that go on.
 static u32 hold_behind_misses(struct burst *burst, unsigned stop, u32 waiting, u32 missed) {
     P4_FOR_EACH_BIT(i, waiting) {
-        if (!(missed >> i & 1) && miss_queue_is_empty())
+        if (!(missed >> i & 1) && !miss_queue_may_hold(buffer_in_port(burst->packets[i]->frame)))
             continue;
         u32 flow = hash_words_masked(burst->keys[i], p4_stops[stop].hold_mask, p4_stops[stop].key_words);
         burst->packets[i]->held_at = stop;

@@ -1,5 +1,6 @@
 #include "externs.h"
 
+#include "buffer.h"
 #include "fatal.h"
 #include "lowered_objects.h"
 #include "miss_queue.h"
@@ -50,7 +51,7 @@ void runtime_table_apply(struct packet *packet, struct lowered_metadata *meta) {
     }
     // A packet that hits must wait too if an earlier one of its flow is with the controller.
     bool missed = !entry || entry->is_miss;
-    if (lowered->hold_mask && (missed || !miss_queue_is_empty())) {
+    if (lowered->hold_mask && (missed || miss_queue_may_hold(buffer_in_port(packet->frame)))) {
         u32 flow = hash_words_masked(key, lowered->hold_mask, info->key_words);
         if (miss_queue_take(flow, packet, missed)) {
             meta->held_at = 1 + meta->object;
