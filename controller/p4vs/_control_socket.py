@@ -108,14 +108,17 @@ def shown_to_switch(path: Path, content: bytes) -> Iterator[Path]:
         yield Path(file.name)
 
 
-def run_command(path: Path, name: str, arguments: Sequence[str]) -> str:
+def run_command(path: Path, name: str, arguments: Sequence[str], patience: float | None = None) -> str:
     try:
         with socket.socket(socket.AF_UNIX) as server:
+            server.settimeout(patience)
             server.connect(str(path))
             server.sendall(json.dumps({"id": 0, "method": name, "params": arguments}).encode())
             server.shutdown(socket.SHUT_WR)
             with server.makefile("rb") as answer:
                 reply = json.load(answer)
+    except TimeoutError:
+        raise P4vsError(f"the switch at {path} has not answered in {patience} s; see that it is not stopped") from None
     except (OSError, ValueError):
         raise P4vsError(f"no switch answers at {path}; give the path that `p4vs run --unixctl` was given") from None
     if reply["error"]:

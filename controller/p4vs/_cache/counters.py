@@ -1,7 +1,7 @@
 """Reads the megaflows' counters, and credits each packet to the rules and buckets that it went through."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from p4vs._cache.datapath import Limits, read_cells
@@ -22,6 +22,7 @@ class Counters:
 
     def start_afresh(self) -> None:
         """For a target that has counted nothing yet."""
+        self.on_read: Callable[[list[tuple[Megaflow, int, int]]], None] = lambda _: None
         # As last read. A counter runs on when its slot changes hands.
         self._packets, self._bytes = (array("Q", bytes(8 * self._store.megaflows.slots)) for _ in range(2))
 
@@ -50,10 +51,12 @@ class Counters:
         return active
 
     def read(self, megaflows: Sequence[Megaflow]) -> None:
-        for megaflow, packets, size in self._read(megaflows):
+        active = self._read(megaflows)
+        for megaflow, packets, size in active:
             megaflow.packets += packets
             megaflow.bytes += size
             megaflow.last_active = self._store.now
+        self.on_read(active)
 
     def read_retired(self) -> None:
         """Some of them, whose ids are then free."""

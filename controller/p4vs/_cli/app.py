@@ -15,6 +15,7 @@ _MODULES = {
     "replay": "switching",
     "run": "switching",
     "datapath": "switching",
+    "top": "top",
     "connections": "connections",
     "export-connections": "moving",
     "import-connections": "moving",

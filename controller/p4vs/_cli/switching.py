@@ -110,14 +110,14 @@ def run(
     election_id: restarts.ElectionId = None,
     flow_restore_wait: restarts.FlowRestoreWait = None,
     max_restarts: MaxRestarts = MAX_RESTARTS,
-    metrics: _NotYet = None,
+    metrics: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Serve Prometheus metrics on PORT, IP:PORT or unix:PATH.")
+    ] = None,
     ovsdb: _NotYet = None,
 ) -> None:
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
-    later = {"metrics": metrics, "ovsdb": ovsdb}
-    for name, value in later.items():
-        if value is not None:
-            raise P4vsError(f"the option --{name} is not supported yet; leave it out")
+    if ovsdb is not None:
+        raise P4vsError("the option --ovsdb is not supported yet; leave it out")
     if p4runtime and (port or cores or program or switch):
         raise P4vsError("that target runs already; give --port, --cores, --program and --switch to `p4vs datapath`")
     if not p4runtime and not port:
@@ -126,6 +126,7 @@ def run(
     restart.check(attaches=bool(p4runtime), has_control_socket=bool(unixctl))
 
     from p4vs._cache.cache import CacheSettings
+    from p4vs._monitoring.endpoint import check_free, metrics_address
     from p4vs._p4runtime.program import load_program
     from p4vs._switch.live import LiveSwitch
     from p4vs._switch.session import LoadRules
@@ -150,9 +151,13 @@ def run(
     protocol = openflow.OpenFlowArguments(
         listen, controller, fail_mode, datapath_id, packet_in_limit, credentials
     ).options(restart.follows_another)
+    scraped_at = None if metrics is None else metrics_address(metrics)
     if unixctl:
         with suppress(*[InUseError] * restart.follows_another):
             check_socket_path(unixctl)
+    if scraped_at:
+        with suppress(*[InUseError] * restart.follows_another):
+            check_free(scraped_at)
     if restart.follows_another and source.can_be_read_again:
         source.pipeline()  # so that a bad file is known now, and deposes nobody
     bindings = Bindings("--port", "DEVICE", port)
@@ -162,7 +167,7 @@ def run(
     )
     expects_rules = rules is None and bool(listen or controller)
     with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
-        live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl, continuity)
+        live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl, continuity, scraped_at)
         first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
         if p4runtime:
             live.attach(chosen, grpc_address(p4runtime), partial(load_rules, load=first_rules))

@@ -7,7 +7,7 @@ import os
 import signal
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,9 @@ from p4vs._addresses import check_socket_path, when_free
 from p4vs._cache.cache import CacheSettings
 from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
+from p4vs._monitoring import endpoint, snapshot
+from p4vs._monitoring.collecting import Collector
+from p4vs._monitoring.observer import Observer
 from p4vs._openflow.service import OpenFlowOptions
 from p4vs._state.items import given_by
 from p4vs._switch.continuity import Continuity
@@ -50,6 +53,7 @@ class LiveSwitch:
     can_reload: bool
     control_socket: Path | None = None
     continuity: Continuity = field(default_factory=Continuity)
+    metrics: endpoint.Address | None = None
 
     def __post_init__(self) -> None:
         self._inbox = Inbox()
@@ -114,12 +118,20 @@ class LiveSwitch:
             listener.check()
         if self.control_socket:
             check_socket_path(self.control_socket)
+        if self.metrics:
+            endpoint.check_free(self.metrics)
 
     def _serve(self, controller: Controller, more_commands: Commands) -> None:
         gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
         when_free(self._check_addresses)
-        with self.continuity.carrying_on(serving.agent), serving.opened(self.control_socket):
+        observer = Observer(Collector(controller, serving.agent, serving._service).snapshot, self._inbox.put)
+        more_commands = {**more_commands, snapshot.COMMAND: observer.command}
+        with (
+            self.continuity.carrying_on(serving.agent),
+            serving.opened(self.control_socket),
+            endpoint.serving_metrics(self.metrics, observer.snapshot) if self.metrics else nullcontext(),
+        ):
             ports, rules = len(controller.messages.ports.to_datapath), len(controller.cache.translator.pipeline.rules)
             log.info("forwarding on %d ports by %d rules; P4Runtime at %s", ports, rules, controller.client.address)
             while True:

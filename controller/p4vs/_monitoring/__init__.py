@@ -1,0 +1,1 @@
+"""A running switch's state in figures: for Prometheus, `p4vs top` and `p4vs doctor`."""
