@@ -16,6 +16,7 @@ from p4vs._addresses import check_socket_path, grpc_address
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
 from p4vs._cli import openflow, options, restarts, underlay
+from p4vs._cli.budgets import Budgets, budget_settings
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
@@ -43,6 +44,7 @@ def replay(
     max_idle: options.MaxIdle = MAX_IDLE_MS,
     max_connections: MaxConnections = None,
     zone_limit: ZoneLimits = None,
+    budget: Budgets = None,
     without: options.Without = None,
     vlan_limit: options.VlanLimit = 1,
     addresses: underlay.Addresses = None,
@@ -62,7 +64,9 @@ def replay(
     network = underlay.UnderlayOptions(addresses, routes, neighbours, mac)
     network.check(translator.pipeline, has_port=any(capture.port == UNDERLAY for capture in captures))
     limits = connection_limits(max_connections, zone_limit)
-    settings = CacheSettings(flow_limit, max_idle / 1000, limits, network.underlay(), compile_budget)
+    settings = CacheSettings(
+        flow_limit, max_idle / 1000, limits, network.underlay(), compile_budget, budget_settings(budget)
+    )
     watched = partial(with_progress, total=sum(capture.count for capture in captures), description="Replaying")
     statistics = run_captures(
         chosen, load_program(program, target), translator, settings, captures, out, switch, watched
@@ -99,6 +103,7 @@ def run(
     buffers: options.Buffers = BUFFERS,
     max_connections: MaxConnections = None,
     zone_limit: ZoneLimits = None,
+    budget: Budgets = None,
     without: options.Without = None,
     vlan_limit: options.VlanLimit = 1,
     addresses: underlay.Addresses = None,
@@ -163,7 +168,12 @@ def run(
     bindings = Bindings("--port", "DEVICE", port)
     limits = connection_limits(max_connections, zone_limit)
     settings = CacheSettings(
-        flow_limit, max_idle / 1000, limits, network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)), compile_budget
+        flow_limit,
+        max_idle / 1000,
+        limits,
+        network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)),
+        compile_budget,
+        budgets=budget_settings(budget),
     )
     expects_rules = rules is None and bool(listen or controller)
     with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
