@@ -92,7 +92,7 @@ class Collector:
         return {name: statistics[name] for name in ("megaflows", "compiled", "masks")} | {
             "rules": len(cache.translator.memory.lives),
             "configured_flow_limit": cache.highest_flow_limit,
-            "upcall_backlog": self._controller.inbox._queue.qsize(),
+            "upcall_backlog": self._controller.inbox.backlog,
             "held_packets": runtime.books.get("held", 0),
             "revalidating": int(not cache.is_settled),
             "awaiting_rules": int(cache.is_waiting),

@@ -33,6 +33,10 @@ class Inbox:
     def overflows(self) -> int:
         return sum(self.overflows_by_port.copy().values())
 
+    @property
+    def backlog(self) -> int:
+        return self._queue.qsize() + len(self._turns)
+
     def serve_ports_in_turn(self, port_metadata_id: int) -> None:
         """Until then, all is served as it came. Tasks, and fences, which have no port, still overtake nothing."""
         self._port_metadata_id = port_metadata_id
@@ -44,7 +48,7 @@ class Inbox:
         return IN_ORDER
 
     def _has_room_for(self, port: int) -> bool:
-        total = self._queue.qsize() + len(self._turns)
+        total = self.backlog
         if total < _COMMON_UPCALLS:
             return True
         return total + 2 * (self._packets_in[port] - self._packets_out[port]) < _COMMON_UPCALLS + _RESERVED_UPCALLS
@@ -65,7 +69,7 @@ class Inbox:
 
     def offer(self, task: Task) -> None:
         """For work that may be left undone, and must not crowd out upcalls."""
-        if self._queue.qsize() + len(self._turns) < _UPCALLS_A_BATCH:
+        if self.backlog < _UPCALLS_A_BATCH:
             self.put(task)
 
     def put_back(self, items: Iterable[p4r.PacketIn | Task]) -> None:

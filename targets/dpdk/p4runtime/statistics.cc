@@ -1,6 +1,7 @@
 #include "statistics.h"
 
 #include "books.h"
+#include "process_status.h"
 
 #include <google/protobuf/struct.pb.h>
 
@@ -63,6 +64,7 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
     for (unsigned i = 0; i < port_count; i++)
         DescribePort(ports[i], port_list->add_values()->mutable_struct_value());
 
+    DescribeProcess(Field(&all, "process").mutable_struct_value());
     DescribeDrops(&all);
     SetNumbers(Field(&all, "books").mutable_struct_value(),
                {{"segments", P4_PEEK(books.segments)},
