@@ -2,7 +2,12 @@
 
 const bit<8> MAX_RECIRCULATIONS = 8;
 
+// A linear congruential generator. Unlike v1model's `random`, every target has it, and a replay can be repeated.
+@id(4) register<bit<32>>(1) last_draw;
+
 control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_metadata, in bit<8> variant) {
+    bit<32> highest_chosen = 0;
+
     @id(12) @name(".cut")
     action cut(bit<32> max_len) {
         truncate(max_len);
@@ -21,6 +26,13 @@ control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_met
     action continue_with(bit<32> action_id) {
         meta.action_id = action_id;
         meta.another_pass = 1;
+    }
+
+    // As continue_with, for `threshold` + 1 in 2^32 of the copies. The others end here.
+    @id(22) @name(".sample")
+    action sample(bit<32> threshold, bit<32> action_id) {
+        highest_chosen = threshold;
+        continue_with(action_id);
     }
 
     @id(55) @name(".encapsulate")
@@ -42,7 +54,7 @@ control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_met
             meta.end_id : exact @name("end_id");
             variant : exact @name("variant");
         }
-        actions = { cut; look_up; continue_with; encapsulate; discard; @defaultonly NoAction; }
+        actions = { cut; look_up; continue_with; encapsulate; discard; sample; @defaultonly NoAction; }
         const default_action = NoAction();
         size = FLOW_SLOTS;
     }
@@ -51,6 +63,15 @@ control EndReplica(inout metadata_t meta, inout standard_metadata_t standard_met
         switch (replica_end.apply().action_run) {
             encapsulate: {
                 ChooseSourcePort.apply(meta);
+            }
+            sample: {
+                bit<32> draw;
+                last_draw.read(draw, 0);
+                draw = draw * 0x2c9277b5 + 0xac564b05;
+                last_draw.write(0, draw);
+                if (draw > highest_chosen) {
+                    DISCARD(EVENT_SPENT_COPY);
+                }
             }
         }
         if (meta.recirculations > MAX_RECIRCULATIONS) {

@@ -13,6 +13,7 @@ const bit<8> REASON_PUNT = 6;   // a rule sent it to the OpenFlow controller
 const bit<8> REASON_FENCE = 7;
 const bit<8> REASON_UNDERLAY = 8;      // ARP, ICMP or a new outer header
 const bit<8> REASON_NO_NEIGHBOUR = 9;  // it has outer headers, but for their MAC addresses
+const bit<8> REASON_SAMPLE = 10;
 
 // A packet for the controller. A target that holds the flow's later packets after a
 // miss fills in the ticket, and releases them when a packet-out returns it.

@@ -45,6 +45,12 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
         mark_to_drop(standard_metadata);
     }
 
+    @id(21) @name(".drop_as")
+    action drop_as(bit<32> event) {
+        events.count(event);
+        mark_to_drop(standard_metadata);
+    }
+
     @id(5) @name(".output")
     action output(bit<9> port, bit<32> rewrite_id) {
         standard_metadata.egress_spec = port;
@@ -102,7 +108,7 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
     @id(4) @name(".action_list")
     table action_list {
         key = { meta.action_id : exact @name("action_id"); }
-        actions = { output; replicate; compound; drop; }
+        actions = { output; replicate; compound; drop; drop_as; }
         const default_action = drop();
         size = FLOW_SLOTS;
     }
@@ -161,7 +167,12 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
                 }
             }
         }
-        action_list.apply();
+        if (!action_list.apply().hit) {
+            // A packet-out with id 0 only returns its ticket.
+            if (meta.action_id != 0) {
+                DISCARD(EVENT_STALE_ACTIONS);
+            }
+        }
 
         if (meta.stage == STAGE_NONE || mode == PACKET_OUT_AFTER_STAGE) {
             exit;
@@ -174,10 +185,14 @@ control CacheIngress(inout headers_t hdr, inout metadata_t meta,
             BeforeTracking.apply(standard_metadata);
             Track.apply(hdr, meta, standard_metadata);
             AfterTracking.apply(hdr, meta, standard_metadata);
-        } else if (meta.stage == STAGE_POLICE || meta.stage == STAGE_PUNT) {
+        } else if (meta.stage == STAGE_POLICE || meta.stage == STAGE_PUNT || meta.stage == STAGE_SAMPLE) {
             Police.apply(meta, standard_metadata);
-            if (meta.stage == STAGE_PUNT) {
-                ToController.apply(hdr, meta, standard_metadata, REASON_PUNT);
+            if (meta.stage != STAGE_POLICE) {
+                bit<8> reason = REASON_PUNT;
+                if (meta.stage == STAGE_SAMPLE) {
+                    reason = REASON_SAMPLE;
+                }
+                ToController.apply(hdr, meta, standard_metadata, reason);
             }
         } else if (meta.stage == STAGE_HASH || meta.stage == STAGE_SYMMETRIC_HASH) {
             Hash.apply(hdr, meta);

@@ -97,6 +97,7 @@ const bit<8> STAGE_POLICE = 2;          // the argument is a meter
 const bit<8> STAGE_HASH = 3;            // the argument is the basis
 const bit<8> STAGE_SYMMETRIC_HASH = 4;
 const bit<8> STAGE_PUNT = 5;            // the argument goes to the controller with the packet
+const bit<8> STAGE_SAMPLE = 6;          // likewise, for a flow log
 
 struct metadata_t {
     flow_key_t key;

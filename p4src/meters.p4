@@ -9,6 +9,7 @@
 
 // Packets for the OpenFlow controller go through this meter, and without it they do not go at all.
 const bit<32> PUNT_METER = 0;
+const bit<32> SAMPLE_METER = 0xffffffff;  // likewise, for flow logs
 
 const bit<32> NO_BAND = BANDS;
 const bit<32> COST_OF_A_PACKET = 1000000;
@@ -56,7 +57,8 @@ control Band(inout metering_t m, in bit<32> band, in bit<32> rate, in bit<64> ca
 #define APPLY_BAND(n) band.apply(m, n, band_rate##n, band_capacity##n);
 
 control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) {
-    bit<32> meter_id = meta.stage == STAGE_PUNT ? PUNT_METER : meta.stage_argument;
+    bit<32> meter_id = meta.stage_argument;
+    bit<32> over_rate = EVENT_METER;
     metering_t m = { 0, 0, 0, COST_OF_A_PACKET, NO_BAND };
     bit<32> wanted_version = 0;
     bit<8> by_size = 0;
@@ -95,9 +97,18 @@ control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) 
     }
 
     apply {
+        if (meta.stage == STAGE_PUNT) {
+            meter_id = PUNT_METER;
+            over_rate = EVENT_PUNT_RATE;
+        } else if (meta.stage == STAGE_SAMPLE) {
+            meter_id = SAMPLE_METER;
+            over_rate = EVENT_SAMPLE_RATE;
+        }
         if (!meters.apply().hit) {
             if (meta.stage == STAGE_PUNT) {
                 DISCARD(EVENT_PUNT);
+            } else if (meta.stage == STAGE_SAMPLE) {
+                DISCARD(EVENT_SAMPLE_RATE);
             }
             return;
         }
@@ -128,7 +139,7 @@ control Police(in metadata_t meta, inout standard_metadata_t standard_metadata) 
         EACH_BAND(APPLY_BAND)
         if (m.exceeded != NO_BAND) {
             band_drops.count(m.slot * BANDS + m.exceeded);
-            DISCARD(meta.stage == STAGE_PUNT ? EVENT_PUNT_RATE : EVENT_METER);
+            DISCARD(over_rate);
         }
     }
 }

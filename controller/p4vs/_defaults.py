@@ -6,3 +6,4 @@ MOST_COMPILED = 100_000  # an old set and a new one must fit in the table togeth
 MAX_IDLE_MS = 10_000
 BUFFERS = 65_535
 PACKET_IN_LIMIT = 5000
+SAMPLE_LIMIT = 2000  # a second

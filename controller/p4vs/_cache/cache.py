@@ -54,6 +54,9 @@ class Cache(Store):
             self.action_lists.inherit(leftovers)
             self.meters.inherit(leftovers)
         self.meters.set(translator.pipeline.meters)
+        if settings.collectors:
+            translator.collector_sets = frozenset(each.collector_set for each in settings.collectors)
+            self.meters.limit_samples(settings.sample_limit)
         self.counters = Counters(self, limits)
         self.repairs, self.ahead = Repairs(self, self.counters), Ahead(self, self.counters)
         self.sweeper = Sweeper(self, self.counters, self.ahead)
@@ -79,11 +82,11 @@ class Cache(Store):
                 known.append((upcall, flow))
         self.counts.upcalls += len(known)
         answers = self.learn([flow for _, flow in known], now, looks_ahead=True)
-        for (upcall, _), (translation, actions) in zip(known, answers, strict=True):
-            self.credit(translation, len(upcall.frame))
+        for (upcall, flow), (translation, actions) in zip(known, answers, strict=True):
+            self.credit(flow, translation, len(upcall.frame))
             if actions is None:
                 self.counts.run_by_controller += 1
-                yield from self.upcalls.execute(upcall, translation.replicas)
+                yield from self.upcalls.execute(upcall, translation.replicas, translation.drop)
             else:
                 yield self.upcalls.resume(upcall, actions)
 
@@ -91,17 +94,19 @@ class Cache(Store):
         """Runs actions on a packet that an OpenFlow controller sends."""
         translation = self.translator.translate_from(flow, frozen)
         self.counts.injected += 1
-        self.credit(translation, len(frame))
-        for packet_out in self.upcalls.inject(frame, translation.replicas):
+        self.credit(flow, translation, len(frame))
+        for packet_out in self.upcalls.inject(frame, translation.replicas, translation.drop):
             self.datapath.send(packet_out)
         if translation.lessons:
             self.install(self.take_lessons(translation))
 
-    def credit(self, translation: Translation, size: int) -> None:
+    def credit(self, flow: int, translation: Translation, size: int) -> None:
         """For a packet that no megaflow counts."""
         self.translator.memory.credit(translation.steps, 1, size, self.now)
         if translation.buckets:
             self.translator.memory.credit_buckets(translation.buckets, 1, size)
+        if translation.drop:
+            self.counts.drop_causes.credit(flow, translation.drop, translation.steps, 1)
 
     def _translate(self, flow: int) -> Translation:
         translation = self.translator.translate(flow)

@@ -15,7 +15,8 @@ from p4vs._flow.slots import ND_BITS, SLOTS
 from p4vs._p4runtime.schema import Item, Schema
 from p4vs._translation.copies import DATAPATH_COPIES
 from p4vs._translation.drops import Why
-from p4vs._translation.replicas import NO_REWRITE, Hash, Police, Punt, Recirculate, Rewrite, Track, Truncate
+from p4vs._translation.replicas import NO_REWRITE, SAMPLE, Hash, Police, Punt, Recirculate, Rewrite, Track, Truncate
+from p4vs._translation.samples import ALWAYS, SamplePoint
 from p4vs._tunnels.encapsulation import Encapsulation
 from p4vs._tunnels.wire import Drop
 
@@ -27,9 +28,10 @@ _REWRITE_ACTIONS = {
 _TABLES = ("action_list", "rewrite", "nd_rewrite", "relabel", "replica_end")
 _ACTIONS = (
     *("drop", "output", "replicate", "compound", "rewrite_link", *_REWRITE_ACTIONS.values(), "rewrite_nd"),
-    *("change_labels", "cut", "look_up", "continue_with", "encapsulate", "discard"),
+    *("change_labels", "cut", "look_up", "continue_with", "encapsulate", "discard", "drop_as", "sample"),
 )
-_NO_STAGE, _TRACK, _POLICE, _HASH, _SYMMETRIC_HASH, _PUNT = range(6)
+_NO_STAGE, _TRACK, _POLICE, _HASH, _SYMMETRIC_HASH, _PUNT, _SAMPLE = range(7)
+_LAST_DRAW = 0xFFFF_FFFF
 
 
 class PartIds(NamedTuple):
@@ -59,6 +61,8 @@ class PlanEntries:
         if plan.stage or plan.relabels or plan.ends:
             action = "compound"
             arguments["stage"], arguments["stage_argument"] = _stage(plan.stage, parts.track_id)
+        elif plan.drop:
+            action, arguments["event"] = "drop_as", Event[plan.drop.why.name]
         else:
             action = "replicate" if plan.group else "output" if plan.outputs else "drop"
         return self._entry("action_list", {"action_id": action_id}, action, arguments)
@@ -118,7 +122,7 @@ def _stage(stage: Track | Police | Hash | Punt | None, track_id: int) -> tuple[i
         case Hash(basis, symmetric):
             return _SYMMETRIC_HASH if symmetric else _HASH, basis
         case Punt():
-            return _PUNT, stage.recirc_id
+            return _SAMPLE if stage.reason == SAMPLE else _PUNT, stage.recirc_id
     return _NO_STAGE, 0
 
 
@@ -138,6 +142,9 @@ def _end(end: PlannedEnd, action_ids: Mapping[Plan, int]) -> tuple[str, dict[str
             return "cut", {"max_len": max_len}
         case Recirculate(recirc_id):
             return "look_up", {"recirc_id": recirc_id}
+        case Plan(stage=Punt() as punt) if punt.reason == SAMPLE:
+            threshold = SamplePoint.of_punt(punt).probability * _LAST_DRAW // ALWAYS
+            return "sample", {"threshold": threshold, "action_id": action_ids[end]}
         case Plan():
             return "continue_with", {"action_id": action_ids[end]}
         case Encapsulation():

@@ -15,6 +15,7 @@ from p4vs._translation.dead_ends import ending_in
 from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.replicas import (
     NO_REWRITE,
+    SAMPLE,
     Encapsulate,
     Hash,
     Police,
@@ -99,17 +100,14 @@ def make_plan(
 ) -> Plan | None:
     """None if only the controller can do it."""
     if drop:
-        return _dropping(make_plan(flow, ending_in(replicas, drop), ports, tunnels, max_replicas), drop)
+        plan = make_plan(flow, ending_in(replicas, drop), ports, tunnels, max_replicas) if replicas else Plan(())
+        return plan and plan._replace(drop=drop)
     if len(replicas) == 1 and replicas[0].rewrite is NO_REWRITE and not replicas[0].end:
         return Plan(((ports.output(replicas[0].port), 0),))
     try:
         return _Planner(ports, tunnels, max_replicas, NW_PROTO.get(flow)).plan(replicas, network_type(flow), depth=0)
     except _DoesNotFitError:
         return None
-
-
-def _dropping(plan: Plan | None, drop: Dropped) -> Plan | None:
-    return plan and plan._replace(drop=drop)
 
 
 class _Planner(NamedTuple):
@@ -121,7 +119,7 @@ class _Planner(NamedTuple):
     def plan(self, replicas: tuple[Replica, ...], eth_type: int, depth: int) -> Plan:
         stage = None
         only = replicas[0].end if len(replicas) == 1 and replicas[0].rewrite == NO_REWRITE else None
-        if isinstance(only, Punt):
+        if isinstance(only, Punt) and only.reason != SAMPLE:  # which is chosen or not at a replica's end
             return Plan((), stage=only)
         if isinstance(only, Through):
             stage, replicas = only.stage, only.then or _SPENT
@@ -148,7 +146,9 @@ class _Planner(NamedTuple):
             return self.tunnels.encapsulation(replica.port, replica.end.tunnel)
         if isinstance(replica.end, Dropped):
             return replica.end.why
-        if not isinstance(replica.end, Through | Punt):
+        if isinstance(replica.end, Punt):
+            return Plan((), stage=replica.end)
+        if not isinstance(replica.end, Through):
             return replica.end
         labels = replica.rewrite.labels
         return self.plan((replica._replace(rewrite=NO_REWRITE),), labels.eth_type if labels else eth_type, depth + 1)

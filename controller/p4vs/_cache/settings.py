@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from p4vs._conntrack.table import ConnectionLimits
-from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS
+from p4vs._defaults import FLOW_LIMIT, MAX_IDLE_MS, SAMPLE_LIMIT
 from p4vs._drops.causes import Causes
+from p4vs._ipfix.collectors import Collector
 from p4vs._tenants.budgets import BudgetSetting
 from p4vs._tunnels.underlay import Underlay
 
@@ -18,6 +19,8 @@ class CacheSettings:
     underlay: Underlay | None = None
     compile_budget: int = 0  # entries
     budgets: tuple[BudgetSetting, ...] = ()
+    collectors: tuple[Collector, ...] = ()
+    sample_limit: int = SAMPLE_LIMIT
 
 
 @dataclass

@@ -72,7 +72,8 @@ class Store:
     def plan(self, flow: int, translation: Translation) -> Plan | None:
         if flow & TOO_DEEP:
             return None
-        plan = make_plan(flow, translation.replicas, self.messages.ports, self.tunnels, self._limits.replicas)
+        ports, most = self.messages.ports, self._limits.replicas
+        plan = make_plan(flow, translation.replicas, ports, self.tunnels, most, translation.drop)
         return plan if plan and plan.fits(self._limits) else None
 
     def install(self, translated: Sequence[tuple[int, Translation]]) -> list[ActionList | None]:

@@ -128,6 +128,8 @@ def replay(
         player = stack.enter_context(playing(target, program, translator, settings, record, switch))
         player.play(watched(in_time_order(captures)))
         player.controller.cache.tunnels.give_up_waiting()
+        for _ in player.controller.cache.counters.read_all():  # for the causes of drops
+            pass
         statistics = {"format": STATS_FORMAT, **player.controller.statistics()}
         (scratch / "stats.json").write_text(json.dumps(statistics, indent=2) + "\n")
     return statistics
