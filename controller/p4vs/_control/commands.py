@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from p4vs._conntrack.commands import connection_commands
+from p4vs._control.capture_commands import capture_commands
 from p4vs._control.log_levels import list_levels, set_levels
 from p4vs._control.moving_commands import with_moving_commands
 from p4vs._control.switch_commands import COMMANDS, Command
@@ -53,6 +54,7 @@ def all_commands(switch: Switch, submit: Submit) -> Commands:
     return {
         **commands,
         **with_moving_commands(switch, connection_commands(switch.connections)),
+        **capture_commands(switch),
         "vlog/set": set_levels,
         "vlog/list": list_levels,
         "exit": _exit,

@@ -8,6 +8,7 @@ from p4vs._answers.packets import Packet, framed, parse_hex
 from p4vs._cache.audit import audit
 from p4vs._cache.events import Event, read_events
 from p4vs._cache.megaflows import Compiled, Megaflow, Place
+from p4vs._control.drop_commands import show_drops, show_flow_logs
 from p4vs._errors import P4vsError
 from p4vs._flow.forms import MAC
 from p4vs._flow.port_numbers import format_port
@@ -181,9 +182,11 @@ COMMANDS: dict[str, Command] = {
     "audit": _audit,
     "dpctl/dump-flows": _dump_flows,
     "dpctl/show": _show_datapath,
+    "drops/show": show_drops,
     "fdb/flush": _flush_addresses,
     "fdb/show": _show_addresses,
     "flow-restore-wait": _flow_restore_wait,
+    "ipfix/show": show_flow_logs,
     "ofproto/trace": _trace,
     "revalidator/purge": _purge,
     "revalidator/wait": _wait,

@@ -26,6 +26,7 @@ MEANINGS = {
     "recirculation_limit": "it or its copies made too many passes",
     "recirculation_queue_full": "too many packets were waiting for another pass",
     "punt_rate": "it was over --packet-in-limit",
+    "sample_rate": "it was a sampled copy, over --sample-limit",
     "packet_in_unread": "an OpenFlow controller was not reading",
     "miss_queue_full": "too many packets were waiting for new flows",
     "miss_timeout": "it waited for a new flow that was not set up",
@@ -51,6 +52,7 @@ MEANINGS = {
     "between_rules": "a bundle or a reload fell between two of its passes",
     "restoring": "it needed the controller, which did not have its rules back yet",
     "stale_pass": "the state of its earlier pass was gone",
+    "stale_actions": "its action list was gone",
     "no_multicast_group": "its multicast group was gone",
     "program": "the P4 program dropped it and gave no reason",
     # Malformed packets.

@@ -174,5 +174,8 @@ class Agent:
             if is_addressed and session.wants("packet_in", packets.reason_number(reason, session.version)):
                 if session.peer.is_behind:
                     self.drops["packet_in_unread"] += 1
+                    cache = self.switch.cache
+                    cache.upcalls.ledger.made["copies"] += 1  # each controller's is one
+                    cache.upcalls.ledger.drop(cache.messages.ports.key_port(IN_PORT.get(flow)), "packet_in_unread")
                 else:
                     session.peer.send(packets.packet_in(packet, session.packet_in_format, session.version))

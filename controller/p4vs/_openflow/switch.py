@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from p4vs._cache.cache import Cache
 from p4vs._conntrack.table import ConnectionTable
@@ -27,6 +27,7 @@ class Switch:
     barrier: Callable[[], Work]  # at its end, no packet goes by anything but the rules as they were at its start
     datapath_id: int
     packet_in_limit: int  # a second
+    statistics: Callable[[], Mapping[str, Any]] = dict
 
     def settled(self) -> Work:
         while not self.cache.is_settled:

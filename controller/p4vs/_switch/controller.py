@@ -1,5 +1,6 @@
 """The controller: one thread that owns the cache, fed by its inbox."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -7,7 +8,6 @@ from p4vs._cache.by_port import usage_by_port
 from p4vs._cache.cache import Cache
 from p4vs._cache.events import Event, named_drops, read_events
 from p4vs._cache.messages import Messages, Upcall
-from p4vs._cache.port_map import CPU_PORT
 from p4vs._conntrack.table import ConnectionTable
 from p4vs._drops.ledger import Ledger
 from p4vs._drops.report import drop_statistics
@@ -50,8 +50,8 @@ class Controller:
         drops["restoring"] = sum(self.turned_away.drops.copy().values())
         for reason, count in (*self.cache.tunnels.drops.items(), *(more_drops or {}).items()):
             drops[reason] = drops.get(reason, 0) + count
-        overflows = Ledger()
-        overflows.drops[CPU_PORT, "controller_busy"] = self.inbox.overflows
+        busy = self.inbox.overflows_by_port.copy()
+        overflows = Ledger(drops=Counter({(port, "controller_busy"): count for port, count in busy.items()}))
         return {
             "packets": runtime.received - self.before_us.received,
             # The program counts a hit as the megaflow table's even when the runtime's hint led to it.

@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from p4vs._cache.messages import Upcall
+from p4vs._cache.messages import Reason, Upcall
 from p4vs._control.commands import all_commands
 from p4vs._control_socket import serving_commands
+from p4vs._ipfix.exporter import Exporter
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.service import OpenFlowOptions, Service
 from p4vs._openflow.switch import Switch, Work
@@ -18,6 +19,8 @@ from p4vs._switch.controller import Controller
 from p4vs._switch.fences import Fences
 from p4vs._switch.links import watching_links
 from p4vs._switch.port_view import PortView
+from p4vs._translation.replicas import SAMPLE
+from p4vs._translation.samples import SamplePoint
 
 
 class Serving:
@@ -28,9 +31,10 @@ class Serving:
         self._cache.repairs.drain = self._fences.drain
         self._cache.set_clock(time.monotonic())
         self._cache.sweeper.keeps_ages = True
-        limits = options.datapath_id, options.packet_in_limit
+        self._exporter = Exporter(self._cache.settings.collectors)
+        rest = options.datapath_id, options.packet_in_limit, self._statistics
         self.agent = Agent(
-            Switch(self._cache, self._ports, controller.connections, time.monotonic, self._barrier, *limits)
+            Switch(self._cache, self._ports, controller.connections, time.monotonic, self._barrier, *rest)
         )
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._service = Service(self.agent, options, self._bell)
@@ -39,6 +43,7 @@ class Serving:
     @contextmanager
     def opened(self, control_socket: Path | None) -> Iterator[None]:
         with ExitStack() as stack:
+            stack.enter_context(self._exporter)
             stack.enter_context(watching_links(self._controller, self._note_link))
             if control_socket:
                 commands = all_commands(self.agent.switch, self._controller.inbox.put)
@@ -50,6 +55,7 @@ class Serving:
         """Waits for work, and does a bounded piece of each kind."""
         controller, cache, now = self._controller, self._cache, time.monotonic()
         timeout = min(cache.next_sweep() - now, cache.ahead.next_due() - now, self._fences.tend(now))
+        timeout = min(timeout, self._exporter.tend(now))
         is_idle = controller.inbox.ring_when_filled(self._bell) and cache.is_settled
         self._service.serve(timeout if is_idle else 0)
         controller.serve(0, time.monotonic, self._take_notice)
@@ -70,8 +76,15 @@ class Serving:
 
     def _take_notice(self, upcall: Upcall) -> None:
         self._fences.note(upcall)
-        if (flow := self._cache.upcalls.punted(upcall)) is not None:
+        if (flow := self._cache.upcalls.punted(upcall)) is None:
+            return
+        if upcall.reason != Reason.SAMPLE:
             self.agent.packet_in(upcall.frame, flow)
+        elif (frozen := self._cache.translator.frozen_state(flow)) and frozen.punt and frozen.punt.reason == SAMPLE:
+            self._exporter.take(SamplePoint.of_punt(frozen.punt), flow, len(upcall.frame))
+
+    def _statistics(self) -> dict[str, object]:
+        return self._controller.statistics(self.agent.drops) | {"ipfix": dict(self._exporter.counts)}
 
     def _note_link(self, port: PortStatistics) -> None:
         self._ports.note(port)
