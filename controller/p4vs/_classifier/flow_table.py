@@ -85,8 +85,8 @@ class FlowTable:
         if not self.is_conjunctive:
             return self.ordinary.lookup(flow, unread, witness)
         ordinary, _ = self.ordinary.lookup(flow, 0)
-        winner, above, probed = None, -1, list[Subtable]()
-        for priority, rules in self._matching_clauses(flow, ordinary.priority if ordinary else -1, probed):
+        winner, above, hits, missed = None, -1, list[Rule](), list[Subtable]()
+        for priority, rules in self._matching_clauses(flow, ordinary.priority if ordinary else -1, hits, missed):
             for conj_id in _met(rules):
                 winner, unread = self.ordinary.lookup(flow | conj_id << CONJ_ID.offset, unread, witness)
                 if winner:
@@ -96,25 +96,27 @@ class FlowTable:
                 break
         # Either this finds the winner, or it shows that no ordinary rule outranks the conjunction.
         ordinary, unread = self.ordinary.lookup(flow, unread, witness, above)
-        missed = []
-        for subtable in probed:
-            if not (clause := subtable.best.get(flow & subtable.mask)):
-                missed.append(subtable)
-            elif read := unread & subtable.mask:
+        for clause in hits:
+            if read := unread & clause.mask:
                 unread ^= read
                 if witness:
                     witness(read, clause, True)
         return winner or ordinary, rule_out(missed, flow, unread, witness)
 
-    def _matching_clauses(self, flow: int, above: int, probed: list[Subtable]) -> Iterator[tuple[int, list[Rule]]]:
-        """By priority, the highest first. It probes no further than it is asked to, and lists what it probed."""
+    def _matching_clauses(
+        self, flow: int, above: int, hits: list[Rule], missed: list[Subtable]
+    ) -> Iterator[tuple[int, list[Rule]]]:
+        """By priority, the highest first. It probes no further than it is asked to, and lists how each probe went."""
         waiting: defaultdict[int, list[Rule]] = defaultdict(list)
         for subtable in self.clauses.order_for(flow):
             if subtable.max_priority <= above:
                 break
             while waiting and (priority := max(waiting)) > subtable.max_priority:
                 yield priority, waiting.pop(priority)
-            probed.append(subtable)
+            if (head := subtable.best.get(flow & subtable.mask)) is None:
+                missed.append(subtable)
+                continue
+            hits.append(head)
             for rule in subtable.matching(flow):
                 if rule.priority > above:
                     waiting[rule.priority].append(rule)
