@@ -1,6 +1,7 @@
 """Addresses to listen on or connect to. With no host they mean loopback."""
 
 import ipaddress
+import logging
 import re
 import socket
 import stat
@@ -10,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from p4vs._errors import InUseError, P4vsError
+
+log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
 _LONGEST_SOCKET_PATH = 107
@@ -54,6 +57,14 @@ def openflow_address(text: str, listens: bool) -> tuple[Path | tuple[str, int], 
     except ValueError:
         raise P4vsError(f"{text!r}: {host!r} is not an IP address; write one like {LOOPBACK}") from None
     return (host, _tcp_port(port, text) if port else _OPENFLOW_PORT), kind == "ssl"
+
+
+def warn_if_exposed(service: str, host: str, advice: str) -> None:
+    """For a listener without TLS."""
+    with suppress(OSError, ValueError):  # then nothing can listen there, which is reported when it tries
+        addresses = [ipaddress.ip_address(found[4][0]) for found in socket.getaddrinfo(host.strip("[]"), None)]
+        if not all((getattr(each, "ipv4_mapped", None) or each).is_loopback for each in addresses):
+            log.warning("%s listens on %s without TLS, open to all who can reach it; %s", service, host, advice)
 
 
 def check_socket_path(path: Path) -> None:

@@ -39,6 +39,9 @@ static struct options parse_options(int argc, char **argv) {
         {"p4runtime", required_argument, NULL, 'a'},
         {"p4info", required_argument, NULL, 'i'},
         {"device-config", required_argument, NULL, 'd'},
+        {"private-key", required_argument, NULL, 'K'},
+        {"certificate", required_argument, NULL, 'C'},
+        {"ca-cert", required_argument, NULL, 'A'},
         {"status-fd", required_argument, NULL, 's'},
         {"stream-fd", required_argument, NULL, 'f'},
         {"core", required_argument, NULL, 'c'},
@@ -57,6 +60,12 @@ static struct options parse_options(int argc, char **argv) {
             options.server.p4info_path = optarg;
         else if (option == 'd')
             options.server.device_config_path = optarg;
+        else if (option == 'K')
+            options.server.private_key_path = optarg;
+        else if (option == 'C')
+            options.server.certificate_path = optarg;
+        else if (option == 'A')
+            options.server.ca_cert_path = optarg;
         else if (option == 's')
             status_use(options.status_fd = atoi(optarg));
         else if (option == 'f')

@@ -13,13 +13,14 @@ from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.datapath import Limits
 from p4vs._cache.messages import Messages
 from p4vs._openflow.agent import Agent
-from p4vs._openflow.endpoints import Credentials, Listener
+from p4vs._openflow.endpoints import Listener
 from p4vs._openflow.service import OpenFlowOptions, Service
 from p4vs._openflow.switch import Switch
 from p4vs._p4runtime.program import builtin_program
 from p4vs._p4runtime.schema import Schema
 from p4vs._rules.load import parse_pipeline
 from p4vs._switch.replay import ordinary_ports
+from p4vs._tls import Credentials
 from p4vs._translation.translator import Translator
 from p4vs._wire.ports import PortCounts, PortState
 

@@ -13,9 +13,10 @@ import pytest
 
 from p4vs._errors import P4vsError
 from p4vs._openflow import connection, service
-from p4vs._openflow.endpoints import Credentials, Dialer, Listener
+from p4vs._openflow.endpoints import Dialer, Listener
 from p4vs._openflow.transactions import Transaction
 from p4vs._rules.load import parse_pipeline
+from p4vs._tls import Credentials
 from p4vs._wire.messages import ECHO_REQUEST, ERROR, HELLO, framed, message
 from p4vs._wire.versions import V13, V14
 from tests.openflow.idle_switch import PORTS_TEXT, idle_agent, serving

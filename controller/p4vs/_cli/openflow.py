@@ -34,9 +34,6 @@ DatapathId = Annotated[str, _option("HEX", "By which controllers know this switc
 PacketInLimit = Annotated[
     int, typer.Option(min=1, max=10**6, metavar="N", help="Packet-ins a second.", rich_help_panel="OpenFlow")
 ]
-PrivateKey = Annotated[Path | None, _option("FILE", "For TLS: our key.")]
-Certificate = Annotated[Path | None, _option("FILE", "For TLS: our certificate.")]
-CaCert = Annotated[Path | None, _option("FILE", "For TLS: the CA that signs our peers' certificates.")]
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,10 @@ class OpenFlowArguments:
     packet_in_limit: int
     credentials: tuple[Path | None, Path | None, Path | None]
 
+    @property
+    def has_tls(self) -> bool:
+        return any(each.startswith(("ssl:", "pssl:")) for each in (*(self.listen or ()), *(self.controllers or ())))
+
     def _datapath_id(self) -> int:
         digits = self.datapath_id.lower().removeprefix("0x").replace(":", "")
         if not 0 < len(digits) <= 16 or digits.strip("0123456789abcdef") or not int(digits, 16):
@@ -57,8 +58,9 @@ class OpenFlowArguments:
         return int(digits, 16)
 
     def options(self, may_be_in_use: bool = False) -> "OpenFlowOptions":
-        from p4vs._openflow.endpoints import Credentials, Dialer, Listener
+        from p4vs._openflow.endpoints import Dialer, Listener
         from p4vs._openflow.service import OpenFlowOptions
+        from p4vs._tls import Credentials
 
         credentials = Credentials(*self.credentials)
         return OpenFlowOptions(

@@ -12,10 +12,10 @@ from typing import Annotated
 
 import typer
 
-from p4vs._addresses import check_socket_path, grpc_address
+from p4vs._addresses import check_socket_path
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
-from p4vs._cli import openflow, options, restarts, underlay
+from p4vs._cli import access, openflow, options, restarts, underlay
 from p4vs._cli.budgets import Budgets, budget_settings
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
@@ -87,9 +87,10 @@ def run(
     fail_mode: openflow.FailMode = openflow.Mode.SECURE,
     datapath_id: openflow.DatapathId = "1",
     packet_in_limit: openflow.PacketInLimit = PACKET_IN_LIMIT,
-    private_key: openflow.PrivateKey = None,
-    certificate: openflow.Certificate = None,
-    ca_cert: openflow.CaCert = None,
+    private_key: access.PrivateKey = None,
+    certificate: access.Certificate = None,
+    ca_cert: access.CaCert = None,
+    server_name: access.ServerName = None,
     unixctl: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A control socket, for `p4vs connections` and ovs-appctl.")
     ] = None,
@@ -153,9 +154,11 @@ def run(
         return translator
 
     credentials = private_key, certificate, ca_cert
-    protocol = openflow.OpenFlowArguments(
-        listen, controller, fail_mode, datapath_id, packet_in_limit, credentials
-    ).options(restart.follows_another)
+    wanted = openflow.OpenFlowArguments(listen, controller, fail_mode, datapath_id, packet_in_limit, credentials)
+    protocol = wanted.options(restart.follows_another)
+    remote = (
+        access.P4RuntimeAddress(p4runtime, credentials).to_reach(server_name, wanted.has_tls) if p4runtime else None
+    )
     scraped_at = None if metrics is None else metrics_address(metrics)
     if unixctl:
         with suppress(*[InUseError] * restart.follows_another):
@@ -179,8 +182,8 @@ def run(
     with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
         live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl, continuity, scraped_at)
         first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
-        if p4runtime:
-            live.attach(chosen, grpc_address(p4runtime), partial(load_rules, load=first_rules))
+        if remote:
+            live.attach(chosen, remote, partial(load_rules, load=first_rules))
         else:
             translator = first_rules(bindings.numbers())
             devices = options.devices_by_port(bindings, translator.pipeline)
@@ -210,6 +213,10 @@ def datapath(
     cores: options.Cores = None,
     ports: options.PortsFile = None,
     buffers: options.Buffers = BUFFERS,
+    private_key: access.PrivateKey = None,
+    certificate: access.Certificate = None,
+    ca_cert: access.CaCert = None,
+    socket_owner: access.SocketOwner = None,
 ) -> None:
     """Run the target alone, serving P4Runtime as device 1 with the program loaded."""
     from p4vs._p4runtime.program import load_program
@@ -217,19 +224,24 @@ def datapath(
 
     chosen, bindings = find_target(target), Bindings("--port", "DEVICE", port)
     devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
-    address, core = grpc_address(p4runtime), options.forwarding_core(cores)
+    address = access.P4RuntimeAddress(p4runtime, (private_key, certificate, ca_cert))
+    owner, core = address.owner(socket_owner), options.forwarding_core(cores)
     launch = Launch(
         load_program(program, target),
         PortMap.of(devices),
         devices,
-        address=address,
+        address=address.plain,
+        credentials=address.to_serve(),
         core=core,
         buffers=buffers,
         switch=switch,
     )
     with suppress(KeyboardInterrupt), chosen.start(launch) as running:
+        address.warn_if_exposed()
+        if owner is not None:
+            address.give_to(owner)
         for number, in_datapath in launch.ports.to_datapath.items():
             if number not in (in_datapath, UNDERLAY):
                 log.info("port %d is port %d in the P4 program", number, in_datapath)
-        log.info("serving P4Runtime at %s", running.address)
+        log.info("serving P4Runtime at %s%s", "ssl:" if launch.credentials else "", running.address)
         raise running.process.death()  # which waits for it

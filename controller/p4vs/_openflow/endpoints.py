@@ -4,43 +4,18 @@ import errno
 import logging
 import os
 import socket
-import ssl
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from p4vs._addresses import check_socket_path, openflow_address
+from p4vs._addresses import check_socket_path, openflow_address, warn_if_exposed
 from p4vs._errors import InUseError, P4vsError
+from p4vs._tls import Credentials
 
 log = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 8.0
 _CONNECT_SECONDS = 10.0
 _BACKLOG = 64
-
-
-@dataclass(frozen=True)
-class Credentials:
-    private_key: Path | None = None
-    certificate: Path | None = None
-    ca_cert: Path | None = None
-
-    def context(self, address: str, is_server: bool) -> ssl.SSLContext:
-        """Each side must show a certificate that the CA signed. As in Open vSwitch, its name is not checked."""
-        if not (self.private_key and self.certificate and self.ca_cert):
-            raise P4vsError(f"{address} needs TLS; give --private-key, --certificate and --ca-cert")
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if is_server else ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_REQUIRED
-        files = f"{self.ca_cert}"
-        try:
-            context.load_verify_locations(self.ca_cert)
-            files = f"{self.certificate} and {self.private_key}"
-            context.load_cert_chain(self.certificate, self.private_key, password=b"")
-        except OSError as error:
-            raise P4vsError(
-                f"cannot use {files} ({error.strerror}); give PEM files, and a key with no password"
-            ) from None
-        return context
 
 
 class _Endpoint:
@@ -69,6 +44,8 @@ class Listener(_Endpoint):
         super().__init__(text, credentials, listens=True)
         with suppress(*[InUseError] * may_be_in_use):
             self.check()
+        if not (self._tls or isinstance(self._address, Path)):
+            warn_if_exposed("OpenFlow", self._address[0], "write pssl: in place of ptcp:")
 
     def check(self) -> None:
         if isinstance(self._address, Path):

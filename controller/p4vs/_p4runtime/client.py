@@ -12,6 +12,7 @@ from finsy.proto import p4i, p4r, p4r_grpc, rpc_code, rpc_status
 from p4vs._errors import LostError, OutrankedError, P4vsError
 from p4vs._p4runtime import batches, encoding
 from p4vs._p4runtime.arbitration import DEFAULT_ELECTION_ID, as_message, as_number, shown
+from p4vs._p4runtime.channels import Address, open_channel
 from p4vs_compiler.p4c import P4Program
 
 DEVICE_ID = 1
@@ -64,13 +65,18 @@ class Client:
     term = 0  # it changes with the target
 
     def __init__(
-        self, address: str, listener: Listener, *, returns_tickets: bool = True, election_id: p4r.Uint128 = ELECTION_ID
+        self,
+        address: Address,
+        listener: Listener,
+        *,
+        returns_tickets: bool = True,
+        election_id: p4r.Uint128 = ELECTION_ID,
     ) -> None:
-        self.address, self._election_id = address, election_id
+        self.address, self._election_id = str(address), election_id
         self.listener = listener
         self._headers = ((batches.HEADER, "1"), *[_RETURNS_TICKETS] * returns_tickets)
         self._may_batch = False
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._channel = open_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._write: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary("/p4.v1.P4Runtime/Write")
         self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
@@ -118,7 +124,9 @@ class Client:
             raise P4vsError(f"the target at {self.address} says {error.code().name}: {error.details()}") from None
 
     def _lost(self) -> P4vsError:
-        return LostError(f"no P4Runtime target answers at {self.address}; start one with `p4vs datapath`")
+        may_need_tls = not (self._receiver or self.address.startswith(("unix:", "ssl:")))
+        advice = "start one with `p4vs datapath`" + ", or write ssl:HOST:PORT if it serves TLS" * may_need_tls
+        return LostError(f"no P4Runtime target answers at {self.address}; {advice}")
 
     def _await_answer(self) -> None:
         request = p4r.GetForwardingPipelineConfigRequest(device_id=DEVICE_ID, response_type=_COOKIE_ONLY)

@@ -9,6 +9,7 @@ from finsy.proto import rpc_code
 
 from p4vs._errors import LostError, OutrankedError
 from p4vs._p4runtime.arbitration import Candidacy, as_message, as_number
+from p4vs._p4runtime.channels import Address
 from p4vs._p4runtime.client import Client, Listener
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ _RETRY_SECONDS = 0.1
 _HEAD_START_SECONDS = 5  # for the primary, when the target comes back
 
 
-def _claim(address: str, candidacy: Candidacy) -> int:
+def _claim(address: Address, candidacy: Candidacy) -> int:
     """The election id to ask with. A standby waits here until there is no primary."""
     with closing(Client(address, lambda _: None)) as client, closing(client.advisories()) as advisories:
         for count, advisory in enumerate(advisories):
@@ -30,7 +31,7 @@ def _claim(address: str, candidacy: Candidacy) -> int:
     return candidacy.election_id
 
 
-def _await_target(address: str) -> None:
+def _await_target(address: Address) -> None:
     log.warning("the target at %s has gone; standing by until it is back", address)
     while True:
         try:
@@ -42,7 +43,7 @@ def _await_target(address: str) -> None:
 
 
 @contextmanager
-def seated(address: str, listener: Listener, candidacy: Candidacy) -> Iterator[Client]:
+def seated(address: Address, listener: Listener, candidacy: Candidacy) -> Iterator[Client]:
     def connect(election_id: int) -> Client:
         return Client(address, listener, election_id=as_message(election_id))
 
@@ -50,7 +51,7 @@ def seated(address: str, listener: Listener, candidacy: Candidacy) -> Iterator[C
         yield _enter(stack, connect, address, candidacy)
 
 
-def _enter(stack: ExitStack, connect: Callable[[int], Client], address: str, candidacy: Candidacy) -> Client:
+def _enter(stack: ExitStack, connect: Callable[[int], Client], address: Address, candidacy: Candidacy) -> Client:
     if not candidacy.is_standby:
         return stack.enter_context(connect(_claim(address, candidacy)))
     _claim(address, Candidacy())  # a target that was never there is an error, and one that goes is waited for

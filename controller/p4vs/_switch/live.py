@@ -19,6 +19,7 @@ from p4vs._monitoring import endpoint, snapshot
 from p4vs._monitoring.collecting import Collector
 from p4vs._monitoring.observer import Observer
 from p4vs._openflow.service import OpenFlowOptions
+from p4vs._p4runtime.channels import Address
 from p4vs._state.items import given_by
 from p4vs._switch.continuity import Continuity
 from p4vs._switch.controller import Controller
@@ -73,7 +74,7 @@ class LiveSwitch:
         self._report_wanted |= number == signal.SIGUSR1
         self._wake()
 
-    def attach(self, target: Target, address: str, first_rules: LoadRules) -> None:
+    def attach(self, target: Target, address: Address, first_rules: LoadRules) -> None:
         candidacy = self.continuity.candidacy
         with attached(target, address, first_rules, self.settings, self._inbox, candidacy, waits=True) as controller:
             self._serve(controller, upgrade_commands(None, is_attached=True))

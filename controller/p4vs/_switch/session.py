@@ -20,6 +20,7 @@ from p4vs._cache.port_map import PortMap
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._p4runtime.arbitration import Candidacy
+from p4vs._p4runtime.channels import Address
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
@@ -145,7 +146,7 @@ def _delete_groups(client: Client) -> None:
 @contextmanager
 def attached(
     target: Target,
-    address: str,
+    address: Address,
     load_rules: LoadRules,
     settings: CacheSettings,
     inbox: Inbox,

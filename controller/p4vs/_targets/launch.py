@@ -16,6 +16,7 @@ from p4vs._flow.words import unknown
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
 from p4vs._targets.adapter import Adapter, Wire
 from p4vs._targets.process import TargetProcess
+from p4vs._tls import Credentials
 from p4vs_compiler.p4c import P4Program
 
 TARGETS = ("dpdk", "bmv2", "t4p4s")
@@ -33,6 +34,7 @@ class Launch:
     buffers: int = BUFFERS
     switch: Path | None = None  # the target's program, if the user names it
     await_controller: bool = False  # read no port until ours is primary, so that the first frames are not lost
+    credentials: Credentials | None = None  # with them, P4Runtime takes only clients under mutual TLS
     source: Path | None = None  # of the program, if the user names it
     binary: Path | None = None  # for the program, if it is built already
     is_again: bool = False  # another had these ports before, so an interface may have gone since

@@ -14,11 +14,18 @@ from p4vs._errors import LostError, P4vsError
 
 _STOP_SECONDS = 10
 _LOG_LINES_SHOWN = 15
+_OWNER_ONLY = 0o177  # for the sockets that it makes
 
 
 class TargetProcess:
     def __init__(
-        self, name: str, command: Sequence[str], log: Path, fds: Sequence[int], environment: Mapping[str, str]
+        self,
+        name: str,
+        command: Sequence[str],
+        log: Path,
+        fds: Sequence[int],
+        environment: Mapping[str, str],
+        umask: int = -1,
     ) -> None:
         self.name, self._log = name, log
         try:
@@ -32,6 +39,7 @@ class TargetProcess:
                     pass_fds=fds,
                     env=environment,
                     start_new_session=True,
+                    umask=umask,
                 )
         except OSError as error:
             raise P4vsError(
@@ -92,7 +100,7 @@ def tethered(name: str, command: Sequence[str], log: Path) -> Iterator[TargetPro
     with (
         os.fdopen(reading, "rb") as theirs,
         os.fdopen(writing, "wb"),
-        TargetProcess(name, command, log, [reading], os.environ) as process,
+        TargetProcess(name, command, log, [reading], os.environ, _OWNER_ONLY) as process,
     ):
         # The pipe's only event is our end closing. Unlike PR_SET_PDEATHSIG, this outlives the thread
         # that started the program, and reaches what a wrapper script starts.

@@ -134,6 +134,8 @@ def _pin(process: TargetProcess, core: int) -> None:
 
 @contextmanager
 def start(launch: Launch) -> Iterator[Running]:
+    if launch.credentials:
+        raise P4vsError("p4vs does not serve bmv2 under TLS; give --p4runtime a unix socket, or use another target")
     bound = _bound_ports(launch)
     executable = find_executable(launch.switch)
     with ExitStack() as stack:

@@ -6,6 +6,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <iterator>
+#include <sys/stat.h>
 
 namespace {
 
@@ -20,6 +21,15 @@ std::string Contents(const char *path) {
     if (!file)
         fatal("cannot read %s", path);
     return {std::istreambuf_iterator<char>(file), {}};
+}
+
+std::shared_ptr<grpc::ServerCredentials> Credentials(const p4runtime_options &options) {
+    if (!options.private_key_path)
+        return grpc::InsecureServerCredentials();
+    grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+    tls.pem_root_certs = Contents(options.ca_cert_path);
+    tls.pem_key_cert_pairs = {{Contents(options.private_key_path), Contents(options.certificate_path)}};
+    return grpc::SslServerCredentials(tls);
 }
 
 } // namespace
@@ -39,9 +49,12 @@ const char *p4runtime_start(const p4runtime_options *options) {
     grpc::ServerBuilder builder;
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0); // or two switches would share one port
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-    builder.AddListeningPort(bound_address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(bound_address, Credentials(*options), &port);
     builder.RegisterService(service.get());
-    if (!(server = builder.BuildAndStart()))
+    mode_t usual = umask(0177); // a unix socket is its owner's alone from the start
+    server = builder.BuildAndStart();
+    umask(usual);
+    if (!server)
         fatal("cannot serve P4Runtime on %s: it is in use, or not an address of this machine; give another with "
               "--p4runtime",
               options->address);

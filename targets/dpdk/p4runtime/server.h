@@ -9,6 +9,7 @@ struct p4runtime_options {
     const char *address; // unix:PATH or HOST:PORT; port 0 picks a free one
     const char *p4info_path;
     const char *device_config_path;
+    const char *private_key_path, *certificate_path, *ca_cert_path; // all three for mutual TLS, or none
 };
 
 // Returns the address that it listens on, or ends the process through fatal().

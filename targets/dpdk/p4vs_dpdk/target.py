@@ -61,6 +61,9 @@ def _command(binary: Path, launch: Launch, address: str, status_fd: int, scratch
     command += _program_options(launch.program, scratch)
     command += ["--again"] if launch.is_again else []
     command += [f"--predecessor-fd={launch.predecessor.fileno()}"] if launch.predecessor else []
+    if launch.credentials:
+        private_key, certificate, ca_cert = launch.credentials.files(address)
+        command += [f"--private-key={private_key}", f"--certificate={certificate}", f"--ca-cert={ca_cert}"]
     command += ["--await-controller"] if launch.await_controller else []
     command += [f"--core={launch.core}"] if launch.core is not None else []
     command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
