@@ -34,7 +34,8 @@ _ACTIONS = (
     ("bundle(_load)?|multipath", "controller", "The megaflow matches the fields that are hashed."),
     ("goto_table|resubmit|table|clone|exit|conjunction|(write|clear)_actions", "controller", ""),
     ("write_metadata|push|(set|pop)_queue", "controller", ""),
-    ("note|sample|debug_slow", "controller", "They do nothing. There is no collector for `sample`."),
+    ("sample", "datapath", "The controller exports the chosen packets as [flow logs](flow-logs.md)."),
+    ("note|debug_slow", "controller", "They do nothing."),
 )
 
 

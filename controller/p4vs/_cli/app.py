@@ -16,6 +16,8 @@ _MODULES = {
     "run": "switching",
     "datapath": "switching",
     "top": "top",
+    "drops": "drops",
+    "capture": "capture",
     "connections": "connections",
     "export-connections": "moving",
     "import-connections": "moving",
