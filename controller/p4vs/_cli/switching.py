@@ -15,15 +15,16 @@ import typer
 from p4vs._addresses import check_socket_path
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
-from p4vs._cli import access, openflow, options, restarts, underlay
+from p4vs._cli import access, flow_logs, openflow, options, restarts, underlay
 from p4vs._cli.budgets import Budgets, budget_settings
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
 from p4vs._cli.upgrade import MAX_RESTARTS, MaxRestarts
-from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT
+from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT, SAMPLE_LIMIT
 from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
+from p4vs._ipfix.collectors import parse_collectors
 from p4vs._translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -119,6 +120,8 @@ def run(
     metrics: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Serve Prometheus metrics on PORT, IP:PORT or unix:PATH.")
     ] = None,
+    ipfix: flow_logs.Collectors = None,
+    sample_limit: flow_logs.SampleLimit = SAMPLE_LIMIT,
     ovsdb: _NotYet = None,
 ) -> None:
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
@@ -177,6 +180,8 @@ def run(
         network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)),
         compile_budget,
         budgets=budget_settings(budget),
+        collectors=parse_collectors(ipfix or ()),
+        sample_limit=sample_limit,
     )
     expects_rules = rules is None and bool(listen or controller)
     with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
