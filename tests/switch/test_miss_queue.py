@@ -126,3 +126,16 @@ def test_an_unanswered_upcall_times_out(controller):
     controller.inject(frames[3:])
     controller.cache.handle([late, *controller.upcalls()], now=0)
     assert controller.sent(2) == [frames[0], frames[3]]
+
+
+@pytest.mark.parametrize("is_deposed", [False, True])
+def test_what_waits_for_a_controller_that_has_gone_is_forwarded(controller, is_deposed):
+    frames, other = numbered(4), numbered(1, source_port=2000)
+    controller.inject(frames + other)
+    _, another = controller.upcalls()
+    controller.cache.handle([another], now=0)  # its megaflow covers both flows
+    controller.sent(1)
+    if not is_deposed:
+        controller.client.close()
+    with Client(controller.client.address, lambda _: None, election_id=p4r.Uint128(high=3)) as controller.client:
+        assert controller.sent(4) == other + frames[1:]

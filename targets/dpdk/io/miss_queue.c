@@ -1,6 +1,7 @@
 #include "miss_queue.h"
 
 #include "buffer.h"
+#include "port.h"
 #include "shares.h"
 
 #include <rte_cycles.h>
@@ -21,6 +22,7 @@ struct hold {
     u32 flow;
     u32 ticket; // a generation above the hold's index; 0 while free
     u32 weight;
+    u32 term;
     u16 port;
     u64 deadline;
     struct packet_queue packets;
@@ -32,6 +34,7 @@ bool miss_queue_in_lockstep;
 
 static struct hold holds[MAX_FLOWS], *buckets[BUCKETS], *free_holds;
 static bool enabled;
+static u32 term, checked_term; // a term ends whenever a primary comes or goes
 static u32 generation, total_weight, weight_by_port[P4_PORT_LIMIT];
 static u64 next_check, paused_time;
 
@@ -45,6 +48,7 @@ void miss_queue_init(bool lockstep) {
 
 void miss_queue_enable(bool on) {
     P4_PUBLISH(enabled, on);
+    P4_PUBLISH(term, term + 1);
 }
 
 bool miss_queue_is_enabled(void) {
@@ -82,6 +86,7 @@ static u32 open_hold(struct hold **link, u32 flow, u16 port) {
     *hold = (struct hold){
         .flow = flow,
         .port = port,
+        .term = P4_ACQUIRE(term),
         .ticket = generation * MAX_FLOWS + (hold - holds),
         .deadline = rte_get_timer_cycles() + TIMEOUT_SECONDS * rte_get_timer_hz(),
     };
@@ -141,11 +146,19 @@ void miss_queue_expire(void) {
     if (miss_queue_is_empty() || miss_queue_in_lockstep)
         return;
     u64 now = rte_get_timer_cycles();
-    if (now < next_check)
+    u32 current = P4_ACQUIRE(term);
+    if (now < next_check && current == checked_term)
         return;
+    checked_term = current;
     next_check = now + rte_get_timer_hz() / CHECKS_A_SECOND;
     bool unanswered = !miss_queue_is_enabled();
-    for (unsigned i = 0; i < MAX_FLOWS; i++)
-        if (unanswered || holds[i].deadline < now)
-            discard(holds[i].ticket, DROP_MISS_TIMEOUT);
+    for (struct hold *hold = holds; hold < holds + MAX_FLOWS; hold++) {
+        if (!hold->ticket)
+            continue;
+        if (unanswered || hold->term != current) // whoever had its ticket has gone, and these may well hit
+            passes_resume(miss_queue_release(hold->ticket));
+        else if (hold->deadline < now)
+            discard(hold->ticket, DROP_MISS_TIMEOUT);
+    }
+    ports_flush();
 }

@@ -34,7 +34,8 @@ bool miss_queue_take(u32 flow, struct packet *packet, bool missed);
 // Both ignore a ticket that is 0 or no longer current. The first gives the caller what the ticket held.
 struct packet_queue miss_queue_release(u32 ticket);
 void miss_queue_abandon(u32 ticket);
-// Drops what has waited too long. Cheap enough for every turn of the forwarding loop.
+// Drops what has waited too long, and lets go what waits for a controller that has gone.
+// Cheap enough for every turn of the forwarding loop.
 void miss_queue_expire(void);
 
 // In lockstep: the capture time of the packet that is with the controller.
