@@ -7,6 +7,7 @@ import pytest
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._flow.frame import extract
+from p4vs._megaflows.batch import Batch
 from p4vs._rules.load import parse_packet, parse_pipeline
 from p4vs._translation import stretches
 from p4vs._translation.editing import Edit
@@ -95,3 +96,16 @@ def test_limits_are_met_at_the_same_lookup(again):
     translation = translator.translate(flow)
     assert translation.error
     assert translation == walked(translator, flow)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_batch_answers_each_flow_as_its_own_translation_would(seed):
+    rng, translated = Random(seed), []
+    translator = Translator(chains(rng))
+    batch = Batch(lambda flow: translated.append(flow) or translator.translate(flow))
+    flows = [extract(frame, port) for port, frame in random_traffic(rng, 200)]
+    for flow in flows:
+        shared, own = batch.translate(flow), walked(translator, flow)
+        assert [step[:2] for step in shared.steps] == [step[:2] for step in own.steps]
+        assert shared.replicas == own.replicas or shared.mask != own.mask
+    assert len(translated) < len(flows)

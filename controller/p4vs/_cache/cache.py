@@ -20,6 +20,7 @@ from p4vs._cache.tunnels import UNDERLAY_REASONS, Tunnels
 from p4vs._cache.upcalls import Upcalls
 from p4vs._flow.match_text import format_flow
 from p4vs._learning.change import Change, RuleEvent
+from p4vs._megaflows.batch import Batch
 from p4vs._megaflows.foresight import foresee
 from p4vs._megaflows.reloading import take_over
 from p4vs._translation.editing import Edit
@@ -122,8 +123,9 @@ class Cache(Store):
         translator, translations, lists = self.translator, [], list[ActionList | None]()
         batch: list[tuple[int, Translation]] = []
         unasked = 0  # how many at the head of the batch answer no packet
+        known = Batch(self._translate)
         for flow in flows:
-            translation = self._translate(flow)
+            translation = known.translate(flow)
             translations.append(translation)
             batch.append((flow, translation))
             if not translation.lessons:
@@ -136,15 +138,15 @@ class Cache(Store):
             self.lent.update(filter(None, lists))
             woken = self.take_lessons(translation)
             batch = [(flow, translator.translate(flow)), *woken]
-            unasked = len(batch)
-        guesses = self._guesses(batch[unasked:]) if looks_ahead else []
+            unasked, known = len(batch), Batch(self._translate)
+        guesses = self._guesses(known, batch[unasked:]) if looks_ahead else []
         return list(zip(translations, lists + self.install(batch + guesses)[unasked : len(batch)], strict=True))
 
-    def _guesses(self, translated: list[tuple[int, Translation]]) -> list[tuple[int, Translation]]:
+    def _guesses(self, known: Batch, translated: list[tuple[int, Translation]]) -> list[tuple[int, Translation]]:
         if len(self.megaflows) > self.flow_limit // 2:  # what is left is for packets that have come
             return []
         going_on = (pair for pair in translated if pair[1].subjects)
-        return [each for pair in going_on for each in foresee(self.translator, *pair, self.megaflows.covers)]
+        return [each for pair in going_on for each in foresee(self.translator, known, *pair, self.megaflows.covers)]
 
     def take_lessons(self, translation: Translation) -> list[tuple[int, Translation]]:
         """Repairs the cache for what a packet teaches. Returns megaflows that were waiting for that."""

@@ -15,6 +15,7 @@ from p4vs._rules.actions import Conjunction
 from p4vs._rules.rule import Rule
 
 CONJ_ID = SLOTS["conj_id"]
+_MOST_ANSWERS = 2048
 
 
 def _met(rules: Iterable[Rule]) -> Iterator[int]:
@@ -34,9 +35,11 @@ class FlowTable:
         self.bits = 0  # that the rules it has held match
         self.reads_type = False  # some rule that it has held matches the Ethernet type
         self.on_change: set[Callable[[], None]] = set()  # each is called once
+        self._answers: dict[tuple[int, int], tuple[Rule | None, int]] = {}  # each with the bits that it read
 
     def notify(self) -> None:
         """A rule has come, gone or changed."""
+        self._answers.clear()
         while self.on_change:
             self.on_change.pop()()
 
@@ -102,6 +105,16 @@ class FlowTable:
                 if witness:
                     witness(read, clause, True)
         return winner or ordinary, rule_out(missed, flow, unread, witness)
+
+    def recall(self, flow: int, unread: int) -> tuple[Rule | None, int]:
+        """As `lookup`, for flows that earlier tables have made much alike."""
+        key = flow & self.bits, unread & self.bits
+        if (answer := self._answers.get(key)) is None:
+            if len(self._answers) >= _MOST_ANSWERS:
+                self._answers.clear()
+            rule, left = self.lookup(*key)
+            answer = self._answers[key] = rule, key[1] ^ left
+        return answer[0], unread ^ answer[1]
 
     def _matching_clauses(
         self, flow: int, above: int, hits: list[Rule], missed: list[Subtable]

@@ -8,6 +8,7 @@ from itertools import repeat
 
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
+from p4vs._megaflows.batch import Batch
 from p4vs._translation.passes import FIRST_PACKET, Pass, next_passes
 from p4vs._translation.translator import Translation, Translator
 
@@ -17,8 +18,9 @@ _KEPT_BETWEEN_ZONES = p.CT_TRK | p.CT_NEW | p.CT_EST | p.CT_RPL
 
 
 def foresee(
-    translator: Translator, flow: int, translation: Translation, is_covered: Callable[[int], bool]
+    translator: Translator, batch: Batch, flow: int, translation: Translation, is_covered: Callable[[int], bool]
 ) -> Iterator[tuple[int, Translation]]:
+    """Those that are neither covered nor in the batch, which they join."""
     state = _STATE.get(flow) & _KEPT_BETWEEN_ZONES
     states = repeat(state if state & p.CT_EST else FIRST_PACKET)
     waiting = list(next_passes(Pass(flow), translation.replicas, states))
@@ -26,9 +28,14 @@ def foresee(
         if not waiting:
             return
         later = waiting.pop()
-        if later.flow & _HASH or is_covered(later.flow):  # the datapath's hash is not to be guessed
+        if later.flow & _HASH:  # the datapath's hash is not to be guessed
             continue
-        guess = translator.translate(later.flow)
-        if not guess.error and translator.can_cache(guess):
+        if (guess := batch.find(later.flow)) is None:
+            if is_covered(later.flow):
+                continue
+            guess = translator.translate(later.flow)
+            if guess.error or not translator.can_cache(guess):
+                continue
+            batch.keep(later.flow, guess)
             yield later.flow, guess
-            waiting += next_passes(later, guess.replicas, states)
+        waiting += next_passes(later, guess.replicas, states)

@@ -12,16 +12,17 @@ _new_step = partial(tuple.__new__, Step)  # three times as fast as the construct
 
 class HurriedTraversal(Traversal):
     stretches: Stretches
+    recalls = True
 
     def enter(self, table: int, depth: int, in_port: int | None = None, exchange: int = 0) -> None:
-        is_unusual = in_port is not None or exchange or self.needs_parsing or self.flow & FRAG_ANY
-        if self.rests_on_type and 0 < len(self.steps) < _FAR_FROM_THE_LIMIT and depth < MAX_DEPTH and not is_unusual:
+        may_hurry = 0 < len(self.steps) < _FAR_FROM_THE_LIMIT and depth < MAX_DEPTH and self.rests_on_type
+        if may_hurry and not (in_port is not None or exchange or self.needs_parsing or self.flow & FRAG_ANY):
             unknown = self.unread & self.own | self.undecided() if self.derived else self.unread & self.own
             stretch = self.stretches.find(table, self.flow, unknown)
             if stretch and stretch.actions <= self.actions_left:
                 self._take(stretch, depth)
                 return
-        super().enter(table, depth, in_port, exchange)
+        Traversal.enter(self, table, depth, in_port, exchange)
 
     def _take(self, stretch: Stretch, depth: int) -> None:
         steps = self.steps

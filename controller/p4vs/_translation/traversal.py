@@ -68,6 +68,7 @@ def _own_metadata(bridge: Bridge, flow: int) -> int:
 
 class Traversal(Packet):
     witness: Witness | None = None
+    recalls = False  # whether lookups after the first may be answered from memory
     skipped: tuple[Why, Rule | None] | None = None  # the last thing that kept the packet from going on
 
     def __init__(self, bridge: Bridge, flow: int, frozen: Frozen | None = None) -> None:
@@ -183,6 +184,8 @@ class Traversal(Packet):
             if exchange:
                 rule, left = flow_table.lookup(exchanged(flow, exchange), exchanged(unread, exchange), self.witness)
                 left = exchanged(left, exchange)
+            elif self.recalls and self.steps:
+                rule, left = flow_table.recall(flow, unread)
             else:
                 rule, left = flow_table.lookup(flow, unread, self.witness)
             if matched:
