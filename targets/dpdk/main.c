@@ -9,13 +9,12 @@
 #include "frame_stream.h"
 #include "libraries.h"
 #include "miss_queue.h"
+#include "parent.h"
 #include "rcu.h"
 #include "server.h"
 #include "table.h"
 
-#include <errno.h>
 #include <getopt.h>
-#include <poll.h>
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
@@ -26,7 +25,7 @@
 
 struct options {
     struct p4runtime_options server;
-    int status_fd, stream_fd, core;
+    int status_fd, stream_fd, predecessor_fd, core;
     bool await_controller, lockstep, again;
     unsigned buffers;
     unsigned port_count, eal_count;
@@ -50,9 +49,10 @@ static struct options parse_options(int argc, char **argv) {
         {"await-controller", no_argument, NULL, 'w'},
         {"lockstep", no_argument, NULL, 'l'},
         {"again", no_argument, NULL, 'g'},
+        {"predecessor-fd", required_argument, NULL, 'r'},
         {0},
     };
-    struct options options = {.status_fd = -1, .stream_fd = -1, .core = -1};
+    struct options options = {.status_fd = -1, .stream_fd = -1, .predecessor_fd = -1, .core = -1};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'a')
             options.server.address = optarg;
@@ -70,6 +70,8 @@ static struct options parse_options(int argc, char **argv) {
             status_use(options.status_fd = atoi(optarg));
         else if (option == 'f')
             options.stream_fd = atoi(optarg);
+        else if (option == 'r')
+            options.predecessor_fd = atoi(optarg);
         else if (option == 'c')
             options.core = atoi(optarg);
         else if (option == 'w')
@@ -110,21 +112,14 @@ static void open_port(const char *specification, const struct options *options) 
         fatal("bad port '%s'", specification);
     const char *device = specification + device_at;
     struct port *port = port_add(number, label, device);
-    if (!*device)
+    if (options->predecessor_fd >= 0)
+        port->driver = &port_away;
+    else if (!*device)
         frame_stream_attach(port);
     else if (port_devargs(port))
         port_open_dpdk(port, port_devargs(port));
     else
         port_open_linux(port, device, options->again);
-}
-
-// Stops forwarding on a signal, or when the process that started us is gone.
-static void *await_stop(void *fds) {
-    struct pollfd watched[] = {{.fd = ((int *)fds)[0], .events = POLLIN}, {.fd = ((int *)fds)[1], .events = POLLIN}};
-    while (poll(watched, 2, -1) < 0 && errno == EINTR)
-        ;
-    forwarder_stop();
-    return NULL;
 }
 
 static int block_signals(void) {
@@ -158,7 +153,7 @@ static void run_on(const cpu_set_t *cpus) {
 
 int datapath_main(int argc, char **argv, void (*prepare)(void)) {
     struct options options = parse_options(argc, argv);
-    int stop_fds[] = {block_signals(), options.status_fd};
+    struct parent_fds parent = {block_signals(), options.status_fd, options.predecessor_fd};
 
     cpu_set_t forwarding, others;
     pthread_getaffinity_np(pthread_self(), sizeof others, &others);
@@ -169,7 +164,8 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
         if (CPU_COUNT(&others) > 1)
             CPU_CLR(options.core, &others);
     }
-    start_dpdk(argv[0], &options, options.core >= 0 ? options.core : sched_getcpu());
+    // DPDK keeps this thread busy on the core that it is given, which a predecessor still forwards on.
+    start_dpdk(argv[0], &options, options.core >= 0 && options.predecessor_fd < 0 ? options.core : sched_getcpu());
     run_on(&others); // threads inherit this, and so stay off the forwarding core
 
     for (unsigned i = 0; i < options.port_count; i++) {
@@ -197,14 +193,13 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
 
     pthread_t waiter;
     const char *address = p4runtime_start(&options.server);
-    if (pthread_create(&waiter, NULL, await_stop, stop_fds))
+    if (pthread_create(&waiter, NULL, parent_serve, &parent))
         fatal("cannot start a thread; raise the limit on processes");
     status_ready(address);
 
     if (options.await_controller)
         forwarder_await_controller();
-    run_on(&forwarding);
-    forwarder_run(options.stream_fd);
+    forwarder_run(options.stream_fd, &forwarding, options.predecessor_fd >= 0);
 
     pthread_join(waiter, NULL);
     p4runtime_stop();

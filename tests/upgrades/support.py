@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 from p4vs._control_socket import run_command
 from tests.conntrack.test_hosts import serve, stands_for
@@ -42,7 +45,7 @@ peer, rounds = socket.create_connection(("10.0.0.2", 5000), timeout=600), 0
 def talk():
     global rounds
     while True:
-        peer.sendall(data := random.randbytes(20000))
+        peer.sendall(data := random.randbytes({size}))
         assert peer.makefile("rb").read(len(data)) == data
         rounds += 1
         time.sleep({rest})
@@ -56,11 +59,14 @@ for line in sys.stdin:
 
 
 class Conversation:
-    def __init__(self, network, client, rest=0.002):
-        command = [*client.prefix, sys.executable, "-c", _TALKER.format(rest=rest)]
+    def __init__(self, network, client, rest=0.002, size=20000):
+        command = [*client.prefix, sys.executable, "-c", _TALKER.format(rest=rest, size=size)]
         self._talker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         network.enter_context(self._talker)
         network.callback(self._talker.kill)
+
+    def end(self):
+        self._talker.kill()
 
     def goes_on(self, seconds=60):
         print(seconds, file=self._talker.stdin, flush=True)
@@ -72,6 +78,13 @@ def client_and_server(network):
     stands_for(client, "10.0.0.100", server)
     serve(network, server, _ECHO)
     return client, server
+
+
+def finish_own_checksums(host):
+    """For a host behind DPDK's packet socket driver, which does not finish them."""
+    if not shutil.which("ethtool"):
+        pytest.skip("NOT TESTED WITH DPDK PORTS: this needs ethtool")
+    host.run("ethtool", "-K", "eth0", "tx", "off")
 
 
 @contextmanager

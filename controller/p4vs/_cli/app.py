@@ -18,6 +18,7 @@ _MODULES = {
     "top": "top",
     "drops": "drops",
     "capture": "capture",
+    "upgrade": "upgrade",
     "connections": "connections",
     "export-connections": "moving",
     "import-connections": "moving",

@@ -130,7 +130,7 @@ class LiveSwitch:
         more_commands = {**more_commands, snapshot.COMMAND: observer.command}
         with (
             self.continuity.carrying_on(serving.agent),
-            serving.opened(self.control_socket),
+            serving.opened(self.control_socket, more_commands),
             endpoint.serving_metrics(self.metrics, observer.snapshot) if self.metrics else nullcontext(),
         ):
             ports, rules = len(controller.messages.ports.to_datapath), len(controller.cache.translator.pipeline.rules)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from p4vs._cache.messages import Reason, Upcall
 from p4vs._control.commands import all_commands
-from p4vs._control_socket import serving_commands
+from p4vs._control_socket import Commands, serving_commands
 from p4vs._ipfix.exporter import Exporter
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.service import OpenFlowOptions, Service
@@ -41,13 +41,13 @@ class Serving:
         self._follow_links()
 
     @contextmanager
-    def opened(self, control_socket: Path | None) -> Iterator[None]:
+    def opened(self, control_socket: Path | None, more_commands: Commands) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(self._exporter)
             stack.enter_context(watching_links(self._controller, self._note_link))
             if control_socket:
                 commands = all_commands(self.agent.switch, self._controller.inbox.put)
-                stack.enter_context(serving_commands(control_socket, commands))
+                stack.enter_context(serving_commands(control_socket, {**commands, **more_commands}))
             stack.enter_context(self._service)
             yield
 

@@ -59,6 +59,12 @@ void port_change_driver(struct port *port, const struct port_driver *driver, int
 struct port_status port_describe(struct port *port);
 void ports_close(void);
 
+// Of a port whose device another datapath has. What is sent to it is dropped.
+extern const struct port_driver port_away;
+// From another thread, while forwarding runs. The first returns whether there was any.
+bool ports_release_devices(void);
+void ports_open_devices(void);
+
 // Counts up to P4_BURST frames, forwards them and flushes the ports.
 void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count);
 
