@@ -3,6 +3,7 @@
 // One thread does everything, so that an input does the same each time. For that it reaches into the service's
 // private members, which -fno-access-control allows.
 
+#include "capture_commands.h"
 #include "server.h"
 #include "service.h"
 #include "steps.h"
@@ -31,7 +32,7 @@ int fuzzer_argc;
 char **fuzzer_argv;
 Service *service;
 Connection *streams[2];
-std::vector<u32> tickets;
+std::vector<u32> tickets, captures;
 
 std::string Contents(const char *path) {
     std::ifstream file(path, std::ios::binary);
@@ -89,7 +90,11 @@ void Say(Connection *stream, const rt::StreamMessageRequest &request) {
     Forward(0);
 }
 
-void Read(const rt::ReadRequest &request) {
+// A capture's id is not known ahead, so 0 stands for the one that the input started last.
+void Read(rt::ReadRequest request) {
+    for (rt::Entity &entity : *request.mutable_entities())
+        if (entity.extern_entry().extern_type_id() == kCaptureExternType && !entity.extern_entry().extern_id())
+            entity.mutable_extern_entry()->set_extern_id(captures.empty() ? 0 : captures.back());
     constexpr unsigned kPatience = 300; // entities; then the client stops reading
     rt::ReadResponse response;
     try {
@@ -101,6 +106,9 @@ void Read(const rt::ReadRequest &request) {
     } catch (const Error &) {
     }
     Deliver(response);
+    for (const rt::Entity &entity : response.entities())
+        if (entity.extern_entry().extern_type_id() == kCaptureExternType)
+            captures.push_back(entity.extern_entry().extern_id());
 }
 
 // A P4Info that is left out stands for the right one, which would be most of the input.
@@ -183,6 +191,8 @@ int Check(const u8 *data, size_t size) {
     for (const Step &step : Decode(data, size))
         Take(step, hash % kInputsForALongOne == 0);
     Forward(0);
+    for (u32 id : std::exchange(captures, {}))
+        capture_stop(id);
     LeaveAll();
     while (!tickets.empty()) {
         for (u32 ticket : std::exchange(tickets, {}))

@@ -1,8 +1,10 @@
 """Seeds for both fuzzers, from sessions of the real controller."""
 
+import struct
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from finsy.proto import p4r
 from google.protobuf.message import Message
@@ -10,15 +12,18 @@ from google.protobuf.message import Message
 from fuzz.native import traffic
 from fuzz.native.recording import recorded_requests
 from fuzz.native.steps import JOINS_NEXT_FRAME, MEND_CHECKSUMS, Kind, frame_steps, request_step
-from p4vs._conntrack.table import Selection
+from p4vs._captures.filters import INSTRUCTION_BYTES, compile_filter
+from p4vs._conntrack import moving
+from p4vs._conntrack.table import ConnectionLimits, Selection
 from tests.p4runtime.test_fuzz import good_entity
 from tests.support.switch import switch_with, translator_for
 
 _COMPILE_BUDGET = 2000
+_CAPTURE_EXTERN, _CAPTURE_CHOICES = 0x88, 512 + 192  # ports and drop reasons
 _Config = p4r.SetForwardingPipelineConfigRequest
 
 
-def _switch(budget: int = 0):  # type: ignore[no-untyped-def]
+def _switch(budget: int = 0) -> Any:
     translator = translator_for(traffic.RULES, traffic.PORTS_TEXT)
     return switch_with(translator, underlay=traffic.UNDERLAY_SETTINGS, compile_budget=budget)
 
@@ -27,12 +32,16 @@ def _steps(requests: Iterable[Message]) -> bytes:
     return b"".join(map(request_step, requests))
 
 
+def _writes(requests: Iterable[Message]) -> list[p4r.WriteRequest]:
+    return [request for request in requests if isinstance(request, p4r.WriteRequest)]
+
+
 def parser_setup() -> bytes:
     """The writes that fill the tables, so that nearly any frame finds an entry."""
     with recorded_requests() as requests, _switch(_COMPILE_BUDGET) as switch:
         for conversation in traffic.conversations():
             switch.forward(conversation)
-        return _steps(request for request in requests if isinstance(request, p4r.WriteRequest))
+        return _steps(_writes(requests))
 
 
 def parser_seeds(captures: list[Path]) -> Iterator[bytes]:
@@ -69,31 +78,58 @@ def _for_any_program(entity: p4r.Entity) -> Iterator[bytes]:
     yield request_step(p4r.StreamMessageRequest(digest_ack=p4r.DigestListAck(digest_id=1)))
 
 
-def server_seeds() -> Iterator[bytes]:
-    """Each conversation with what it made the controller say, and then again, now that it hits."""
-    entities: list[p4r.Entity] = []
+def _captures() -> Iterator[bytes]:
+    def command(name: str, argument: bytes = b"") -> bytes:
+        entry = p4r.ExternEntry(extern_type_id=_CAPTURE_EXTERN)
+        entry.entry.type_url, entry.entry.value = name, argument
+        return request_step(p4r.ReadRequest(device_id=1, entities=[p4r.Entity(extern_entry=entry)]))
+
+    frames = frame_steps([*traffic.conversations()[0][:2], (1, b"runt")])
+    for text in ("", "tcp port 21", "ip[2:2] / (ip[8] & 7) % 5 > len << ip[9]", "ip6 protochain 6"):
+        code = compile_filter(text)
+        request = struct.pack("<3I", 7, 40, len(code) // INSTRUCTION_BYTES) + b"\1" * _CAPTURE_CHOICES + code
+        yield command("start", request) + frames + command("read") + command("close") + command("stop")
+    yield command("reasons")
+
+
+def _sessions() -> Iterator[tuple[list[Message], bytes]]:
+    """What each conversation makes the controller say, and inputs that replay that around the frames."""
     with recorded_requests() as requests, _switch() as switch:
-        opening = [request for request in requests if isinstance(request, p4r.WriteRequest)]
+        opening, connections = _steps(_writes(requests)), switch.player.controller.connections
         for number, conversation in enumerate(traffic.conversations()[:40]):
+            # Once the earlier megaflows have gone, a seed writes all that it needs.
+            second, frames = 30 * number, frame_steps(conversation)
+            switch.forward([(1, b"runt")], second)
             requests.clear()
-            second = 30 * number  # by then the earlier megaflows have gone, so that each seed writes all it needs
-            switch.forward(conversation[:0], second)
             switch.forward(conversation, second)
-            written = [request for request in requests if isinstance(request, p4r.WriteRequest)]
-            entities += (update.entity for request in written for update in request.updates)
-            frames = frame_steps(conversation)
-            yield _steps(opening if number % 2 else ()) + frames + _steps(requests[-12:]) + frames
+            said, tables = requests.copy(), opening + _steps(_writes(requests))
+            yield said, opening + frames + _steps(said) + frames
+            exported = list(connections.export(Selection()))
+            requests.clear()
+            connections.flush(Selection())
+            if exported and number < 20:
+                moving.add_all(connections, exported)
+                yield [], tables + _steps(requests) + frames
+                connections.flush(Selection())
+        switch.forward(conversation := traffic.conversations()[0], second + 30)
+        tables = _steps(_writes(requests))
         requests.clear()
-        connections = switch.player.controller.connections
         switch.statistics(), connections.usage(), list(connections.connections(Selection()))
-        connections.flush(Selection())
-        yield from (frame_steps(traffic.conversations()[0]) + request_step(request) for request in requests)
-    kinds = {
-        (each.WhichOneof("entity"), each.table_entry.table_id, each.table_entry.action.action.action_id): each
-        for each in entities
-    }
+        list(connections.export(Selection())), list(switch.cache.counters.read_all())
+        connections.set_limits(ConnectionLimits(table=1000, default_zone=9, zones={1: 1}))
+        yield from (([], tables + frame_steps(conversation) + request_step(request)) for request in requests.copy())
+
+
+def server_seeds() -> Iterator[bytes]:
+    kinds: dict[tuple[str | None, int, int], p4r.Entity] = {}
+    for said, seed in _sessions():
+        yield seed
+        for entity in (update.entity for request in _writes(said) for update in request.updates):
+            entry = entity.table_entry
+            kinds[entity.WhichOneof("entity"), entry.table_id, entry.action.action.action_id] = entity
     yield from (_life_of([entity]) for entity in kinds.values())
-    yield from _for_any_program(entities[-1])
+    yield from _for_any_program(next(iter(kinds.values())))
+    yield from _captures()
 
 
 def feature_seeds() -> Iterator[bytes]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from p4vs._cache.events import Event, read_events
-from p4vs._conntrack.table import Usage
+from p4vs._conntrack.table import ConnectionTable, Usage
+from p4vs._errors import LostError, P4vsError
 from p4vs._flow.port_numbers import CONTROLLER, NONE, UNDERLAY, UNDERLAY_NAME
 from p4vs._monitoring.heaviest import Heaviest
 from p4vs._monitoring.snapshot import FORMAT, Fill, Port, Snapshot
@@ -35,6 +36,15 @@ def _own_process() -> dict[str, float]:
         "resident_bytes": pages * os.sysconf("SC_PAGE_SIZE"),
         "cpu_seconds": time.process_time(),
     }
+
+
+def _usage(table: ConnectionTable) -> Usage:
+    try:
+        return table.usage()
+    except LostError:
+        raise
+    except P4vsError:  # the program has no connection tracker
+        return Usage(0, 0, {}, {})
 
 
 def _fullest_zones(usage: Usage) -> dict[str, Fill]:
@@ -103,7 +113,7 @@ class Collector:
 
     def snapshot(self, with_flows: bool) -> Snapshot:
         controller, cache, now = self._controller, self._controller.cache, time.monotonic()
-        runtime, usage = controller.runtime_statistics(), controller.connections.usage()
+        runtime, usage = controller.runtime_statistics(), _usage(controller.connections)
         statistics: dict[str, Any] = controller.statistics(self._agent.drops)
         sizes = {table.preamble.name: table.size for table in controller.messages.schema.p4info.tables}
         tables = {

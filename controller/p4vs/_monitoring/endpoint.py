@@ -14,7 +14,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from p4vs._addresses import LOOPBACK, check_socket_path
+from p4vs._addresses import LOOPBACK, check_socket_path, warn_if_exposed
 from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.words import quoted
 from p4vs._monitoring.metrics import exposition
@@ -145,10 +145,7 @@ def serving_metrics(address: Address, snapshot: Callable[[], Snapshot]) -> Itera
             log.info("serving metrics at %s", _shown(address))
         else:
             log.info("serving metrics at http://%s/metrics", _shown(server.socket.getsockname()[:2]))
-            if not ipaddress.ip_address(address[0]).is_loopback:
-                log.warning(
-                    "the metrics are open to all who reach %s, without TLS; put a proxy before them", address[0]
-                )
+            warn_if_exposed("the metrics endpoint", address[0], "keep it on loopback, behind a proxy that has TLS")
         try:
             yield
         finally:
