@@ -126,7 +126,7 @@ class LiveSwitch:
         gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
         when_free(self._check_addresses)
-        observer = Observer(Collector(controller, serving.agent, serving._service).snapshot, self._inbox.put)
+        observer = Observer(Collector(controller, serving.agent, serving.service).snapshot, self._inbox.put)
         more_commands = {**more_commands, snapshot.COMMAND: observer.command}
         with (
             self.continuity.carrying_on(serving.agent),

@@ -37,7 +37,7 @@ class Serving:
             Switch(self._cache, self._ports, controller.connections, time.monotonic, self._barrier, *rest)
         )
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self._service = Service(self.agent, options, self._bell)
+        self.service = Service(self.agent, options, self._bell)
         self._follow_links()
 
     @contextmanager
@@ -48,7 +48,7 @@ class Serving:
             if control_socket:
                 commands = all_commands(self.agent.switch, self._controller.inbox.put)
                 stack.enter_context(serving_commands(control_socket, {**commands, **more_commands}))
-            stack.enter_context(self._service)
+            stack.enter_context(self.service)
             yield
 
     def turn(self) -> None:
@@ -57,7 +57,7 @@ class Serving:
         timeout = min(cache.next_sweep() - now, cache.ahead.next_due() - now, self._fences.tend(now))
         timeout = min(timeout, self._exporter.tend(now))
         is_idle = controller.inbox.ring_when_filled(self._bell) and cache.is_settled
-        self._service.serve(timeout if is_idle else 0)
+        self.service.serve(timeout if is_idle else 0)
         controller.serve(0, time.monotonic, self._take_notice)
         cache.work()
         if (now := time.monotonic()) >= cache.next_sweep():
