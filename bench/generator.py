@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from bench.rigs import Rig, written
@@ -14,7 +15,7 @@ from bench.workloads import Workload
 MOST_FRAMES = 1_000_000
 UNPACED = 0
 _ENDLESS = 1 << 62
-_FRAME_COUNT, _RATE, _TOTAL, _IS_TIMED, _WANTED_TRIAL, _TRIAL, _TAKEN, _SENT, _SAMPLE_COUNT = range(9)
+_FRAME_COUNT, _RATE, _TOTAL, _IS_TIMED, _WANTED_TRIAL, _TRIAL, _TAKEN, _SENT, _SAMPLE_COUNT, _READ = range(10)
 _SAMPLES_AT, _FRAMES_AT, _HEAD_BYTES = 128, 128 + (4 << 20), 126
 _SETTLE_SECONDS, _PATIENCE = 0.05, 30
 
@@ -27,6 +28,11 @@ class Generator:
     def sent(self) -> int:
         """By the switch, in this trial."""
         return self._words[_SENT] if self._words[_TRIAL] == self._trials else 0
+
+    @property
+    def read(self) -> int:
+        """By the switch, in this trial."""
+        return self._words[_READ] if self._words[_TRIAL] == self._trials else 0
 
     def stop(self) -> None:
         self._words[_WANTED_TRIAL] = 0
@@ -47,7 +53,7 @@ class Generator:
         self._words[_RATE], self._words[_TOTAL], self._words[_IS_TIMED] = round(rate), total, is_timed
         self._words[_WANTED_TRIAL] = self._trials
 
-    def offer(self, rate: float, total: int, is_timed: bool = False) -> int:
+    def offer(self, rate: float, total: int, is_timed: bool = False, settle_seconds: float = _SETTLE_SECONDS) -> int:
         """Returns how many were lost."""
         self.start(rate, total, is_timed)
         time.sleep(total / rate)
@@ -56,7 +62,7 @@ class Generator:
             if time.monotonic() > give_up:
                 sys.exit("a switch stopped reading its port")
             earlier = self.sent
-            time.sleep(_SETTLE_SECONDS)
+            time.sleep(settle_seconds)
         return total - self.sent
 
     def microseconds(self) -> list[float]:
@@ -72,13 +78,28 @@ def build(library: Path) -> None:
     subprocess.run([*command, Path(__file__).with_suffix(".c"), "-o", library, *libraries], check=True)
 
 
+def _shared_through(path: Path) -> Generator:
+    with path.open("w+b") as file:
+        file.truncate(_FRAMES_AT + MOST_FRAMES * (_HEAD_BYTES + 2))
+        return Generator(mmap.mmap(file.fileno(), 0))
+
+
+def _null_devices(*ports: int) -> dict[int, str]:
+    return {port: f"dpdk:net_null{port},no-rx=1" for port in ports}
+
+
 @contextmanager
 def generated(workload: Workload) -> Iterator[tuple[Rig, Generator]]:
-    with written(Workload(workload.rules, [])) as folder, (folder / "generator").open("w+b") as file:
+    with written(Workload(workload.rules, [])) as folder:
         build(folder / "generator.so")
-        file.truncate(_FRAMES_AT + MOST_FRAMES * (_HEAD_BYTES + 2))
-        generator = Generator(mmap.mmap(file.fileno(), 0))
+        generator = _shared_through(folder / "generator")
         generator.load(workload.frames)
-        environment = {"LD_PRELOAD": f"{folder}/generator.so", "BENCH_GENERATOR": file.name}
-        devices = {port: f"dpdk:net_null{port},no-rx=1" for port in (1, 2, 3)}
-        yield Rig(folder, devices, 0, environment=environment), generator
+        environment = {"LD_PRELOAD": f"{folder}/generator.so", "BENCH_GENERATOR": f"{folder}/generator"}
+        yield Rig(folder, _null_devices(1, 2, 3), 0, environment=environment), generator
+
+
+def with_neighbour(rig: Rig) -> tuple[Rig, Generator]:
+    """For a rig of `generated`: a second generator, whose frames arrive on port 4 and leave by port 5."""
+    path = rig.folder / "neighbour"
+    environment = rig.environment | {"BENCH_NEIGHBOUR": str(path)}
+    return replace(rig, devices=rig.devices | _null_devices(4, 5), environment=environment), _shared_through(path)
