@@ -27,7 +27,7 @@ static void step(u64 *seed) {
     CHECK(connection_find(&reply) == (end ? end + 1 : 0));
     CHECK(connection_find(&original) == end);
     if (!end) {
-        CHECK(connections_admit(original.zone) == NOT_REFUSED);
+        CHECK(connections_admit(original.zone, 1) == NOT_REFUSED);
         model[n].end = connection_add(&original, &reply, 0, 1);
         model[n].deadline = clock_microseconds() + 1 + next_random(seed) % LIFETIME;
         record_of(model[n].end)[WORD_DEADLINE] = model[n].deadline;
@@ -49,7 +49,7 @@ int main(void) {
     CHECK(connections.count > 0 && connections.bucket_count > TUPLES);
     for (unsigned i = 0; i < TUPLES; i++)
         connections_sweep();
-    CHECK(connections.count == 0);
+    CHECK(connections.count == 0 && connections.ports[1].count == 0);
     for (unsigned zone = 0; zone < TEST_ZONES; zone++)
         CHECK(connections.zones[zone].count == 0);
     for (u32 bucket = 0; bucket < connections.bucket_count; bucket++)

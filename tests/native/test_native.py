@@ -17,6 +17,7 @@ NEEDS = {
     "memo_test": TABLES,
     "ports_test": TABLES,
     "shortcuts_test": TABLES,
+    "turns_test": [*TABLES, "io/turns.c"],
     "connections_test": [
         "conntrack/connections.c",
         "conntrack/expectations.c",

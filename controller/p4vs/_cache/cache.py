@@ -82,6 +82,7 @@ class Cache(Store):
             else:
                 known.append((upcall, flow))
         self.counts.upcalls += len(known)
+        self.megaflows.holdings.count_upcalls(flow for _, flow in known)
         answers = self.learn([flow for _, flow in known], now, looks_ahead=True)
         for (upcall, flow), (translation, actions) in zip(known, answers, strict=True):
             self.credit(flow, translation, len(upcall.frame))
@@ -145,7 +146,7 @@ class Cache(Store):
     def _guesses(self, known: Batch, translated: list[tuple[int, Translation]]) -> list[tuple[int, Translation]]:
         if len(self.megaflows) > self.flow_limit // 2:  # what is left is for packets that have come
             return []
-        going_on = (pair for pair in translated if pair[1].subjects)
+        going_on = (pair for pair in translated if pair[1].subjects and self.admission.has_plenty(pair[0]))
         return [each for pair in going_on for each in foresee(self.translator, known, *pair, self.megaflows.covers)]
 
     def take_lessons(self, translation: Translation) -> list[tuple[int, Translation]]:

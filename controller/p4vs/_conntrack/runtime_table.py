@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from struct import Struct
+from typing import NamedTuple
 
 from p4vs._conntrack.packed import TUPLE, Packed, pack_tuple, unpack_all, unpack_tuple
 from p4vs._conntrack.table import HELPERS, Connection, ConnectionLimits, Selection, Usage, check_table_limit
@@ -15,12 +16,13 @@ from p4vs._p4runtime.libraries import ask_library
 MOST_CONNECTIONS = (1 << 22) - 1
 
 _VERSION = 2
-_LIST, _FLUSH, _SET_LIMIT, _READ_LIMITS = range(4)
+_LIST, _FLUSH, _SET_LIMIT, _READ_LIMITS, _SET_PORT_BUDGET, _READ_PORTS = range(6)
 _OF_TABLE, _BY_DEFAULT = -1, -2  # in place of a zone
 _UNLIMITED = 0xFFFFFFFF
 _REQUEST, _PAGE, _LIMIT = Struct("<HHiII"), Struct("<IIQ"), Struct("<iII")
 _EXPORT, _IMPORTS_A_REQUEST, _OUTCOME = 16, 512, Struct("<II")
 _LISTED = Struct(f"<{TUPLE.size}s{TUPLE.size}s8QI2H")
+_PORT_SHARE = Struct("<II")
 _EVERYTHING = Selection()
 
 
@@ -30,6 +32,13 @@ class Step(IntEnum):
     CHECK = 17
     ADD = 18
     REMOVE = 19
+
+
+class PortShare(NamedTuple):
+    """Of the connections that were committed on a port."""
+
+    connections: int
+    budget: int  # 0: none
 
 
 def _listed(page: bytes) -> Iterator[Connection]:
@@ -132,6 +141,13 @@ class RuntimeTable:
         (_, table, _), (_, default, _), *zones = _LIMIT.iter_unpack(self._read(_READ_LIMITS))
         limits = {zone: limit % _UNLIMITED for zone, limit, _ in zones if limit}
         return Usage(table, default % _UNLIMITED, limits, {zone: count for zone, _, count in zones})
+
+    def set_port_budget(self, datapath_port: int, budget: int) -> None:
+        self._set(_SET_PORT_BUDGET, datapath_port, budget)
+
+    def port_shares(self) -> list[PortShare]:
+        """By the datapath's port."""
+        return list(map(PortShare._make, _PORT_SHARE.iter_unpack(self._read(_READ_PORTS))))
 
     def set_time(self, microseconds: int) -> None:
         """Our runtime's frames bring it."""

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from p4vs._conntrack.commands import connection_commands
+from p4vs._control.budget_commands import BUDGET_COMMANDS
 from p4vs._control.capture_commands import capture_commands
 from p4vs._control.log_levels import list_levels, set_levels
 from p4vs._control.moving_commands import with_moving_commands
@@ -50,7 +51,7 @@ def _exit(_: Sequence[str]) -> str:
 
 
 def all_commands(switch: Switch, submit: Submit) -> Commands:
-    commands = {name: partial(_run, command, switch, submit) for name, command in COMMANDS.items()}
+    commands = {name: partial(_run, command, switch, submit) for name, command in (COMMANDS | BUDGET_COMMANDS).items()}
     return {
         **commands,
         **with_moving_commands(switch, connection_commands(switch.connections)),

@@ -39,6 +39,7 @@ MEANINGS = {
     "no_headroom": "its new headers did not fit its buffer",
     "ct_table_full": "the connection table was full",
     "ct_zone_full": "its zone was at its connection limit",
+    "ct_port_full": "its port was at its budget of connections",
     "ct_nat_spent": "NAT had no address and port left",
     # Ports.
     "rx_queue_full": "the device dropped it before the switch could read it",

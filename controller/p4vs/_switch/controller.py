@@ -47,6 +47,7 @@ class Controller:
         hint_hits = runtime.hint_hits - self.before_us.hint_hits
         drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
         drops |= named_drops(events) | {"controller_busy": self.inbox.overflows, "between_rules": counts.between_rules}
+        drops["ct_table_full"] -= min(drops.get("ct_port_full", 0), drops["ct_table_full"])  # the program counts both
         drops["restoring"] = sum(self.turned_away.drops.copy().values())
         for reason, count in (*self.cache.tunnels.drops.items(), *(more_drops or {}).items()):
             drops[reason] = drops.get(reason, 0) + count
@@ -73,6 +74,6 @@ class Controller:
             "translation_errors": counts.translation_errors.total(),
             "drops": drops,
             **drop_statistics(self.cache, runtime, events, [overflows, self.turned_away]),
-            "by_port": usage_by_port(self.cache, {}),
+            "by_port": usage_by_port(self.cache, self.connections),
             "meters": self.cache.meters.statistics(),
         }

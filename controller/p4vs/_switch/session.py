@@ -12,6 +12,7 @@ from finsy.proto import p4r
 
 from p4vs._cache import datapath as writes
 from p4vs._cache.adoption import adopt
+from p4vs._cache.by_port import set_budgets
 from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.leftovers import Leftovers
 from p4vs._cache.messages import Messages
@@ -129,6 +130,7 @@ def started(
             client.start_returning_tickets()
         connections = adapter_of(target).connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
+        set_budgets(cache, connections, cache.admission.budgets)
         controller = Controller(inbox, client, messages, cache, connections, statistics)
         _fill_microflows(controller, program)
         if supervisor:
@@ -177,6 +179,7 @@ def attached(
         del leftovers  # it is large, and not wanted once it is adopted
         connections = adapter.connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
+        set_budgets(cache, connections, cache.admission.budgets)
         controller = Controller(inbox, client, messages, cache, connections, statistics, statistics(), gate.ledger)
         _fill_microflows(controller, program)
         if not waits:

@@ -62,6 +62,11 @@ class Budgets:
                 default = default._replace(**amounts)
             else:
                 port = existing_port(pipeline, text)
+                if amounts.get("connections") and port in pipeline.tunnels:
+                    raise P4vsError(
+                        f"port {quoted(text)} is a tunnel, whose connections are not counted apart; "
+                        "give its tenants zones, and --zone-limit"
+                    )
                 own[port] = {**own.get(port, {}), **amounts}
         return Budgets(default, own)
 

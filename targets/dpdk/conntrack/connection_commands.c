@@ -7,12 +7,12 @@
 #include <string.h>
 
 enum { VERSION = 2, SLOTS_A_PAGE = 4096, ZONE_OF_TABLE = -1, ZONE_BY_DEFAULT = -2 };
-enum operation { LIST, FLUSH, SET_LIMIT, READ_LIMITS };
+enum operation { LIST, FLUSH, SET_LIMIT, READ_LIMITS, SET_PORT_BUDGET, READ_PORTS };
 enum { EXPORT = 16, FIRST_IMPORT_STEP, LAST_IMPORT_STEP = FIRST_IMPORT_STEP + IMPORT_REMOVE };
 
 struct request {
     u16 version, operation;
-    int32_t zone; // SET_LIMIT
+    int32_t zone; // SET_LIMIT; for SET_PORT_BUDGET, a port
     u32 limit;    // for EXPORT, a port or 0
     u32 cursor;   // LIST, FLUSH and EXPORT: 0 at first, then the last reply's
     struct {
@@ -116,6 +116,13 @@ static u8 *read_limits(u8 *at) {
     return at;
 }
 
+static u8 *set_port_budget(const struct request *request, u8 *reply) {
+    if (request->zone < 0 || request->zone >= P4_PORT_LIMIT)
+        return reply;
+    connections.ports[request->zone].budget = request->limit;
+    return APPEND(reply, request->limit);
+}
+
 size_t connection_command(const u8 *bytes, size_t length, u8 *reply) {
     struct request request;
     if (length < sizeof request)
@@ -139,6 +146,10 @@ size_t connection_command(const u8 *bytes, size_t length, u8 *reply) {
         return set_limit(&request, reply) - reply;
     case READ_LIMITS:
         return read_limits(reply) - reply;
+    case SET_PORT_BUDGET:
+        return set_port_budget(&request, reply) - reply;
+    case READ_PORTS:
+        return APPEND(reply, connections.ports) - reply;
     default:
         return 0;
     }

@@ -11,7 +11,7 @@ static u32 clash_of(const struct packed_connection *packed) {
 // Packets have passed since the check, and may have taken a tuple.
 static u32 add(const struct packed_connection *packed) {
     u32 refusal = packed->flags & PACKED_SHARES ? NOT_REFUSED : clash_of(packed);
-    if (!refusal && !(refusal = connections_admit(packed->directions[0].zone)))
+    if (!refusal && !(refusal = connections_admit(packed->directions[0].zone, packed->ports[0])))
         connection_unpack(packed);
     return refusal;
 }

@@ -17,6 +17,7 @@ enum {
     SPLITS_AHEAD = 16,     // for prefetch
     SWEPT_A_TICK = 256,    // a millisecond, so a full table takes 12 s
     SWEPT_TO_ADMIT = 4096, // at most once a millisecond
+    SEARCHED_TO_DISPLACE = 64,
     HUGE_PAGE_BYTES = 2 << 20,
 };
 
@@ -54,17 +55,23 @@ void connections_reset(void) {
     madvise(connections.ends, end_bytes, MADV_DONTNEED);
     for (unsigned zone = 0; connections.count && zone < ZONES; zone++)
         connections.zones[zone].count = 0;
+    for (unsigned port = 0; port < P4_PORT_LIMIT; port++)
+        connections.ports[port].count = 0;
     connections.count = connections.first_free = 0;
     connections.bucket_count = FIRST_BUCKETS;
     connections.bucket_mask = FIRST_BUCKETS - 1;
-    connections.ends_touched = connections.sweep_at = FIRST_END;
+    connections.ends_touched = connections.sweep_at = connections.displace_at = FIRST_END;
+}
+
+static u32 slot_after(u32 end) {
+    return end + 2 < connections.ends_touched ? end + 2 : FIRST_END;
 }
 
 static void sweep(u32 slots) {
     u32 touched = (connections.ends_touched - FIRST_END) / 2;
     for (u32 left = slots < touched ? slots : touched; left; left--) {
         u32 end = connections.sweep_at;
-        connections.sweep_at = end + 2 < connections.ends_touched ? end + 2 : FIRST_END;
+        connections.sweep_at = slot_after(end);
         if (connection_is_over(end) && connections.ends[end].used)
             connection_remove(end);
     }
@@ -75,21 +82,48 @@ void connections_sweep(void) {
         sweep(SWEPT_A_TICK);
 }
 
-static enum refusal room_in(u16 zone_number) {
+static enum refusal room_in(u16 zone_number, u16 port) {
+    const struct port_share *share = &connections.ports[port];
+    if (share->budget && share->count >= share->budget)
+        return REFUSED_PORT_FULL;
     const struct zone *zone = &connections.zones[zone_number];
     if (zone->count >= (zone->limit ? zone->limit : connections.default_zone_limit))
         return REFUSED_ZONE_FULL;
     return connections.count >= connections.limit ? REFUSED_TABLE_FULL : NOT_REFUSED;
 }
 
-enum refusal connections_admit(u16 zone) {
-    if (P4_LIKELY(!room_in(zone)))
+static void find_largest_port(void) {
+    for (unsigned port = 0; port < P4_PORT_LIMIT; port++)
+        if (connections.ports[port].count > connections.ports[connections.largest_port].count)
+            connections.largest_port = port;
+}
+
+enum refusal connections_admit(u16 zone, u16 port) {
+    if (P4_LIKELY(!room_in(zone, port)))
         return NOT_REFUSED;
     u64 ms = clock_microseconds() / 1000;
-    if (ms != connections.last_refusal_ms)
+    if (ms != connections.last_refusal_ms) {
         sweep(SWEPT_TO_ADMIT);
+        find_largest_port();
+    }
     connections.last_refusal_ms = ms;
-    return room_in(zone);
+    return room_in(zone, port);
+}
+
+bool connections_displace_for(u16 port) {
+    u16 largest = connections.largest_port;
+    if (connections.count != connections.limit || connections.ports[largest].count <= connections.ports[port].count + 1)
+        return false;
+    for (unsigned left = SEARCHED_TO_DISPLACE; left; left--) {
+        u32 end = connections.displace_at;
+        connections.displace_at = slot_after(end);
+        const struct end *ends = &connections.ends[end];
+        if (ends[0].used && ends[0].port == largest && ends[1].port == largest) {
+            connection_remove(end);
+            return true;
+        }
+    }
+    return false;
 }
 
 // Only a chain's first end is prefetched, so a small table, which can afford it, is four times as sparse.
@@ -146,6 +180,7 @@ u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 n
     connection_note_change(end);
     connections.count++;
     connections.zones[original->zone].count++;
+    connections.ports[port].count++;
     while (connections.bucket_count < buckets_wanted())
         add_bucket();
     return end;
@@ -160,6 +195,7 @@ void connection_remove(u32 end) {
     connection_note_change(end);
     connections.count--;
     connections.zones[connections.ends[end].tuple.zone].count--;
+    connections.ports[connections.ends[end].port].count--;
     connections.ends[end].next = connections.first_free;
     connections.first_free = end;
 }

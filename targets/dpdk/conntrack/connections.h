@@ -7,13 +7,14 @@
 #pragma once
 
 #include "clock.h"
+#include "program.h"
 #include "types.h"
 
 // As in p4src/conntrack/.
 enum { CONNECTION_SLOTS = 1 << 22, RECORD_WORDS = 8, WORD_DEADLINE = 0 };
 enum { TUPLE_IPV6 = 1, TUPLE_ASKS = 2, TUPLE_ANSWERS = 4 };
 enum { CT_SRC_NAT = 0x40, CT_DST_NAT = 0x80, CT_NAT = CT_SRC_NAT | CT_DST_NAT };
-enum refusal { NOT_REFUSED, REFUSED_TABLE_FULL, REFUSED_ZONE_FULL, REFUSED_NAT_SPENT };
+enum refusal { NOT_REFUSED, REFUSED_TABLE_FULL, REFUSED_ZONE_FULL, REFUSED_NAT_SPENT, REFUSED_PORT_FULL };
 
 enum { ZONES = 1 << 16, TUPLE_WORDS = 5 };
 
@@ -51,6 +52,12 @@ struct zone {
     u32 limit; // 0: the default
 };
 
+// Of the connections that were committed on a port.
+struct port_share {
+    u32 count;
+    u32 budget; // 0: none
+};
+
 struct connections {
     u32 *buckets;
     struct end *ends;
@@ -64,7 +71,10 @@ struct connections {
     u32 first_free;
     u32 sweep_at;
     u64 last_refusal_ms;
-    bool is_loading; // the datapath that this one replaces still decides which are over
+    bool is_loading;  // the datapath that this one replaces still decides which are over
+    u16 largest_port; // as of the last refusal
+    u32 displace_at;
+    struct port_share ports[P4_PORT_LIMIT];
     struct zone zones[ZONES];
 };
 
@@ -74,7 +84,9 @@ void connections_start(u64 *records);
 void connections_reset(void);
 // Frees some of those that are past their deadline.
 void connections_sweep(void);
-enum refusal connections_admit(u16 zone);
+enum refusal connections_admit(u16 zone, u16 port);
+// For a full table: removes an unanswered connection of the port with the most, if that has more than this one would.
+bool connections_displace_for(u16 port);
 // After connections_admit(). Returns the original end. The program must then give it a deadline.
 u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat, u16 port);
 void connection_remove(u32 end);

@@ -14,12 +14,22 @@ void ct_insert(struct packet *packet, CT_TUPLE_PARAMETERS, u8 flags, u128 first_
     struct binding binding = {flags, first_address, last_address, first_port, last_port};
     *end = 0;
     *refusal = NOT_REFUSED;
-    if (connection_find(&original) || (*refusal = connections_admit(zone)))
+    if (connection_find(&original))
         return;
+    u16 port = buffer_in_port(packet->frame);
+    enum refusal refused = connections_admit(zone, port);
+    if (refused && !(refused == REFUSED_TABLE_FULL && connections_displace_for(port))) {
+        *refusal = refused;
+        if (refused == REFUSED_PORT_FULL) { // budgets are the runtime's own, so the program sees a full table
+            *refusal = REFUSED_TABLE_FULL;
+            packet->fate = DROP_CT_PORT_FULL;
+        }
+        return;
+    }
     if (flags & CT_NAT && !nat_search(&original, &binding, &reply))
         *refusal = REFUSED_NAT_SPENT;
     else
-        *end = connection_add(&original, &reply, flags & CT_NAT, buffer_in_port(packet->frame));
+        *end = connection_add(&original, &reply, flags & CT_NAT, port);
     if (P4_UNLIKELY(expectation_count) && *end)
         role_inherit(*end);
 }

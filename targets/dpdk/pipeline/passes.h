@@ -26,7 +26,7 @@ struct packet {
     u8 held_at;                   // the stop at which the miss queue took it
     u8 depth;                     // passes so far
     u8 origin;                    // which frame of the burst it stems from
-    u8 fate;                      // if the program drops it: 0, FATE_ABSORBED, or the reason of an event
+    u8 fate;                      // if the program drops it: 0, FATE_ABSORBED, or the reason
 };
 
 struct packet_queue {
@@ -72,8 +72,10 @@ P4_INLINE void packet_truncate(struct packet *packet, u32 bytes) {
     packet->most_bytes = bytes < packet->most_bytes ? bytes : packet->most_bytes;
 }
 
+// A library that knows the reason better has named it already.
 P4_INLINE void packet_name_drop(struct packet *packet, u64 event) {
-    packet->fate = drop_of_event(event);
+    if (!packet->fate || packet->fate >= DROP_FIRST_EVENT)
+        packet->fate = drop_of_event(event);
 }
 
 // Each ends it, counts it and frees its frame.

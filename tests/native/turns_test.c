@@ -1,0 +1,43 @@
+// Who gets the forwarding core, with ports whose bursts cost a set number of probes.
+
+#include "check.h"
+#include "table_lookup.h"
+#include "turns.h"
+
+enum { TURNS = 100000, LONG_SEARCH = 1000 };
+
+static struct source {
+    struct port port;
+    u32 burst, probes_a_packet;
+} sources[2];
+
+static bool receive(struct port *port) {
+    const struct source *source = (const struct source *)port;
+    port->received.packets += source->burst;
+    p4_probes += source->burst * source->probes_a_packet;
+    return source->burst;
+}
+
+// Returns the bursts that the second port got. The first must never sit out.
+static u64 bursts_beside(u32 first_burst, u32 first_probes, u32 second_probes) {
+    static const struct port_driver driver = {.receive = receive};
+    sources[0] = (struct source){{.driver = &driver, .number = 1}, first_burst, first_probes};
+    sources[1] = (struct source){{.driver = &driver, .number = 2}, P4_BURST, second_probes};
+    for (unsigned turn = 0; turn < TURNS; turn++) {
+        turns_offer(&sources[0].port);
+        turns_offer(&sources[1].port);
+        turns_end();
+    }
+    CHECK(sources[0].port.received.packets == (u64)TURNS * first_burst);
+    return sources[1].port.received.packets / P4_BURST;
+}
+
+int main(void) {
+    CHECK(bursts_beside(P4_BURST, 1, 16) == TURNS);
+    CHECK(bursts_beside(P4_BURST - 1, 1, LONG_SEARCH) == TURNS); // the core has time to spare
+    CHECK(bursts_beside(P4_BURST, LONG_SEARCH, LONG_SEARCH) == TURNS);
+    u64 probes = bursts_beside(P4_BURST, 1, LONG_SEARCH) * P4_BURST * LONG_SEARCH;
+    CHECK(probes > 50 * TURNS && probes < 110 * TURNS);
+    puts("passed");
+    return 0;
+}
