@@ -34,6 +34,11 @@ class Generator:
         """By the switch, in this trial."""
         return self._words[_READ] if self._words[_TRIAL] == self._trials else 0
 
+    @property
+    def taken(self) -> int:
+        """By the switch, in this trial, whether it sent them on or not."""
+        return self._words[_TAKEN] if self._words[_TRIAL] == self._trials else 0
+
     def stop(self) -> None:
         self._words[_WANTED_TRIAL] = 0
         time.sleep(_SETTLE_SECONDS)

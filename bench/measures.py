@@ -24,13 +24,13 @@ def packet_rate(switch: Switch, warm_up: float) -> float:
     return _median_rate(marks)
 
 
-def full_rate(generator: Generator, warm_up: float) -> float:
+def full_rate(generator: Generator, warm_up: float, counts_drops: bool = False) -> float:
     """With frames always waiting."""
     generator.start()
     time.sleep(warm_up)
     marks = []
     for _ in range(_SAMPLES + 1):
-        marks.append((generator.sent, time.monotonic()))
+        marks.append((generator.taken if counts_drops else generator.sent, time.monotonic()))
         time.sleep(_POLL_SECONDS)
     return _median_rate(marks)
 
