@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
 from itertools import combinations, islice
 from random import Random
 
@@ -47,7 +48,8 @@ def test_stats_json_is_the_built_in_targets(tmp_path):
         (tmp_path / target).mkdir()
         ports = "1 a dummy\n2 b dummy\n9 t vxlan remote_ip=192.0.2.1\n"
         sent, statistics = replay(tmp_path / target, rules, traffic, "--target", target, ports=ports)
-        del statistics["subtable_probes"]
+        del statistics["subtable_probes"], statistics["balance"]
+        statistics["drops_by_port"] = sum(map(Counter, statistics["drops_by_port"].values()), Counter())
         statistics["hits"] = statistics.pop("microflow_hits") + statistics.pop("megaflow_hits")
         results.append((sent, statistics))
     assert results[0] == results[1]

@@ -126,7 +126,9 @@ class Tracker:
         return [state_of(shown) for shown in self.send(*traffic, second=second)]
 
     def drops(self):
-        return {reason: count for reason, count in self.switch.statistics()["drops"].items() if count}
+        statistics = self.switch.statistics()
+        assert not statistics["balance"] or statistics["balance"]["unaccounted"] == 0, statistics["balance"]
+        return {reason: count for reason, count in statistics["drops"].items() if count}
 
 
 @contextmanager

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 import pytest
 
 from p4vs._control_socket import run_command
+from p4vs._ipfix.collectors import parse_collectors
 from tests.openflow.support import until
 from tests.support.command import daemon
 
 PORTS = "1 left dummy\n2 right dummy\n9 vx vxlan remote_ip=192.0.2.1\n"
+COLLECTORS = parse_collectors(["1=127.0.0.1"])  # a replay sends it nothing
 _SENDER = """
 import socket, sys
 with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as raw:
@@ -24,6 +26,17 @@ with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as raw:
 def require(tool, package):
     if not shutil.which(tool):
         pytest.skip(f"NOT TESTED WITH {tool}: install Debian's {package}")
+
+
+def once_sampled(switch):
+    """The statistics of a replay, which does not wait for its samples."""
+
+    def settled():
+        switch.player.controller.serve(0, lambda: switch.cache.now)
+        statistics = switch.statistics()
+        return not statistics["balance"]["unaccounted"] and statistics
+
+    return until(settled)
 
 
 class Rig:

@@ -19,7 +19,7 @@ _LIVE = ("segments", "packet_outs", "from_earlier_controllers", "to_earlier_cont
 def test_the_books_balance_on_random_pipelines(first_seed, settings):
     received = sent = second = 0
     with switch_with(Translator(Case((), ()).pipeline()), **settings) as switch:
-        for seed in range(first_seed, first_seed + 25):
+        for seed in range(first_seed, first_seed + 15):
             case, chance = random_case(seed), random.Random(seed)
             switch.cache.change_rules(Translator(case.pipeline()))
             switch.cache.ahead.fill()

@@ -3,6 +3,7 @@
 import json
 import struct
 import subprocess
+from dataclasses import replace
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -10,12 +11,14 @@ import pytest
 
 from p4vs._control_socket import run_command
 from p4vs._flow.frame import extract
-from p4vs._ipfix.collectors import parse_collectors
 from p4vs._ipfix.records import MOST_MESSAGE_BYTES, Counts, bodies, message, record
 from p4vs._translation.samples import SamplePoint
-from tests.drops.support import Rig, require
+from p4vs._translation.translator import Translator
+from tests.drops.support import COLLECTORS, Rig, once_sampled, require
 from tests.drops.test_capture import tshark
 from tests.openflow.support import until
+from tests.oracle.case import Case
+from tests.oracle.generator.pipelines import random_case
 from tests.support.command import refusal, write_pcap
 from tests.support.switch import switch_with, translator_for, udp
 
@@ -25,7 +28,6 @@ priority=2,ip,nw_dst=10.0.0.5,actions=sample(probability=65535,collector_set_id=
 priority=2,ip,nw_dst=10.0.0.3,actions=mod_nw_dst:10.0.0.4,sample(probability=65535,collector_set_id=1,sampling_port=2),2
 priority=1,actions=sample(probability=65535,collector_set_id=1,obs_domain_id=77,obs_point_id=3,ingress),output:2
 """
-COLLECTORS = parse_collectors(["1=127.0.0.1"])  # replay sends it nothing
 
 
 def tcp6(flags):
@@ -72,6 +74,27 @@ def test_nfcapd_collects_the_flows(network, tmp_path):
     }
 
 
+def test_sampling_changes_no_frame_of_random_pipelines():
+    def sampling(case):
+        sample = "actions=clone(sample(probability=30000,collector_set_id=1)),"
+        rules = [
+            rule if "conjunction" in rule or "drop" in rule or "meter" in rule else rule.replace("actions=", sample)
+            for rule in case.rules
+        ]
+        return replace(case, rules=rules).pipeline()
+
+    empty = [Translator(Case((), ()).pipeline()) for _ in range(2)]
+    with switch_with(empty[0]) as plain, switch_with(empty[1], collectors=COLLECTORS) as sampled:
+        for seed in range(12):
+            case = random_case(seed)
+            traffic = [arrival[1:] for arrival in case.arrivals]
+            for switch in (plain, sampled):
+                switch.cache.change_rules(Translator(sampling(case)))
+            assert plain.forward(traffic, seed) == sampled.forward(traffic, seed), seed
+            statistics = once_sampled(sampled)
+    assert statistics["balance"]["out"]["samples"] > 100
+
+
 def test_tshark_reads_every_template_from_any_one_message(tmp_path):
     ping = udp()[:23] + b"\1" + udp()[24:34] + bytes([8, 0, 0, 0, 0, 0, 0, 0])
     ping6 = tcp6(0)[:20] + bytes([58]) + tcp6(0)[21:54] + bytes([128]) + bytes(19)
@@ -101,7 +124,7 @@ def test_the_datapath_chooses_and_limits_the_samples(limit, least, most):
     with switch_with(translator_for(rules), collectors=COLLECTORS, sample_limit=limit) as switch:
         for _ in range(8):
             assert len(switch.forward([(1, udp())] * 500)[2]) == 500
-        statistics = switch.statistics()
+        statistics = once_sampled(switch)
     balance = statistics["balance"]
     assert least <= balance["out"]["samples"] <= most
     assert 320 <= balance["out"]["samples"] + statistics["drops"]["sample_rate"] <= 480

@@ -1,6 +1,7 @@
 """The drops and the balance of a live switch."""
 
 import json
+import os
 import signal
 
 from tests.drops.support import Rig
@@ -72,6 +73,22 @@ def test_the_books_outlive_controllers_that_are_killed_under_traffic(network, tm
     assert (drops["drops_by_port"]["1"]["rule"], drops["balance"]["out"]["sent"]) == (20, 20)
     lost = drops["balance"]["out"]["to_earlier_controllers"] - drops["balance"]["in"]["from_earlier_controllers"]
     assert drops["drops_by_port"]["1"]["no_controller"] + lost == 130
+
+
+def test_the_books_balance_again_after_the_datapath_dies_with_packets_on_their_way(network, tmp_path):
+    flows = [udp(source_port=port) for port in range(30)]
+    with Rig(network, tmp_path, WIRE).running("--compile-budget=0", "--without=megaflows") as rig:
+        (datapath,) = rig.switch.children()
+        rig.switch.process.send_signal(signal.SIGSTOP)
+        rig.send(1, flows * 2)
+        os.kill(datapath, signal.SIGKILL)
+        rig.switch.process.send_signal(signal.SIGCONT)
+        rig.switch.until("restarted")
+        before = rig.balanced(0)["balance"]
+        rig.send(2, flows)
+        after = rig.balanced(before["in"]["received"] + 30)["balance"]
+        until(lambda: rig.drops()["balance"]["out"]["sent"] >= before["out"]["sent"] + 30)
+    assert after["dropped"] == before["dropped"]
 
 
 def test_segments_are_a_term(network, tmp_path):

@@ -120,6 +120,15 @@ priority=6,ip,nw_dst=10.0.0.4,actions=output:2,output:3
     assert (balance["dropped"], balance["unaccounted"]) == (24, 0)
 
 
+def test_a_rule_is_not_blamed_for_what_it_forwarded_before_it_changed():
+    with switch_with(translator_for("actions=output:2")) as switch:
+        switch.forward([(1, udp())] * 50)
+        switch.cache.change_rules(translator_for("actions=drop"))
+        switch.forward([(1, udp())] * 3)
+        list(switch.cache.counters.read_all())
+        assert [cause["packets"] for cause in switch.statistics()["drop_causes"]] == [3]
+
+
 def test_every_name_is_explained_and_documented():
     in_runtime = re.findall(r'\] = "(\w+)"', (ROOT / "targets/dpdk/io/drops.c").read_text())
     assert {*in_runtime, *DROP_EVENTS} <= MEANINGS.keys()

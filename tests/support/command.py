@@ -86,6 +86,13 @@ def read_pcap(path):
     return timed_frames
 
 
+def replayed_statistics(out):
+    """Every replay must balance its books."""
+    statistics = json.loads((out / "stats.json").read_text())
+    assert not statistics["balance"] or statistics["balance"]["unaccounted"] == 0, statistics["balance"]
+    return statistics
+
+
 def replay(folder, rules, traffic, *options, ports=None, times=None):
     """Sends (port, frame) pairs, by default a microsecond apart. Returns the frames by port, and stats.json."""
     (folder / "flows.txt").write_text(rules)
@@ -98,6 +105,4 @@ def replay(folder, rules, traffic, *options, ports=None, times=None):
         inputs += ["--in", f"{port}={path}"]
     p4vs("replay", folder, *inputs, "--out", folder / "out", *options)
     sent = {int(path.stem): [frame for _, frame in read_pcap(path)] for path in (folder / "out").glob("*.pcap")}
-    return {port: frames for port, frames in sent.items() if frames}, json.loads(
-        (folder / "out/stats.json").read_text()
-    )
+    return {port: frames for port, frames in sent.items() if frames}, replayed_statistics(folder / "out")

@@ -1,6 +1,5 @@
 """An underlay, frames for it, and `p4vs replay` on it."""
 
-import json
 import struct
 from importlib import import_module
 
@@ -9,7 +8,7 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import GRE, Ether
 
-from tests.support.command import p4vs, read_pcap, write_pcap
+from tests.support.command import p4vs, read_pcap, replayed_statistics, write_pcap
 
 UNDERLAY = "underlay"
 OUR_MAC, PEER_MAC, ROUTER_MAC = "02:00:00:00:0a:01", "02:00:00:00:0a:02", "02:00:00:00:0a:fe"
@@ -75,5 +74,5 @@ def replay(folder, traffic, *options):
         for path in (folder / "out").glob("*.pcap")
         if (frames := [frame for _, frame in read_pcap(path)])
     }
-    statistics = json.loads((folder / "out/stats.json").read_text())
+    statistics = replayed_statistics(folder / "out")
     return sent, {reason: count for reason, count in statistics["drops"].items() if count}, statistics

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from p4vs._cache.action_lists import ActionList
-from p4vs._cache.counters import Counters
+from p4vs._cache.counters import COUNTERS_A_READ, Counters
 from p4vs._cache.megaflows import Compiled, Megaflow
 from p4vs._cache.plans import Plan
 from p4vs._cache.store import Store, counts_for_others
@@ -124,6 +124,9 @@ class Repairs:
         """A list changes in place only if every packet that may still carry its id is to get the new actions."""
         lent = self._store.lent
         whole = {old: plan for (old, plan), group in wrong.items() if len(group) == old.users and old not in lent}
+        blamed = [group for (old, plan), group in wrong.items() if old in whole and old.key.drop != plan.drop]
+        if 0 < sum(map(len, blamed)) <= COUNTERS_A_READ:  # more would hold the change up
+            self._counters.read([megaflow for group in blamed for megaflow in group])  # under the cause that they had
         self._store.action_lists.repoint(whole)
 
     def _repair_cohorts(self) -> Iterator[None]:

@@ -37,12 +37,13 @@ def _counts(runtime: RuntimeStatistics, ledgers: Sequence[Ledger]) -> Iterator[t
 def drops_by_port(
     runtime: RuntimeStatistics, ledgers: Sequence[Ledger], ports: PortMap, events: Mapping[Event, int]
 ) -> DropsByPort:
-    """Port NONE has the program's drops on a target that does not count them by port."""
+    """Port NONE has the datapath's drops on a target that does not count them by port."""
     by_port = defaultdict[int, Counter[str]](Counter)
     for number, name, count in _counts(runtime, ledgers):
         by_port[ports.to_openflow.get(number, CONTROLLER)][name] += count
     if not runtime.books:
         by_port[NONE].update({name: events[event] for name, event in DROP_EVENTS.items()})
+        by_port[NONE].update(runtime.drops)
     return {port: dict((+counts).most_common()) for port, counts in sorted(by_port.items()) if counts.total()}
 
 
@@ -61,4 +62,8 @@ def balance(runtime: RuntimeStatistics, ledgers: Sequence[Ledger], drops: DropsB
     went["held"] = taken["held"] + sum(ledger.held for ledger in ledgers)
     dropped = sum(count for counts in drops.values() for count in counts.values())
     unaccounted = sum(came.values()) - sum(went.values()) - dropped
+    # A datapath that died was last read with packets on their way, so only the latest can be held to its books.
+    gone = 0 if runtime.unaccounted_in_latest is None else unaccounted - runtime.unaccounted_in_latest
+    came["from_earlier_datapaths"], went["to_earlier_datapaths"] = max(-gone, 0), max(gone, 0)
+    unaccounted -= gone
     return {"in": came, "out": went, "dropped": dropped, "unaccounted": unaccounted}

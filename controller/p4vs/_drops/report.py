@@ -1,6 +1,8 @@
 """The drops, their causes and the balance, as the statistics have them."""
 
 from collections.abc import Mapping, Sequence
+from heapq import nlargest
+from operator import itemgetter
 from typing import Any
 
 from p4vs._cache.cache import Cache
@@ -24,8 +26,8 @@ def _described(cause: Cause, packets: int) -> dict[str, Any]:
 
 def heaviest_causes(cache: Cache, most: int = CAUSES_SHOWN, port: int | None = None) -> list[dict[str, Any]]:
     """Rules and tables, each with an ingress port, and meters, which count for all ports together."""
-    rules = [each for each in cache.counts.drop_causes.packets.most_common() if port in (None, each[0].port)]
-    causes = [_described(*each) for each in rules[:most]]
+    rules = (each for each in cache.counts.drop_causes.packets.items() if port in (None, each[0].port))
+    causes = [_described(*each) for each in nlargest(most, rules, itemgetter(1))]
     for meter, (_, *bands) in cache.meters.counts().items():
         if dropped := sum(packets for packets, _ in bands):
             causes.append({"reason": "meter", "packets": dropped, "meter": meter})

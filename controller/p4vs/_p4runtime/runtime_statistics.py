@@ -37,10 +37,19 @@ class RuntimeStatistics:
     books: dict[str, int] = field(default_factory=dict)  # empty on a target that keeps none
     entries: dict[str, int] = field(default_factory=dict)  # by table
     process: dict[str, float] = field(default_factory=dict)
+    unaccounted_in_latest: int | None = None  # if these are the sums of several datapaths
 
     @property
     def received(self) -> int:
         return sum(port.rx_packets for port in self.ports)
+
+    @property
+    def unaccounted(self) -> int:
+        """In the datapath's own books, where a controller is one more port."""
+        came = self.received + sum(self.books.get(term, 0) for term in ("from_controllers", "copies", "remade"))
+        went = sum(self.books.get(term, 0) for term in ("to_controllers", "released", "absorbed", "held"))
+        dropped = sum(count for counts in self.drops_by_port.values() for count in counts.values())
+        return came - went - dropped - sum(port.tx_packets for port in self.ports)
 
 
 def _whole(counts: dict[str, float]) -> dict[str, int]:

@@ -30,6 +30,7 @@ def _sum(earlier: RuntimeStatistics, now: RuntimeStatistics) -> RuntimeStatistic
         megaflow_probes=earlier.megaflow_probes + now.megaflow_probes,
         drops_by_port={port: _added(*(each.get(port, {}) for each in drops)) for port in drops[0] | drops[1]},
         books=_added({**earlier.books, "held": 0}, now.books),
+        unaccounted_in_latest=now.unaccounted,
     )
 
 

@@ -30,10 +30,15 @@ _PREVENTED = (
     "miss_queue_full",
     "miss_timeout",
     "no_buffer",
+    "no_controller",
     "no_headroom",
     "no_multicast_group",
     "recirculation_limit",
     "recirculation_queue_full",
+    "tx_error",
+    "tx_link_down",
+    "tx_over_mtu",
+    "tx_queue_full",
 )
 
 

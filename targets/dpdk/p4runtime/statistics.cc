@@ -73,6 +73,9 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
                 // A fragment's drop may be counted a moment before its absorption is.
                 {"absorbed", std::max<i64>(P4_PEEK(books.absorbed), 0)},
                 {"held", P4_PEEK(books.held)},
+                {"released", P4_PEEK(books.released)},
+                {"to_controllers", controller_traffic.packet_ins},
+                {"from_controllers", controller_traffic.packet_outs},
                 {"to_earlier_controllers", controller_traffic.earlier_packet_ins},
                 {"from_earlier_controllers", controller_traffic.earlier_packet_outs}});
 
