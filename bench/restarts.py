@@ -39,19 +39,24 @@ table=4,ip,actions=ct(commit,nat(src=10.0.4.254:2000-60000,random)),load:4->reg0
 
 
 class Rig(ExitStack):
-    """`p4vs datapath` between four hosts. Host 1 sends, and the others echo."""
+    """A switch between four hosts. Host 1 sends, and the others echo. If split, its datapath is a command apart."""
 
-    def __init__(self, network: Any, folder: Path, routes: int = 0, keeps_state: bool = True) -> None:
+    def __init__(
+        self, network: Any, folder: Path, routes: int = 0, keeps_state: bool = True, is_split: bool = True
+    ) -> None:
         super().__init__()
-        self._network, self._folder = network, folder
+        self._network, self._folder, self._is_split = network, folder, is_split
         more = (f"table=1,ip,nw_dst={IPv4Address('11.0.0.0') + n},actions=dec_ttl,2\n" for n in range(routes))
         (folder / "flows.txt").write_text(_RULES + "".join(more))
-        self._options = [f"--p4runtime=unix:{folder}/p4runtime", *[f"--state={folder}/state"] * keeps_state]
+        self._options = [f"--state={folder}/state"] * keeps_state
 
     def __enter__(self) -> "Rig":
         self._hosts = {number: self._add_host(number) for number in (1, 2, 3, 4)}
-        ports = (f"--port={number}=port{number}" for number in self._hosts)
-        self.enter_context(daemon("datapath", self._options[0], *ports, prefix=self._network.switch.prefix))
+        ports = [f"--port={number}=port{number}" for number in self._hosts]
+        address = f"--p4runtime=unix:{self._folder}/p4runtime"
+        self._options += [address] if self._is_split else ports
+        if self._is_split:
+            self.datapath = self.enter_context(daemon("datapath", address, *ports, prefix=self._network.switch.prefix))
         return self
 
     def _add_host(self, number: int) -> Any:
@@ -75,16 +80,17 @@ class Rig(ExitStack):
         return process
 
     def controller(self, *options: str) -> Any:
-        command = [*P4VS, "run", str(self._folder / "flows.txt"), *self._options, *options]
+        prefix = [] if self._is_split else self._network.switch.prefix
+        command = [*prefix, *P4VS, "run", str(self._folder / "flows.txt"), *self._options, *options]
         return Daemon(self._owned(subprocess.Popen(command, stderr=subprocess.PIPE, text=True)))
 
-    def start_primary(self) -> None:
-        self.primary = self.controller()
+    def start_primary(self, *options: str) -> None:
+        self.primary = self.controller(*options)
         self.primary.until(_READY)
 
-    def _start_on(self, number: int, call: str) -> "subprocess.Popen[str]":
+    def start_on(self, number: int, module: str, call: str) -> "subprocess.Popen[str]":
         root = str(Path(__file__).parents[1])
-        code = f"import sys; sys.path.insert(0, {root!r}); from bench import echoes; echoes.{call}"
+        code = f"import sys; sys.path.insert(0, {root!r}); from bench import {module}; {module}.{call}"
         process = self._owned(self._hosts[number].python(code))
         if not (process.stdout and process.stdout.readline()):
             raise RuntimeError(f"host {number} did not start")
@@ -94,8 +100,8 @@ class Rig(ExitStack):
     def traffic(self, rate: int) -> Iterator[Counts]:
         """The counts are filled in at its end."""
         for address in set(FLOWS.values()):
-            self._start_on(int(address[-1]), f"echo({address!r})")
-        sender, counts = self._start_on(1, f"send({FLOWS!r}, {rate})"), Counts()
+            self.start_on(int(address[-1]), "echoes", f"echo({address!r})")
+        sender, counts = self.start_on(1, "echoes", f"send({FLOWS!r}, {rate})"), Counts()
         yield counts
         sender.terminate()
         counts.update(json.loads(sender.communicate()[0]))
