@@ -5,7 +5,10 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-_IN_PYTHON, _NATIVE = ("rules", "captures", "openflow", "state"), ("parser", "p4runtime", "p4runtime-features")
+_IN_PYTHON, _NATIVE = (
+    ("rules", "captures", "connections", "openflow", "state"),
+    ("parser", "p4runtime", "p4runtime-features"),
+)
 
 
 def _with_atheris(reader: str, folder: Path, options: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
@@ -169,6 +170,12 @@ def test_a_bad_file_is_refused_with_its_cause(firewall, give, damage, cause):
         give(firewall, damage(text))
     assert not firewall.dump()
     assert give(firewall, "\ufeff" + text.replace("\n", "\r\n\r\n")) == "imported 2 connections\n"
+
+
+def test_a_file_of_version_1_always_imports(firewall, give):
+    text = Path(__file__).with_name("version-1.connections").read_text()
+    assert give(firewall, text) == "imported 3 connections\n"
+    assert sorted(call(firewall, EXPORT, "port=1").splitlines()) == sorted(text.splitlines())
 
 
 def test_damaged_files_are_refused_or_read_whole():

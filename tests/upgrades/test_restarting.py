@@ -1,13 +1,22 @@
 """`run` starts a datapath that has died again, and fills it from its own records."""
 
+import json
 import os
 import re
 import signal
+from contextlib import closing
+from functools import partial
 
 import pytest
+from finsy.proto import p4r
 
+from p4vs._monitoring.snapshot import COMMAND as SNAPSHOT
+from p4vs._p4runtime.client import Client
 from tests.openflow.support import until
+from tests.support.command import p4vs
 from tests.support.hosts import copies_a_file
+from tests.tunnels.support import OURS, PEER
+from tests.tunnels.test_tunnels_between_hosts import add_linux_vxlan
 from tests.upgrades.support import (
     Conversation,
     client_and_server,
@@ -61,11 +70,39 @@ def test_rules_change_while_there_is_no_datapath_and_an_interface_may_have_gone(
         kill_datapath(switch)
         assert "port 4" in switch.until("it did not start")
         ofctl(switch, "mod-flows", "--bundle", "in_port=1,actions=2")
-        assert statistics(switch)["packets"] > 0
+        assert statistics(switch)["packets"] > 0 and switch.call(SNAPSHOT)
         (tmp_path / "away").rename(tmp_path / "out")
         switch.until("restarted")
         assert until(lambda: one.pings("10.0.0.2")) and copies_a_file(one, two, "10.0.0.2", size=1 << 16)
         assert switch.call("audit")
+
+
+def _entries(switch):
+    everything = p4r.Entity(), p4r.Entity()
+    everything[0].table_entry.SetInParent()
+    everything[1].packet_replication_engine_entry.multicast_group_entry.SetInParent()
+    with closing(Client(json.loads(switch.call("datapath/show"))["p4runtime"], lambda _: None)) as client:
+        return sorted(entity.SerializeToString() for entity in client.read(everything))
+
+
+def test_every_entry_comes_back_with_tunnels_and_groups(network, tmp_path):
+    near, far = network.add_host(1), network.add_host(2)
+    network.add_host(3).run("ip", "link", "set", "eth0", "down")
+    far.run("ip", "address", "flush", "eth0", "scope", "global")
+    add_linux_vxlan(far, 4)
+    (tmp_path / "ports.txt").write_text(f"1 vm dummy\n3 other dummy\n2 tunnel vxlan remote_ip={PEER[4]} key=5")
+    options = f"--underlay-ip={OURS[4]}/24", "--max-idle=600000", "--compile-budget=0"
+    rules = "priority=2,ipv6,actions=drop\npriority=1,actions=all\n"
+    with live_switch(network, tmp_path, rules, *options, ports=("1=port1", "underlay=port2", "3=port3")) as switch:
+        until(lambda: near.pings("10.0.0.2"))
+        for replace in (
+            lambda: kill_datapath(switch) or switch.until("restarted"),
+            partial(p4vs, "upgrade", "--unixctl", switch.control),
+        ):
+            before = _entries(switch)
+            replace()
+            assert len(before) > 8 and set(before) <= set(_entries(switch))
+            assert near.pings("10.0.0.2")
 
 
 def test_it_gives_up_at_the_limit(network, tmp_path):
