@@ -69,7 +69,11 @@ def test_kills_and_takeovers_lose_no_packet_of_established_flows(network, tmp_pa
     with restarts.Rig(network, tmp_path, keeps_state=False) as rig:
         rig.start_primary()
         with rig.traffic(rate=100) as counts:
-            restarts.restart(rig, 2, Random(1))
+            restarts.restart(rig, 1, Random(1))
+            rules = tmp_path / "flows.txt"  # the same ways, by other entries and recirculation ids
+            rules.write_text(rules.read_text().replace("ct(nat", "load:1->reg5[],ct(nat") + "udp,tp_dst=9,actions=drop")
+            restarts.restart(rig, 1, Random(1))
+            assert re.search("removed [1-9]", "".join(rig.primary.said))
             restarts.take_over(rig, 1)
     assert {flow: count["lost"] for flow, count in counts.items() if count["sent"] > 50} == dict.fromkeys(
         restarts.FLOWS, 0
@@ -98,8 +102,10 @@ def test_a_standby_takes_the_state_and_the_sockets_and_yields_to_a_higher_id(sit
     assert site.dumps() == before and "icmp" in site.appctl("dpctl/dump-conntrack")
     assert "0 wrong" in site.appctl("audit")
 
-    site.start(state, "--election-id=3,0")
+    usurper = site.start(state, "--election-id=3,0")
     assert "another controller has taken the target" in standby.until("error") and standby.process.wait(60) == 1
+    kill(usurper)
+    site.start(state)  # though the target remembers a higher id
     assert site.dumps() == before and site.host.pings("10.0.0.2")
 
 

@@ -43,7 +43,8 @@ def adopt(cache: Cache, leftovers: Leftovers, before_writing: Callable[[], objec
     before_writing()
     for table in ("live_flow", "microflow"):  # their packets fall to the megaflows
         writes.delete(cache.datapath, leftovers.entities(table))
-    writes.zero_counters(cache.datapath, [cache.messages.flows.id])
+    if entries:  # bmv2, which starts empty, cannot write all of a counter at once
+        writes.zero_counters(cache.datapath, [cache.messages.flows.id])
     adoption = _Adoption(cache, entries, leftovers.links())
     adoption.put_in_compiled(compiled)
     adoption.keep_learned(learned)

@@ -128,7 +128,7 @@ class Client:
         advice = "start one with `p4vs datapath`" + ", or write ssl:HOST:PORT if it serves TLS" * may_need_tls
         return LostError(f"no P4Runtime target answers at {self.address}; {advice}")
 
-    def _await_answer(self) -> None:
+    def await_answer(self) -> None:
         request = p4r.GetForwardingPipelineConfigRequest(device_id=DEVICE_ID, response_type=_COOKIE_ONLY)
         try:  # the stream has no deadline, so first see that something answers
             self._stub.GetForwardingPipelineConfig(request, timeout=_CONNECT_SECONDS, wait_for_ready=True)
@@ -139,7 +139,7 @@ class Client:
 
     def advisories(self) -> Generator[p4r.MasterArbitrationUpdate, None, None]:
         """What the target tells a backup: at once, and whenever its primary changes. It needs no session."""
-        self._await_answer()
+        self.await_answer()
         requests, heard = (
             SimpleQueue[p4r.StreamMessageRequest | None](),
             SimpleQueue[p4r.StreamMessageResponse | None](),
@@ -163,7 +163,7 @@ class Client:
         raise self._lost()
 
     def _become_primary(self) -> None:
-        self._await_answer()
+        self.await_answer()
         claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election_id)
         self._outgoing.put(p4r.StreamMessageRequest(arbitration=claim))
         outgoing = batches.coalesced(self._outgoing, lambda: self._may_batch)
