@@ -1,7 +1,6 @@
 """Measures p4vs beside OVS-DPDK in one run, and draws the plots. Needs root, two CPUs and a quiet machine."""
 
 import argparse
-import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from bench.capacity import connections, established, forwarding, memory, setups
 from bench.contenders import require_ovs_dpdk
 from bench.paper import paper
 from bench.results import Run
+from bench.rigs import enter_own_network
 from bench.sweeps import sweeps
 from bench.timing import cold_start, drop_rates, latency
 from bench.tunnels import tunnels
@@ -37,12 +37,9 @@ def main() -> None:
     parser.add_argument("--target", action="append", choices=TARGETS, help="by default, each that is installed")
     parser.add_argument("--warm-up", type=float, default=5, metavar="SECONDS")
     parser.add_argument("--out", type=Path, default=Path("out/bench"), metavar="DIR", help="for the plots")
-    parser.add_argument("--in-namespace", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     require_ovs_dpdk()
-    if not arguments.in_namespace:  # Open vSwitch's tunnels need an address in Linux
-        os.execvp("unshare", ["unshare", "--net", *sys.orig_argv, "--in-namespace"])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    enter_own_network()
     targets = []
     for target in arguments.target or TARGETS:
         if missing := find_target(target).missing():

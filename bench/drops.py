@@ -10,7 +10,7 @@ from bench.contenders import NAMES, OURS, named, require_ovs_dpdk
 from bench.generator import Generator, generated
 from bench.measures import full_rate
 from bench.results import report
-from bench.rigs import Rig, background
+from bench.rigs import Rig, background, enter_own_network
 
 _RULES = {
     "forward": "output:2",
@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--warm-up", type=float, default=2, metavar="SECONDS")
     warm_up = parser.parse_args().warm_up
     require_ovs_dpdk()
+    enter_own_network()
     frames, collector = workloads.paper().frames, socket.socket(type=socket.SOCK_DGRAM)
     collector.bind(("127.0.0.1", 0))
     for name, actions in _RULES.items():

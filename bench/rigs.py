@@ -1,5 +1,6 @@
 """Three ports for a switch under test, with a workload's frames arriving on port 1 over and over."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from p4vs._captures.reading import Capture
 from p4vs._captures.writing import FILE_HEADER, pcap_record
 
 FORWARDING_CORE = 1
+_IN_NAMESPACE = "P4VS_BENCH_IN_NAMESPACE"
 _SENDING_SECONDS = 600
 _FRAMES_BETWEEN_PAUSES = 100
 
@@ -43,6 +45,13 @@ def background(command: Sequence[str | Path], log: Path, **environment: str) -> 
                 yield process
             finally:
                 process.terminate()
+
+
+def enter_own_network() -> None:
+    """Starts the program again in a namespace of its own, for the interfaces and addresses that Open vSwitch needs."""
+    if not os.environ.get(_IN_NAMESPACE):
+        os.execvpe("unshare", ["unshare", "--net", *sys.orig_argv], os.environ | {_IN_NAMESPACE: "1"})
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def write_capture(path: Path, frames: Sequence[bytes]) -> None:
