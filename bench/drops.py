@@ -10,7 +10,7 @@ from bench.contenders import NAMES, OURS, named, require_ovs_dpdk
 from bench.generator import Generator, generated
 from bench.measures import full_rate
 from bench.results import report
-from bench.rigs import Rig, background, enter_own_network
+from bench.rigs import FORWARDING_CORE, Rig, background, enter_own_network
 
 _RULES = {
     "forward": "output:2",
@@ -24,7 +24,8 @@ _CAPTURES = {"capture, nothing chosen": ("udp port 9",), "capture all": ()}
 def _while_capturing(rig: Rig, generator: Generator, warm_up: float) -> None:
     for name, words in _CAPTURES.items():
         options = [f"--unixctl={rig.folder}/control", "--port=1", "--direction=in", "--out=/dev/null", *words]
-        with background([sys.executable, "-m", "p4vs", "capture", *options], log := rig.folder / "capture.log"):
+        command = ["taskset", "-c", str(FORWARDING_CORE - 1), sys.executable, "-m", "p4vs", "capture", *options]
+        with background(command, log := rig.folder / "capture.log"):
             rate = full_rate(generator, warm_up)
         generator.stop()
         report(name, OURS, f"{rate / 1e6:.1f} Mpps; {re.findall('p4vs: (.*)', log.read_text())[-1]}")

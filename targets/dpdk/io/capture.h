@@ -40,9 +40,8 @@ P4_INLINE bool is_capturing(enum capture_kind kind) {
 
 struct rte_mbuf;
 
-__attribute__((cold)) void capture_frames(enum capture_kind kind, u16 port, struct rte_mbuf *const frames[],
-                                          unsigned count);
-__attribute__((cold)) void capture_drop(const struct rte_mbuf *frame, enum drop_reason reason);
+void capture_frames(enum capture_kind kind, u16 port, struct rte_mbuf *const frames[], unsigned count);
+void capture_drop(const struct rte_mbuf *frame, enum drop_reason reason);
 
 // The server's side, for whoever may write the tables.
 
