@@ -15,6 +15,7 @@ from fuzz.native.steps import JOINS_NEXT_FRAME, MEND_CHECKSUMS, Kind, frame_step
 from p4vs._captures.filters import INSTRUCTION_BYTES, compile_filter
 from p4vs._conntrack import moving
 from p4vs._conntrack.table import ConnectionLimits, Selection
+from p4vs._p4runtime.program import builtin_program
 from tests.p4runtime.test_fuzz import good_entity
 from tests.support.switch import switch_with, translator_for
 
@@ -92,6 +93,16 @@ def _captures() -> Iterator[bytes]:
     yield command("reasons")
 
 
+def _spoiled_cells() -> Iterator[bytes]:
+    """Ones in the first cells of each register, which the first connections and meters use."""
+    for register in builtin_program().p4info.registers:
+        for first in range(0, 32, 8):
+            ones = {"bitstring": b"\xff" * (register.type_spec.bitstring.bit.bitwidth // 8)}
+            cells = ({"register_id": register.preamble.id, "index": {"index": first + at}} for at in range(8))
+            entities = [p4r.Entity(register_entry=cell | {"data": ones}) for cell in cells]  # type: ignore[arg-type]
+            yield request_step(_write(p4r.Update.MODIFY, entities))
+
+
 def _sessions() -> Iterator[tuple[list[Message], bytes]]:
     """What each conversation makes the controller say, and inputs that replay that around the frames."""
     with recorded_requests() as requests, _switch() as switch:
@@ -104,6 +115,8 @@ def _sessions() -> Iterator[tuple[list[Message], bytes]]:
             switch.forward(conversation, second)
             said, tables = requests.copy(), opening + _steps(_writes(requests))
             yield said, opening + frames + _steps(said) + frames
+            if number in (0, 5):
+                yield from (([], tables + frames + cells + frames) for cells in _spoiled_cells())
             exported = list(connections.export(Selection()))
             requests.clear()
             connections.flush(Selection())
