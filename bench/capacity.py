@@ -14,7 +14,7 @@ from p4vs._cli.options import Refinement
 
 FULL_CACHE = 200_000
 FULL_TABLE = 2_000_000
-_NO_REFINEMENTS = [LEARNING_FORCED, *(f"--without={each}" for each in Refinement if each != Refinement.MEGAFLOWS)]
+NO_REFINEMENTS = [LEARNING_FORCED, *(f"--without={each}" for each in Refinement if each != Refinement.MEGAFLOWS)]
 # OVS-DPDK's pool must hold the whole capture, and has a fixed size.
 _OVS_CONNECTIONS = 200_000
 _SETUP_SECONDS = {"bmv2": 5}
@@ -70,7 +70,7 @@ def setups(run: Run) -> None:
     with in_memory(workload) as rig, ovs_dpdk(rig, f"max-idle={NEVER_IDLE_MS}", megaflows=False) as switch:
         report("setups", "OVS-DPDK", f"{setup_rate(switch, 60_000, 60):,.0f} a second")
     for target in run.targets:
-        options = [*_NO_REFINEMENTS, f"--max-idle={NEVER_IDLE_MS}"]
+        options = [*NO_REFINEMENTS, f"--max-idle={NEVER_IDLE_MS}"]
         with _rig(target)(workload) as rig, p4vs(rig, target, *options) as switch:
             rate = setup_rate(switch, FULL_CACHE, _SETUP_SECONDS.get(target, 60))
             report("setups", f"p4vs, {target}", f"{rate:,.0f} a second, up to {switch.megaflows():,} megaflows")
@@ -81,7 +81,7 @@ def memory(_: Run) -> None:
     sizes = []
     with in_memory(workloads.new_connections(FULL_CACHE)) as rig:
         for limit in (0, FULL_CACHE):
-            with p4vs(rig, "dpdk", *_NO_REFINEMENTS, f"--max-idle={NEVER_IDLE_MS}", f"--flow-limit={limit}") as switch:
+            with p4vs(rig, "dpdk", *NO_REFINEMENTS, f"--max-idle={NEVER_IDLE_MS}", f"--flow-limit={limit}") as switch:
                 setup_rate(switch, limit, 180)
                 time.sleep(6)  # so that a whole sweep has run
                 sizes.append((switch.megaflows(), *resident_bytes(switch)))

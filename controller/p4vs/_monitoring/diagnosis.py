@@ -28,6 +28,8 @@ _ADVICE_FOR_DROPS = {
     "action_lists_full": "use fewer different actions",
     "ct_table_full": "raise --max-connections, or limit the port or zone that opens them",
     "ct_zone_full": "raise that zone's limit with dpctl/ct-set-limits",
+    "ct_port_full": "if its traffic is sound, raise its budget with `budget/set port=PORT,connections=N`",
+    "sample_rate": "raise --sample-limit, or sample fewer packets",
     "ct_nat_spent": "give NAT more addresses or ports",
     "punt_rate": "raise --packet-in-limit, or send less to the OpenFlow controller",
     "packet_in_unread": "see to the OpenFlow controller",
@@ -131,8 +133,8 @@ def _slow_path(evidence: Evidence) -> Iterator[Finding]:
     what = f"the controller is busy {window.slow_path_load:.0%} of the time"
     what += f", at {window.rate('upcalls'):,.0f} upcalls a second"
     what += f", and {dropped / window.seconds:,.0f} packets a second are dropped waiting for it" * bool(dropped)
-    top = max(window.ports, key=lambda change: change.counts["upcalls"])
-    if window.counts["revalidated"] > upcalls or not top.counts["upcalls"]:
+    top = max(window.ports, key=lambda change: change.counts["upcalls"], default=None)
+    if window.counts["revalidated"] > upcalls or not top or not top.counts["upcalls"]:
         advice = "its time goes to rule changes or OpenFlow requests; send fewer, and put changes in bundles"
     else:
         what += f"; {_by(top)} causes {min(top.counts['upcalls'] / upcalls, 1):.0%} of the upcalls"

@@ -36,10 +36,11 @@ def _line(text: str, style: str = "") -> Text:
 
 def _summary(window: Window) -> list[str]:
     counts, levels, tables, lookups = window.counts, window.now["levels"], window.now["tables"], window.lookups
-    received, sent, dropped = (
-        _short(sum(numbers) / window.seconds)
-        for numbers in zip(*((c.counts["rx_packets"], c.counts["tx_packets"], c.drops.total()) for c in window.ports))  # noqa: B905
+    received, sent = (
+        _short(sum(port.counts[name] for port in window.ports) / window.seconds)
+        for name in ("rx_packets", "tx_packets")
     )
+    dropped = _short(sum(port.drops.total() for port in window.ports) / window.seconds)
     memory = (f"{name} {each['resident_bytes'] / 2**20:,.0f} MiB" for name, each in window.now["processes"].items())
     return [
         f"Packets/s  {received} in, {sent} out, {dropped} dropped",
@@ -53,7 +54,7 @@ def _summary(window: Window) -> list[str]:
 
 
 def _table(texts: Sequence[str], headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """The columns that `texts` names give way on a narrow screen."""
+    """The columns that `texts` names are set to the left, and the widest gives way on a narrow screen."""
     columns = (
         Column(heading) if heading in texts else Column(heading, justify="right", no_wrap=True) for heading in headings
     )
@@ -132,5 +133,5 @@ def screen(window: Window, height: int | None = None) -> RenderableType:
         "",
         _table(["ACTIONS", "MEGAFLOW"], ("PKT/s", "bit/s", "ACTIONS", "MEGAFLOW"), flows),
         "",
-        _table(["PORT", "WHY"], ("DROP/s", "TOTAL", "PORT", "NAME", "WHY"), drops),
+        _table(["PORT", "NAME", "WHY"], ("DROP/s", "TOTAL", "PORT", "NAME", "WHY"), drops),
     )
