@@ -12,6 +12,7 @@ namespace p4vs {
 namespace {
 
 constexpr size_t kMostCellsInOneEntity = 65536;
+constexpr size_t kMostRegisterCellsInOneRead = 1 << 22; // the copy takes 32 bytes for each
 
 // The cells that an entry names: one, or all if it has no index.
 template <class Entry>
@@ -136,7 +137,11 @@ Reply Arrays::Read(const rt::RegisterEntry &filter) const {
     std::vector<Cell<Wide>> cells;
     for (u32 id : Selected(schema_.registers, filter.register_id(), "register")) {
         const p4_register_info &array = *schema_.registers.at(id);
-        for (auto [index, end] = Cells(filter, filter.register_id(), array.size); index < end; index++) {
+        auto [index, end] = Cells(filter, filter.register_id(), array.size);
+        if (cells.size() + (end - index) > kMostRegisterCellsInOneRead)
+            throw Error{Code::RESOURCE_EXHAUSTED,
+                        std::string(array.name) + " has too many cells to read at once; give each an index"};
+        for (; index < end; index++) {
             cells.push_back({id, index, 0});
             std::memcpy(&cells.back().value, RegisterCell(array, index), array.cell_bytes);
         }
