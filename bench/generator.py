@@ -43,6 +43,10 @@ class Generator:
         self._words[_WANTED_TRIAL] = 0
         time.sleep(_SETTLE_SECONDS)
 
+    def pause(self, is_paused: bool) -> None:
+        """The trial goes on from the frame that it had reached."""
+        self._words[_WANTED_TRIAL] = 0 if is_paused else self._trials
+
     def load(self, frames: Iterable[bytes]) -> None:
         self.stop()
         self._memory.seek(_FRAMES_AT)

@@ -37,7 +37,7 @@ int main(void) {
     CHECK(bursts_beside(P4_BURST - 1, 1, LONG_SEARCH) == TURNS); // the core has time to spare
     CHECK(bursts_beside(P4_BURST, LONG_SEARCH, LONG_SEARCH) == TURNS);
     u64 probes = bursts_beside(P4_BURST, 1, LONG_SEARCH) * P4_BURST * LONG_SEARCH;
-    CHECK(probes > 50 * TURNS && probes < 110 * TURNS);
+    CHECK(probes > 20 * TURNS && probes < 50 * TURNS);
     puts("passed");
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "buffer.h"
 #include "port.h"
 #include "shares.h"
+#include "table_lookup.h"
 
 #include <rte_cycles.h>
 
@@ -12,6 +13,7 @@ enum {
     COMMON_HELD = 4096,
     MAX_HELD_FOR_ONE_FLOW = 512,
     LARGE_FRAME_WEIGHT = 16, // so that held frames never take all the large buffers
+    PROBES_A_MISS = 48,      // its cost to the core, which its port may come to owe (turns.h)
     TIMEOUT_SECONDS = 5,
     CHECKS_A_SECOND = 10,
     BUCKETS = 4 * COMMON_FLOWS,
@@ -99,6 +101,7 @@ static u32 open_hold(struct hold **link, u32 flow, u16 port) {
 bool miss_queue_take(u32 flow, struct packet *packet, bool missed) {
     if (packet->ticket) // it is on its way to the controller already
         return false;
+    p4_probes += missed ? PROBES_A_MISS : 0;
     u16 port = miss_queue_in_lockstep ? 0 : buffer_in_port(packet->frame);
     flow = miss_queue_in_lockstep ? 0 : flow;
     struct hold **link = link_to(flow, port);

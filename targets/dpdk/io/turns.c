@@ -2,8 +2,8 @@
 
 #include "table_lookup.h"
 
-// A burst of plain packets takes about as long as 1,000 probes, so long searches get a tenth of a crowded core.
-enum { FREE_PROBES_A_PACKET = 16, PROBES_A_TURN = 96 };
+// A burst of plain packets takes about as long as 600 probes, so a costly port gets a small part of a crowded core.
+enum { FREE_PROBES_A_PACKET = 16, PROBES_A_TURN = 40 };
 
 static u64 owed[P4_PORT_LIMIT];
 static unsigned full_bursts, earlier_full_bursts; // from ports that owe nothing

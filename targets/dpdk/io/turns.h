@@ -1,4 +1,4 @@
-// The ports take turns on the forwarding core, a burst each. A port whose packets need long searches owes the time,
+// The ports take turns on the forwarding core, a burst each. A port whose packets miss or search long owes the time,
 // and sits out turns while other ports have frames waiting. Its own frames then wait, or are lost before they cost
 // anything. With time to spare, nothing is owed.
 #pragma once

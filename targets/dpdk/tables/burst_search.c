@@ -1,6 +1,10 @@
 #include "burst_search.h"
 
+#include "table_lookup.h"
 #include "unrolled_mask.h"
+
+// What it costs to start on a subtable, in probes. It is most of the work for a small burst.
+enum { PROBES_A_VISIT = 6 };
 
 // Even a small entry often lies across two cache lines. It may be NULL.
 P4_INLINE void prefetch_entry(const struct p4_entry *entry, unsigned words) {
@@ -79,6 +83,7 @@ u32 burst_search(const struct search_order *order, const p4_word *const keys[], 
         const struct p4_entry *entries[P4_BURST];
         u32 matched = burst_probe(subtable, keys, pending, entries), settled = 0;
         *probes += __builtin_popcount(pending);
+        p4_probes += PROBES_A_VISIT;
         P4_ADD(subtable->hits, __builtin_popcount(matched));
         int32_t to_beat = step + 1 < order->count ? order->steps[step + 1].max_priority : INT32_MIN;
         P4_FOR_EACH_BIT(i, pending & ~unmatched) {

@@ -34,7 +34,7 @@ P4_INLINE void p4_table_uncount(struct p4_table *table, u32 packets) {
     P4_ADD(table->memo_hits, -(u64)__builtin_popcount(table->recalled & packets));
 }
 
-// The subtables that bursts have visited, in all tables: a measure of the work of searching.
+// The work of searching and of missing, in all tables, counted in probes of a subtable.
 extern u64 p4_probes;
 
 P4_INLINE void p4_table_count_probes(struct p4_table *table, u64 probes) {
