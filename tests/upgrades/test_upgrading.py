@@ -93,7 +93,11 @@ def test_nothing_is_lost_and_all_is_counted(network, tmp_path):
         )
         assert "zone=7,limit=9" in switch.call("dpctl/ct-get-limits")
         talk.end()
-        until(lambda: statistics(switch)["balance"]["unaccounted"] == 0)
+        until(lambda: _is_balanced(statistics(switch)["balance"]))
+
+
+def _is_balanced(books):
+    return books["unaccounted"] == books["in"]["from_earlier_datapaths"] == books["out"]["to_earlier_datapaths"] == 0
 
 
 _OPEN_MANY = """
