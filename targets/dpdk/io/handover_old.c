@@ -152,6 +152,11 @@ static void empty_miss_queue(void *unused P4_UNUSED) {
     ports_flush();
 }
 
+// Freeing a large table takes this process tens of milliseconds as it ends, which must not be on the forwarding core.
+static void leave_core(void *others) {
+    sched_setaffinity(0, sizeof(cpu_set_t), others);
+}
+
 const char *handover_move(struct handover_pauses *pauses) {
     if (successor < 0)
         return "nothing was copied to it";
@@ -175,6 +180,9 @@ const char *handover_move(struct handover_pauses *pauses) {
         return "it did not take the ports";
     *pauses = (struct handover_pauses){started_at - stopped_at, has_devices ? started_at - released_at : 0};
 
+    cpu_set_t others;
+    if (sched_getaffinity(0, sizeof others, &others) == 0)
+        forwarder_call(leave_core, &others);
     forwarder_call(end_saving, &(bool){true});
     for (unsigned i = 0; i < p4_compiled.counter_count; i++) {
         const struct p4_counter_info *array = &p4_compiled.counters[i];
@@ -186,6 +194,7 @@ const char *handover_move(struct handover_pauses *pauses) {
 }
 
 static void read_ports_again(void *unused P4_UNUSED) {
+    forwarder_take_core();
     forwarder_read_ports(true);
 }
 
