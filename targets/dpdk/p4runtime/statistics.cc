@@ -82,11 +82,10 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
     Struct *tables = Field(&all, "tables").mutable_struct_value();
     for (unsigned i = 0; i < p4_compiled.table_count; i++) {
         const p4_table &table = p4_tables[i];
-        SetNumbers(Field(tables, table.info->name).mutable_struct_value(),
-                   {{"entries", table.count},
-                    {"masks", p4_table_mask_count(&table)},
-                    {"probes", P4_PEEK(table.probes)},
-                    {"hint_hits", P4_PEEK(table.memo_hits)}});
+        SetNumbers(Field(tables, table.info->name).mutable_struct_value(), {{"entries", table.count},
+                                                                            {"masks", p4_table_mask_count(&table)},
+                                                                            {"probes", P4_PEEK(table.probes)},
+                                                                            {"hint_hits", P4_PEEK(table.memo_hits)}});
     }
     return ReplyWith(std::vector<Struct>{all}, [](const Struct &content, const AddEntity &add) {
         rt::ExternEntry *entry = add()->mutable_extern_entry();
