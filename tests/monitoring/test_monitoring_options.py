@@ -40,3 +40,10 @@ def test_refusals(tmp_path):
         assert "no switch answers" in refusal(command, "--unixctl", tmp_path / "absent")
     assert "out of range" in refusal("top", "--unixctl", tmp_path / "absent", "--interval=nan")
     assert "--unixctl" in refusal("doctor", "--json")
+
+
+@pytest.mark.parametrize("other", ["--metrics=unix:", "--listen=punix:"])
+def test_one_socket_for_two_services(tmp_path, other):
+    path = tmp_path / "socket"
+    said = refusal("run", "--port=1=dpdk:net_null0,no-rx=1", "--buffers=8191", f"--unixctl={path}", f"{other}{path}")
+    assert f"{path} is in use" in said and not path.exists()

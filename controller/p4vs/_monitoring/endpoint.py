@@ -52,6 +52,7 @@ def _bound(address: Address) -> socket.socket:
     try:
         if not isinstance(address, Path):
             return socket.create_server(address, family=socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
+        check_socket_path(address)  # another option may name it too
         address.unlink(missing_ok=True)
         listener = socket.socket(socket.AF_UNIX)
         os.fchmod(listener.fileno(), 0o600)  # which the file takes on when it is made

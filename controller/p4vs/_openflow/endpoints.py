@@ -57,6 +57,7 @@ class Listener(_Endpoint):
         server, address = self._socket()
         try:
             if isinstance(self._address, Path):
+                check_socket_path(self._address)  # another option may name it too
                 self._address.unlink(missing_ok=True)
                 os.fchmod(server.fileno(), 0o600)  # which the file takes on when it is made
             server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
