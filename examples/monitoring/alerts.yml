@@ -7,6 +7,10 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "The switch does not answer"}
+      - alert: P4vsDatapathDied
+        expr: p4vs_datapath_up == 0 or increase(p4vs_datapath_restarts_total[15m]) > 0
+        labels: {severity: critical}
+        annotations: {summary: "The datapath has died, and its connections are lost"}
       - alert: P4vsLinkDown
         expr: p4vs_port_link_up == 0
         for: 2m

@@ -4,6 +4,7 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'up{job="p4vs",instance="a"}', values: 1+0x10 0+0x20}
+      - {series: 'p4vs_datapath_up{instance="a"}', values: 1+0x10 0+0x20}
       - {series: 'p4vs_port_link_up{instance="a",port="1"}', values: 1+0x10 0+0x20}
       - {series: 'p4vs_awaiting_rules{instance="a"}', values: 0+0x10 1+0x20}
       - {series: 'p4vs_controllers_configured{instance="a"}', values: 1+0x30}
@@ -26,4 +27,4 @@ tests:
       - {expr: ALERTS, eval_time: 10m, exp_samples: []}
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 25m
-        exp_samples: [{value: 14}]
+        exp_samples: [{value: 15}]

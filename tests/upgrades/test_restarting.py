@@ -12,8 +12,9 @@ from finsy.proto import p4r
 
 from p4vs._monitoring.snapshot import COMMAND as SNAPSHOT
 from p4vs._p4runtime.client import Client
+from tests.monitoring.support import Metrics, eventually, findings
 from tests.openflow.support import until
-from tests.support.command import p4vs
+from tests.support.command import p4vs, refusal
 from tests.support.hosts import copies_a_file
 from tests.tunnels.support import OURS, PEER
 from tests.tunnels.test_tunnels_between_hosts import add_linux_vxlan
@@ -75,6 +76,24 @@ def test_rules_change_while_there_is_no_datapath_and_an_interface_may_have_gone(
         switch.until("restarted")
         assert until(lambda: one.pings("10.0.0.2")) and copies_a_file(one, two, "10.0.0.2", size=1 << 16)
         assert switch.call("audit")
+
+
+def test_the_doctor_and_the_metrics_tell_of_a_dead_datapath(network, tmp_path):
+    (tmp_path / "out").mkdir()
+    ports, metrics = (f"1=dpdk:net_pcap0,tx_pcap={tmp_path}/out/sent.pcap",), tmp_path / "metrics"
+    options = f"--metrics=unix:{metrics}", "--max-restarts=1000"
+    with live_switch(network, tmp_path, "actions=drop\n", *options, ports=ports) as switch:
+        assert Metrics(metrics)("datapath_up") == 1
+        (tmp_path / "out").rename(tmp_path / "away")  # so that the port cannot open
+        kill_datapath(switch)
+        eventually(lambda: Metrics(metrics)("datapath_up") == 0)
+        assert "no datapath" in findings(switch.control, seconds=0.2)
+        refused = refusal("capture", "--unixctl", switch.control, "-w", tmp_path / "capture")
+        assert refused.startswith("p4vs: error: the datapath has died")
+        (tmp_path / "away").rename(tmp_path / "out")
+        eventually(lambda: (now := Metrics(metrics))("datapath_up") == now("datapath_restarts_total") == 1)
+        report = p4vs("doctor", "--unixctl", switch.control, "--seconds=0.2", check=False).stdout
+        assert "note: datapath died: it was restarted 1 time," in report
 
 
 def _entries(switch):

@@ -15,7 +15,7 @@ from p4vs._captures.filters import INSTRUCTION_BYTES
 from p4vs._control_socket import Commands
 from p4vs._drops.books import reason_name
 from p4vs._drops.names import MEANINGS, NOT_CAPTURED
-from p4vs._errors import P4vsError
+from p4vs._errors import DownError, P4vsError
 from p4vs._flow.match import parse_term
 from p4vs._flow.port_numbers import CONTROLLER, UNDERLAY, UNDERLAY_NAME, find_port
 from p4vs._flow.slots import PACKET_BITS, bits_of
@@ -41,6 +41,8 @@ def _ask(switch: Switch, command: str, number: int = 0, argument: bytes = b"") -
 def _reasons(switch: Switch) -> list[str]:
     try:
         return [reason_name(name) for name in _ask(switch, "reasons").entry.value.decode().splitlines()]
+    except DownError:
+        raise
     except P4vsError as error:
         raise P4vsError(f"this target cannot capture ({error}); use tcpdump on its interfaces") from None
 

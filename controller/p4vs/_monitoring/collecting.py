@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from heapq import nlargest
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,8 @@ def _fullest_zones(usage: Usage) -> dict[str, Fill]:
 
 
 class Collector:
-    def __init__(self, controller: Controller, agent: Agent, service: Service) -> None:
-        self._controller, self._agent, self._service = controller, agent, service
+    def __init__(self, controller: Controller, agent: Agent, service: Service, restarts: Callable[[], int]) -> None:
+        self._controller, self._agent, self._service, self._restarts = controller, agent, service, restarts
         self._started, self._started_monotonic = time.time(), time.monotonic()
         self._microflow_hits = 0
         self._heaviest = Heaviest(controller.cache)
@@ -93,6 +94,7 @@ class Collector:
             "hits": microflow_hits + statistics["megaflow_hits"],
             "microflow_hits": self._microflow_hits,
             "misses": read_events(controller.client, controller.messages.events, Event.MISS)[Event.MISS],
+            "datapath_restarts": self._restarts(),
             "rule_changes": self._agent.changes,
             "busy_seconds": now - self._started_monotonic - self._service.seconds_waited,
         }
@@ -105,6 +107,7 @@ class Collector:
             "upcall_backlog": self._controller.inbox.backlog,
             "held_packets": runtime.books.get("held", 0),
             "revalidating": int(not cache.is_settled),
+            "datapath_up": int(not self._controller.client.is_down),
             "awaiting_rules": int(cache.is_waiting),
             "openflow_sessions": len(sessions),
             "controllers_connected": sum(session.is_controller for session in sessions),

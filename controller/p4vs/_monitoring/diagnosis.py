@@ -165,6 +165,15 @@ def _core(evidence: Evidence) -> Iterator[Finding]:
     yield Finding("shared core", what, advice)
 
 
+def _datapath(evidence: Evidence) -> Iterator[Finding]:
+    window, advice = evidence.window, "the switch's log has the cause, after `starting the target again`"
+    if not window.now["levels"]["datapath_up"]:
+        yield Finding("no datapath", "it has died, and nothing is forwarded until it is started again", advice)
+    elif restarts := window.now["counts"]["datapath_restarts"]:
+        what = f"it was restarted {restarts:,} time{'s' * (restarts != 1)}, and lost its connections"
+        yield Finding("datapath died", what, advice, is_problem=bool(window.counts["datapath_restarts"]))
+
+
 def _links(evidence: Evidence) -> Iterator[Finding]:
     for change in evidence.window.ports:
         if change.now["link_up"] is False:
@@ -201,7 +210,7 @@ def _drops(evidence: Evidence) -> Iterator[Finding]:
 
 
 _CHECKS: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
-    *(_control, _links, _masks, _tables, _budgets, _slow_path, _core, _drops),
+    *(_datapath, _control, _links, _masks, _tables, _budgets, _slow_path, _core, _drops),
 )
 
 

@@ -70,6 +70,8 @@ def _drops(now: Snapshot) -> _Series:
 DEFINITIONS: tuple[tuple[str, str, _Source], ...] = (
     ("build_info", "Always 1", (("version",), lambda _: [((_version("p4vs"),), 1)])),
     ("start_time_seconds", "When the controller began to serve", ((), lambda now: [((), now["started"])])),
+    ("datapath_up", "0 while a datapath that has died is being started again", _level("datapath_up")),
+    ("datapath_restarts_total", "Datapaths started in place of one that died", _count("datapath_restarts")),
     ("port_link_up", "1 while the port's link is up", (_PORT, _links)),
     ("port_receive_packets_total", "Packets read", _by_port("counts", "rx_packets")),
     ("port_receive_bytes_total", "Bytes read", _by_port("counts", "rx_bytes")),

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from p4vs._addresses import check_socket_path, when_free
 from p4vs._cache.cache import CacheSettings
-from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
 from p4vs._monitoring import endpoint, snapshot
 from p4vs._monitoring.collecting import Collector
@@ -29,6 +28,7 @@ from p4vs._switch.session import LoadRules, attached, started
 from p4vs._targets.launch import Launch, Target
 from p4vs._translation.translator import Translator
 from p4vs._upgrades.commands import upgrade_commands
+from p4vs._upgrades.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -77,13 +77,13 @@ class LiveSwitch:
     def attach(self, target: Target, address: Address, first_rules: LoadRules) -> None:
         candidacy = self.continuity.candidacy
         with attached(target, address, first_rules, self.settings, self._inbox, candidacy, waits=True) as controller:
-            self._serve(controller, upgrade_commands(None, is_attached=True))
+            self._serve(controller, None, is_attached=True)
 
     def start(self, target: Target, launch: Launch, translator: Translator, restarts: int) -> None:
         self._devices = launch.devices
         with started(target, launch, translator, self.settings, self._inbox, restarts) as session:
             _stay_off(launch.core)
-            self._serve(session.controller, upgrade_commands(session.supervisor, is_attached=False))
+            self._serve(session.controller, session.supervisor, is_attached=False)
 
     def _start_reading(self, controller: Controller) -> None:
         """On another thread, so that upcalls are served while a large file is parsed."""
@@ -122,12 +122,15 @@ class LiveSwitch:
         if self.metrics:
             endpoint.check_free(self.metrics)
 
-    def _serve(self, controller: Controller, more_commands: Commands) -> None:
+    def _serve(self, controller: Controller, supervisor: Supervisor | None, is_attached: bool) -> None:
         gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
         when_free(self._check_addresses)
-        observer = Observer(Collector(controller, serving.agent, serving.service).snapshot, self._inbox.put)
-        more_commands = {**more_commands, snapshot.COMMAND: observer.command}
+        collector = Collector(
+            controller, serving.agent, serving.service, lambda: supervisor.restarts if supervisor else 0
+        )
+        observer = Observer(collector.snapshot, self._inbox.put)
+        more_commands = {**upgrade_commands(supervisor, is_attached), snapshot.COMMAND: observer.command}
         with (
             self.continuity.carrying_on(serving.agent),
             serving.opened(self.control_socket, more_commands),
