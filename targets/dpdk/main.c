@@ -4,6 +4,7 @@
 #include "clock.h"
 #include "cpu_port.h"
 #include "datapath.h"
+#include "devices.h"
 #include "fatal.h"
 #include "forwarder.h"
 #include "frame_stream.h"
@@ -21,6 +22,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 struct options {
@@ -110,16 +112,16 @@ static void open_port(const char *specification, const struct options *options) 
     int device_at = 0;
     if (sscanf(specification, "%u:%u=%n", &number, &label, &device_at) < 2 || !device_at)
         fatal("bad port '%s'", specification);
-    const char *device = specification + device_at;
-    struct port *port = port_add(number, label, device);
-    if (options->predecessor_fd >= 0)
-        port->driver = &port_away;
-    else if (!*device)
-        frame_stream_attach(port);
-    else if (port_devargs(port))
-        port_open_dpdk(port, port_devargs(port));
-    else
-        port_open_linux(port, device, options->again);
+    const char *fault = devices_add(number, label, specification + device_at, options->again ? OPEN_AGAIN : OPEN_NOW);
+    if (fault)
+        fatal("port %u: %s", label, fault);
+}
+
+// Most ports have one or more.
+static void allow_many_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 static int block_signals(void) {
@@ -188,6 +190,9 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
     if (prepare)
         prepare();
     libraries_start();
+    allow_many_files();
+    if (options.predecessor_fd >= 0)
+        devices_await_handover();
     for (unsigned i = 0; i < options.port_count; i++)
         open_port(options.ports[i], &options);
 
@@ -203,7 +208,7 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
 
     pthread_join(waiter, NULL);
     p4runtime_stop();
-    ports_close();
+    devices_close();
     rte_eal_cleanup();
     return 0;
 }

@@ -8,7 +8,7 @@ from p4vs._cache.events import DROP_EVENTS, Event
 from p4vs._cache.port_map import PortMap
 from p4vs._drops.ledger import Ledger
 from p4vs._flow.port_numbers import CONTROLLER, NONE
-from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
+from p4vs._p4runtime.runtime_statistics import REMOVED_PORTS, RuntimeStatistics
 
 DropsByPort = dict[int, dict[str, int]]
 Balance = TypedDict("Balance", {"in": dict[str, int], "out": dict[str, int], "dropped": int, "unaccounted": int})
@@ -27,7 +27,7 @@ def reason_name(in_runtime: str) -> str:
 def _counts(runtime: RuntimeStatistics, ledgers: Sequence[Ledger]) -> Iterator[tuple[int, str, int]]:
     for number, counts in runtime.drops_by_port.items():
         yield from ((number, reason_name(reason), count) for reason, count in counts.items() if reason != _SPENT)
-    for port in runtime.ports:
+    for port in runtime.ports_ever:
         yield port.number, "rx_queue_full", port.rx_dropped
         yield port.number, "rx_error", port.rx_errors
     for ledger in ledgers:
@@ -37,10 +37,10 @@ def _counts(runtime: RuntimeStatistics, ledgers: Sequence[Ledger]) -> Iterator[t
 def drops_by_port(
     runtime: RuntimeStatistics, ledgers: Sequence[Ledger], ports: PortMap, events: Mapping[Event, int]
 ) -> DropsByPort:
-    """Port NONE has the datapath's drops on a target that does not count them by port."""
+    """Port NONE has the drops of removed ports, and of a target that does not count them by port."""
     by_port = defaultdict[int, Counter[str]](Counter)
     for number, name, count in _counts(runtime, ledgers):
-        by_port[ports.to_openflow.get(number, CONTROLLER)][name] += count
+        by_port[ports.to_openflow.get(number, NONE if number == REMOVED_PORTS else CONTROLLER)][name] += count
     if not runtime.books:
         by_port[NONE].update({name: events[event] for name, event in DROP_EVENTS.items()})
         by_port[NONE].update(runtime.drops)
@@ -56,9 +56,9 @@ def balance(runtime: RuntimeStatistics, ledgers: Sequence[Ledger], drops: DropsB
         made.update(ledger.made)
         taken.update(ledger.taken)
     taken["spent_copies"] = sum(counts.get(_SPENT, 0) for counts in runtime.drops_by_port.values())
-    arrived = sum(port.rx_packets + port.rx_dropped + port.rx_errors for port in runtime.ports)
+    arrived = sum(port.rx_packets + port.rx_dropped + port.rx_errors for port in runtime.ports_ever)
     came = {"received": arrived - made["segments"]} | {term: made[term] for term in _MADE}
-    went = {"sent": sum(port.tx_packets for port in runtime.ports)} | {term: taken[term] for term in _TAKEN}
+    went = {"sent": sum(port.tx_packets for port in runtime.ports_ever)} | {term: taken[term] for term in _TAKEN}
     went["held"] = taken["held"] + sum(ledger.held for ledger in ledgers)
     dropped = sum(count for counts in drops.values() for count in counts.values())
     unaccounted = sum(came.values()) - sum(went.values()) - dropped

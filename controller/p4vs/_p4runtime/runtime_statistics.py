@@ -1,7 +1,8 @@
 """What our own runtime counts outside the P4 program. docs/p4runtime.md has the format."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from finsy.proto import p4r
 from google.protobuf import json_format, struct_pb2
@@ -9,6 +10,7 @@ from google.protobuf import json_format, struct_pb2
 from p4vs._p4runtime.client import Client
 
 _EXTERN_TYPE = 0x81
+REMOVED_PORTS = 511  # the number under which all ports that are gone are counted
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class PortStatistics:
     tx_packets: int = 0
     tx_bytes: int = 0
     tx_dropped: int = 0
+    device: str = ""
+    mtu: int = 0
+    ifindex: int = 0
+    fault: str = ""  # why a restarted datapath could not open it
+
+    def with_counts(self, counts: Mapping[str, Any]) -> Self:
+        return replace(self, **counts)
 
 
 @dataclass(frozen=True)
@@ -38,10 +47,15 @@ class RuntimeStatistics:
     entries: dict[str, int] = field(default_factory=dict)  # by table
     process: dict[str, float] = field(default_factory=dict)
     unaccounted_in_latest: int | None = None  # if these are the sums of several datapaths
+    removed: PortStatistics = PortStatistics(REMOVED_PORTS, 0)
+
+    @property
+    def ports_ever(self) -> list[PortStatistics]:
+        return [*self.ports, self.removed]
 
     @property
     def received(self) -> int:
-        return sum(port.rx_packets for port in self.ports)
+        return sum(port.rx_packets for port in self.ports_ever)
 
     @property
     def unaccounted(self) -> int:
@@ -49,21 +63,23 @@ class RuntimeStatistics:
         came = self.received + sum(self.books.get(term, 0) for term in ("from_controllers", "copies", "remade"))
         went = sum(self.books.get(term, 0) for term in ("to_controllers", "released", "absorbed", "held"))
         dropped = sum(count for counts in self.drops_by_port.values() for count in counts.values())
-        return came - went - dropped - sum(port.tx_packets for port in self.ports)
+        return came - went - dropped - sum(port.tx_packets for port in self.ports_ever)
 
 
 def _whole(counts: dict[str, float]) -> dict[str, int]:
     return {name: int(count) for name, count in sorted(counts.items())}
 
 
+def _port(content: dict[str, Any]) -> PortStatistics:
+    whole: dict[str, Any] = {name: int(value) for name, value in content.items() if isinstance(value, float)}
+    return PortStatistics(**content | whole)
+
+
 def read_runtime_statistics(client: Client) -> RuntimeStatistics:
     (entity,) = client.read([p4r.Entity(extern_entry=p4r.ExternEntry(extern_type_id=_EXTERN_TYPE))])
     content = json_format.MessageToDict(struct_pb2.Struct.FromString(entity.extern_entry.entry.value))
-    ports: list[dict[str, Any]] = [
-        {name: value if name == "link_up" else int(value) for name, value in port.items()} for port in content["ports"]
-    ]
     return RuntimeStatistics(
-        [PortStatistics(**port) for port in ports],
+        list(map(_port, content["ports"])),
         _whole(content["drops"]),
         sum(int(table["hint_hits"]) for table in content["tables"].values()),
         int(content["tables"].get("megaflow", {}).get("probes", 0)),
@@ -71,4 +87,5 @@ def read_runtime_statistics(client: Client) -> RuntimeStatistics:
         _whole(content.get("books", {})),
         {name: int(table["entries"]) for name, table in content["tables"].items()},
         content.get("process", {}),
+        removed=_port(content.get("removed_ports", {"number": REMOVED_PORTS, "label": 0})),
     )

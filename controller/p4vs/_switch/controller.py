@@ -13,6 +13,7 @@ from p4vs._drops.ledger import Ledger
 from p4vs._drops.report import drop_statistics
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
+from p4vs._switch.devices import Devices
 from p4vs._switch.inbox import Inbox
 
 
@@ -24,6 +25,7 @@ class Controller:
     cache: Cache
     connections: ConnectionTable
     runtime_statistics: Callable[[], RuntimeStatistics]
+    devices: Devices
     before_us: RuntimeStatistics = field(default_factory=lambda: RuntimeStatistics([]))  # loading a program keeps these
     turned_away: Ledger = field(default_factory=Ledger)  # before the rules were back
 

@@ -27,6 +27,7 @@ from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
 from p4vs._p4runtime.standby import seated
 from p4vs._switch.controller import Controller
+from p4vs._switch.devices import Devices
 from p4vs._switch.gate import Gate
 from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Replaceable, Running, Target, adapter_of
@@ -131,7 +132,8 @@ def started(
         connections = adapter_of(target).connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         set_budgets(cache, connections, cache.admission.budgets)
-        controller = Controller(inbox, client, messages, cache, connections, statistics)
+        devices = Devices(client, statistics().ports)
+        controller = Controller(inbox, client, messages, cache, connections, statistics, devices)
         _fill_microflows(controller, program)
         if supervisor:
             supervisor.watch(controller)
@@ -180,7 +182,9 @@ def attached(
         connections = adapter.connection_table(client, messages, cache.upcalls)
         connections.set_limits(settings.connection_limits)
         set_budgets(cache, connections, cache.admission.budgets)
-        controller = Controller(inbox, client, messages, cache, connections, statistics, statistics(), gate.ledger)
+        before = statistics()
+        devices = Devices(client, before.ports)
+        controller = Controller(inbox, client, messages, cache, connections, statistics, devices, before, gate.ledger)
         _fill_microflows(controller, program)
         if not waits:
             cache.end_wait()

@@ -96,6 +96,8 @@ class LastingClient(Client):
         except LostError:
             if not self._survives_losing(self._client):
                 raise
+        if entities[0].HasField("extern_entry"):  # ports, which Devices remembers
+            return failed
         done = [each for index, each in enumerate(entities) if index not in failed] if failed else entities
         if entities[0].table_entry.table_id != self._megaflow_table:  # those are many, and the cache has them
             self.mirror.note_write(kind, done)

@@ -71,6 +71,8 @@ class Supervisor:
         self._controller, self._connections = controller, controller.connections
         controller.connections.usage()  # so that there is an answer to fall back on
         controller.statistics()
+        self.devices = controller.devices
+        self.devices.on_removal = self.statistics.note_removal
         self.client.on_down = lambda: threading.Thread(target=self._recover, name="restart", daemon=True).start()
 
     def on_controller(self, task: Callable[[], Result]) -> Result:
@@ -92,7 +94,7 @@ class Supervisor:
             self._inbox.put(item)
 
     def start(self, launch: Launch, returns_tickets: bool) -> Instance:
-        instance = Instance(self._target, launch, self._take_packets, returns_tickets)
+        instance = Instance(self._target, self.devices.in_launch(launch), self._take_packets, returns_tickets)
         self._instances.add(instance)
         return instance
 
@@ -182,6 +184,7 @@ class Supervisor:
         cache, filling = self._controller.cache, Filling(instance.client, instance.launch.program.p4info)
         while not cache.repairs.are_done:
             cache.work()
+        self.devices.catch_up(instance.client, instance.launch)
         filling.from_records(cache, self.client.mirror)
         with self.client.readers.excluded():
             self.restored_counters = self.client.mirror.counters()
@@ -191,4 +194,7 @@ class Supervisor:
             cache.counters.start_afresh()
             self.use(instance)
         self.restarts += 1
+        for port in self.statistics().ports:
+            if port.fault:
+                log.warning("port %d stays down: %s", port.label, port.fault)
         return cache.megaflows.entry_count

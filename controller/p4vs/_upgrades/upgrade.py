@@ -100,6 +100,7 @@ class Upgrade:
         """On the controller's thread, so nothing is written and no upcall is answered meanwhile."""
         supervisor = self._supervisor
         with supervisor.client.readers.excluded():
+            supervisor.devices.catch_up(self._new.client, self._new.launch)
             self._filling.catch_up(self._journal)
             supervisor.give_settings(self._new.client, self._settings_given)
             if supervisor.client.is_down or not orders.passes_a_fence(self._old.client, self._messages):

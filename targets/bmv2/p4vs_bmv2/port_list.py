@@ -73,5 +73,5 @@ class PortList:
             totals = now.get(port.interface, {})
             counts = {name: max(total - port.counts_at_start.get(name, 0), 0) for name, total in totals.items()}
             link_up = self._link_up(port) and (port.interface in now or not now)
-            ports.append(PortStatistics(port.number, port.label, port.mac, link_up, **counts))
+            ports.append(PortStatistics(port.number, port.label, port.mac, link_up).with_counts(counts))
         return RuntimeStatistics(ports)

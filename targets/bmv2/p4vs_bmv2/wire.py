@@ -150,7 +150,7 @@ class DataplaneWire:
 
     def statistics(self) -> RuntimeStatistics:
         ports = [
-            PortStatistics(port, label, mac=0, link_up=True, **self._counts[port])
+            PortStatistics(port, label, mac=0, link_up=True).with_counts(self._counts[port])
             for port, label in self._ports.to_openflow.items()
         ]
         return RuntimeStatistics(ports, dict.fromkeys(_PREVENTED, 0) | {"no_port": self._to_no_port})

@@ -2,6 +2,7 @@
 
 #include "fatal.h"
 
+#include <rte_eal.h>
 #include <rte_errno.h>
 #include <sys/mman.h>
 
@@ -44,6 +45,7 @@ static struct rte_mempool *create_private_pool(const char *name, unsigned count,
 
 void buffers_init(unsigned small_count) {
     const u16 small_bytes = RTE_MBUF_DEFAULT_BUF_SIZE;
+    shared_with_devices |= rte_eal_has_hugepages();
     small_pool = shared_with_devices ? rte_pktmbuf_pool_create("small", small_count, CORE_CACHE, PRIVATE_BYTES,
                                                                small_bytes, SOCKET_ID_ANY)
                                      : create_private_pool("small", small_count, CORE_CACHE, small_bytes);
@@ -53,13 +55,21 @@ void buffers_init(unsigned small_count) {
               rte_strerror(rte_errno));
 }
 
-void buffers_note_device(const char *devargs) {
+static bool driver_copies(const char *devargs) {
     static const char *const copying_drivers[] = {"net_af_packet", "net_null", "net_pcap",
                                                   "net_ring",      "net_tap",  "net_vhost"};
     bool copies = false;
     for (unsigned i = 0; i < RTE_DIM(copying_drivers); i++)
         copies |= strncmp(devargs, copying_drivers[i], strlen(copying_drivers[i])) == 0;
-    shared_with_devices |= !copies;
+    return copies;
+}
+
+void buffers_note_device(const char *devargs) {
+    shared_with_devices |= !driver_copies(devargs);
+}
+
+bool buffers_suit_device(const char *devargs) {
+    return shared_with_devices || driver_copies(devargs);
 }
 
 struct rte_mempool *buffers_small_pool(void) {
@@ -90,6 +100,7 @@ struct rte_mbuf *buffer_copy(struct rte_mbuf *frame) {
     for (const struct rte_mbuf *segment = frame; segment; to += segment->data_len, segment = segment->next)
         memcpy(to, buffer_data(segment), segment->data_len);
     buffer_inherit_in_port(copy, frame);
+    copy->ol_flags = frame->ol_flags & BUFFER_LOOPS;
     if (frame->priv_size == PRIVATE_BYTES)
         *buffer_capture_time(copy) = *buffer_capture_time(frame);
     return copy;

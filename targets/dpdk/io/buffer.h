@@ -9,11 +9,16 @@
 // A port takes no longer frame, which leaves room for tags and the controller's headers.
 enum { MAX_FRAME_BYTES = UINT16_MAX - 2 * RTE_PKTMBUF_HEADROOM, LARGE_BUFFERS = 511 };
 
+// In `ol_flags`, which each driver resets: how many loop ports the frame has crossed.
+#define BUFFER_ONE_LOOP RTE_MBUF_F_FIRST_FREE
+#define BUFFER_LOOPS (7 * BUFFER_ONE_LOOP)
+
 // Returns the megabytes that the pools will need.
 unsigned buffers_megabytes(unsigned small_count);
 // Call for each DPDK device before buffers_init(): hardware and guests need buffers in DPDK's own memory.
 void buffers_note_device(const char *devargs);
 void buffers_init(unsigned small_count);
+bool buffers_suit_device(const char *devargs);
 struct rte_mempool *buffers_small_pool(void);
 
 // From any thread. NULL when the pool is spent or the frame is too long.

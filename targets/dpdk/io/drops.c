@@ -20,6 +20,7 @@ const char *const drop_names[DROP_REASON_COUNT] = {
     [DROP_TX_LINK_DOWN] = "tx_link_down",
     [DROP_TX_ERROR] = "tx_error",
     [DROP_CT_PORT_FULL] = "ct_port_full",
+    [DROP_LOOP_LIMIT] = "loop_limit",
     [DROP_PROGRAM] = "program",
 };
 

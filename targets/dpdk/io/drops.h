@@ -21,6 +21,7 @@ enum drop_reason {
     DROP_TX_LINK_DOWN,
     DROP_TX_ERROR,
     DROP_CT_PORT_FULL,
+    DROP_LOOP_LIMIT,
     DROP_PROGRAM, // it gave no reason. Those before this are the runtime's own
     DROP_REASON_COUNT,
     // The program's own reasons follow, one for each cell of its counter `events`.

@@ -6,6 +6,7 @@
 #include "frame_stream.h"
 #include "libraries.h"
 #include "miss_queue.h"
+#include "port_loop.h"
 #include "rcu.h"
 #include "turns.h"
 
@@ -15,7 +16,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { IDLE_SLEEP_MS = 100, EVENTS = 64 };
@@ -34,6 +34,10 @@ static int epoll;
 static bool reads_ports;
 static unsigned polled_count, watched_count;
 static struct port *polled[P4_PORT_LIMIT];
+static struct watch {
+    bool is_on;
+    int fd;
+} watches[P4_PORT_LIMIT];
 
 void forwarder_pause(void) {
     pthread_mutex_lock(&pause_lock);
@@ -59,6 +63,7 @@ static void enter_forwarding(void) {
 }
 
 static void leave_forwarding(void) {
+    ports_flush();
     rcu_reader_offline();
     pthread_mutex_lock(&pause_lock);
     forwarding = false;
@@ -84,10 +89,10 @@ static void watch(int fd, struct port *port) {
 }
 
 static void tend_ports(void) {
-    static time_t last;
-    if (time(NULL) == last)
+    static u64 due;
+    if (P4_LIKELY(clock_now() < due))
         return;
-    last = time(NULL);
+    due = clock_now() + NANOSECONDS_A_SECOND;
     for (unsigned i = 0; reads_ports && i < port_count; i++)
         if (ports[i]->driver->tend)
             ports[i]->driver->tend(ports[i]);
@@ -105,27 +110,30 @@ static void receive_ready(int timeout_ms) {
         if (port)
             turns_offer(port);
     }
-    tend_ports();
 }
 
 void forwarder_read_ports(bool wanted) {
-    for (unsigned i = 0; wanted != reads_ports && i < port_count; i++) {
-        if (ports[i]->fd >= 0 && wanted)
-            watch(ports[i]->fd, ports[i]);
-        else if (ports[i]->fd >= 0)
-            epoll_ctl(epoll, EPOLL_CTL_DEL, ports[i]->fd, NULL);
-    }
     reads_ports = wanted;
     forwarder_note_ports();
 }
 
 void forwarder_note_ports(void) {
     polled_count = watched_count = 0;
-    for (unsigned i = 0; reads_ports && i < port_count; i++) {
-        if (ports[i]->fd >= 0)
-            watched_count++;
-        else if (ports[i]->driver->receive)
-            polled[polled_count++] = ports[i];
+    for (unsigned number = 0; number < P4_PORT_LIMIT; number++) {
+        struct port *port = ports_by_number[number];
+        struct watch *was = &watches[number];
+        bool is_read = reads_ports && port && port->driver->receive, is_watched = is_read && port->fd >= 0;
+        if (was->is_on && (!is_watched || was->fd != port->fd)) {
+            epoll_ctl(epoll, EPOLL_CTL_DEL, was->fd, NULL);
+            was->is_on = false;
+        }
+        if (is_watched && !was->is_on) {
+            watch(port->fd, port);
+            *was = (struct watch){true, port->fd};
+        }
+        watched_count += is_watched;
+        if (is_read && !is_watched)
+            polled[polled_count++] = port;
     }
 }
 
@@ -155,12 +163,12 @@ void forwarder_run(int stream_fd, const cpu_set_t *cpus, bool waits_for_ports) {
     watch(cpu_port_doorbell(), NULL);
     if (stream_fd >= 0)
         watch(stream_fd, NULL);
+    enter_forwarding();
     if (!waits_for_ports) {
         forwarder_take_core();
         forwarder_read_ports(true);
     }
 
-    enter_forwarding();
     while (!P4_ACQUIRE(stopping)) {
         if (P4_UNLIKELY(P4_ACQUIRE(pause_wanted))) {
             leave_forwarding();
@@ -175,6 +183,8 @@ void forwarder_run(int stream_fd, const cpu_set_t *cpus, bool waits_for_ports) {
         for (unsigned i = 0; i < polled_count; i++)
             turns_offer(polled[i]);
         miss_queue_expire();
+        tend_ports();
+        busy |= loops_receive();
         bool may_sleep = !busy && !polled_count;
         if (may_sleep || watched_count)
             receive_ready(may_sleep ? IDLE_SLEEP_MS : 0);

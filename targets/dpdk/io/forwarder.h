@@ -22,5 +22,5 @@ void forwarder_call(forwarder_job *job, void *context);
 // For a job.
 void forwarder_take_core(void);
 void forwarder_read_ports(bool wanted);
-// After a port's driver has changed.
+// After a port has come, gone or changed its driver. Also for the thread that has paused forwarding.
 void forwarder_note_ports(void);

@@ -1,11 +1,11 @@
 // The new datapath's side of a handover. Any fault ends the process, and the old one then carries on.
 
+#include "devices.h"
 #include "extern_library.h"
 #include "fatal.h"
 #include "forwarder.h"
 #include "handover.h"
 #include "handover_wire.h"
-#include "port.h"
 
 static struct handover_message message;
 static _Alignas(u64) u8 content[TRANSFER_PAGE_BYTES];
@@ -21,9 +21,20 @@ static void take_clock(void) {
 }
 
 static void take_socket(int fd) {
-    if (fd < 0 || message.number >= P4_PORT_LIMIT || !ports_by_number[message.number])
+    if (fd < 0)
         fatal("it did not get the socket of port %lu; raise the limit on open files", message.number);
-    port_adopt_linux(ports_by_number[message.number], fd);
+    const char *fault = devices_adopt(message.number, fd);
+    if (fault)
+        fatal("%s", fault);
+}
+
+static void take_devices(void) {
+    bool is_faulty[P4_PORT_LIMIT];
+    for (unsigned number = 0; number < P4_PORT_LIMIT; number++)
+        is_faulty[number] = number < message.length && content[number];
+    const char *fault = devices_take(is_faulty);
+    if (fault)
+        fatal("%s", fault);
 }
 
 // The state of a library that the new program no longer uses is left behind.
@@ -83,6 +94,7 @@ static u64 go(void) {
         if (library->hooks->transfer)
             library->hooks->transfer->end_loading();
     is_held = false;
+    devices_arrive();
     forwarder_resume();
     u64 time;
     forwarder_call(begin_forwarding, &time);
@@ -113,7 +125,7 @@ bool handover_receive(int predecessor) {
         while_paused(take_clock);
         break;
     case HANDOVER_DEVICES:
-        ports_open_devices();
+        take_devices();
         break;
     case HANDOVER_HOLD:
         forwarder_pause();

@@ -1,11 +1,11 @@
 // The old datapath's side of a handover. Whatever forwarding may change is read on the forwarding core.
 
+#include "devices.h"
 #include "extern_library.h"
 #include "forwarder.h"
 #include "handover.h"
 #include "handover_wire.h"
 #include "miss_queue.h"
-#include "port.h"
 
 #include <unistd.h>
 
@@ -101,10 +101,6 @@ const char *handover_copy(int socket) {
     struct handover_message hello = {.kind = HANDOVER_HELLO, .length = sizeof clock, .number = HANDOVER_VERSION};
     tell(hello, "", &clock, -1);
     answer();
-    for (unsigned i = 0; i < port_count; i++)
-        if (ports[i]->fd >= 0)
-            tell((struct handover_message){.kind = HANDOVER_SOCKET, .number = ports[i]->number}, "", NULL,
-                 ports[i]->fd);
     send_rounds();
     return is_lost ? "it did not take the connections" : NULL;
 }
@@ -157,17 +153,24 @@ static void leave_core(void *others) {
     sched_setaffinity(0, sizeof(cpu_set_t), others);
 }
 
+static void send_socket(u16 number, int fd) {
+    tell((struct handover_message){.kind = HANDOVER_SOCKET, .number = number}, "", NULL, fd);
+}
+
 const char *handover_move(struct handover_pauses *pauses) {
     if (successor < 0)
         return "nothing was copied to it";
+    devices_share(send_socket); // only now, since ports may come and go during the copy
     send_rounds();
     if (is_lost)
         return "it did not take the connections";
     forwarder_call(empty_miss_queue, NULL);
     u64 released_at = handover_time(), started_at = 0;
-    bool has_devices = ports_release_devices();
+    bool is_faulty[P4_PORT_LIMIT] = {0}, has_devices = devices_release(is_faulty);
     if (has_devices) {
-        ask(HANDOVER_DEVICES, DEVICE_PATIENCE_SECONDS);
+        handover_set_patience(successor, DEVICE_PATIENCE_SECONDS);
+        tell((struct handover_message){.kind = HANDOVER_DEVICES, .length = sizeof is_faulty}, "", is_faulty, -1);
+        answer();
         if (is_lost)
             return "it did not open the DPDK devices";
         send_rounds();
@@ -206,5 +209,5 @@ void handover_resume(void) {
     miss_queue_enable(holds_misses);
     forwarder_call(read_ports_again, NULL);
     forwarder_call(end_saving, &(bool){false});
-    ports_open_devices();
+    devices_take(NULL);
 }

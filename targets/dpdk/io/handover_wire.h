@@ -8,9 +8,9 @@ enum { HANDOVER_VERSION = 1, HANDOVER_NAME_BYTES = 232 };
 // In order. The successor answers those marked * with eight bytes: for GO, the time at which it began to forward.
 enum handover_kind {
     HANDOVER_HELLO,    // * `number` is the version; the content is the clock
-    HANDOVER_SOCKET,   //   the packet socket of port `number`
+    HANDOVER_SOCKET,   //   the packet socket or the tap of port `number`
     HANDOVER_PAGE,     //   of the library `name`; more may come until GO
-    HANDOVER_DEVICES,  // * they are free to open
+    HANDOVER_DEVICES,  // * they are free to open; the content, if any, has a byte for each port that may fail to
     HANDOVER_HOLD,     // * the pause is about to begin
     HANDOVER_REGISTER, //   cells of `name`, from `number` on, with `bits` each
     HANDOVER_GO,       // * the ports are the successor's

@@ -3,7 +3,6 @@
 #include "buffer.h"
 #include "capture.h"
 #include "cpu_port.h"
-#include "fatal.h"
 #include "passes.h"
 
 #include <pthread.h>
@@ -17,23 +16,48 @@ static struct port *to_flush[P4_PORT_LIMIT];
 static unsigned to_flush_count;
 static pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER; // so that no device is described as it closes
 
-struct port *port_add(u16 number, u32 label, const char *name) {
-    if (number >= P4_CPU_PORT || ports_by_number[number])
-        fatal("port %u: datapath port %u is taken or reserved", label, number);
-    struct port *port = &storage[port_count];
-    *port = (struct port){.number = number, .label = label, .name = name, .fd = -1};
-    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
-    return ports_by_number[number] = ports[port_count++] = port;
+static unsigned refuse(struct port *port, struct rte_mbuf **frames P4_UNUSED, unsigned count) {
+    memset(port->refusals, DROP_TX_LINK_DOWN, count);
+    return 0;
 }
 
-const char *port_devargs(const struct port *port) {
-    return strncmp(port->name, "dpdk:", strlen("dpdk:")) == 0 ? port->name + strlen("dpdk:") : NULL;
+const struct port_driver port_away = {.transmit = refuse};
+struct port removed_ports = {.driver = &port_away, .name = "", .number = P4_DROP_PORT, .fd = -1};
+
+void port_insert(const struct port *opened) {
+    struct port *port = &storage[opened->number];
+    *port = *opened;
+    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
+    ports_by_number[port->number] = ports[port_count++] = port;
+}
+
+void port_withdraw(struct port *port) {
+    unsigned at = 0;
+    while (ports[at] != port)
+        at++;
+    memmove(ports + at, ports + at + 1, (--port_count - at) * sizeof *ports);
+    ports_by_number[port->number] = NULL;
+}
+
+static void add_counter(struct p4_counter *sum, const struct p4_counter *counter) {
+    sum->packets += counter->packets;
+    sum->bytes += counter->bytes;
+}
+
+void port_count_as_removed(struct port *withdrawn) {
+    add_counter(&removed_ports.received, &withdrawn->received);
+    add_counter(&removed_ports.sent, &withdrawn->sent);
+    removed_ports.rx_errors += withdrawn->rx_errors;
+    removed_ports.tx_dropped += withdrawn->tx_dropped;
+    removed_ports.earlier_rx_dropped += port_describe(withdrawn).device_rx_dropped;
 }
 
 static struct port_status describe(struct port *port) {
-    struct port_status status = {.link_up = true};
+    struct port_status status = {.link_up = !port->fault};
     if (port->driver->describe)
         port->driver->describe(port, &status);
+    if (port->fault)
+        snprintf(status.fault, sizeof status.fault, "%s", port->fault);
     status.device_rx_dropped += port->earlier_rx_dropped;
     return status;
 }
@@ -45,19 +69,23 @@ struct port_status port_describe(struct port *port) {
     return status;
 }
 
-void port_change_driver(struct port *port, const struct port_driver *driver, int device) {
-    pthread_mutex_lock(&driver_lock);
-    port->earlier_rx_dropped = describe(port).device_rx_dropped;
-    port->driver = driver;
-    port->device = device;
-    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
-    pthread_mutex_unlock(&driver_lock);
+static void copy_device(struct port *to, const struct port *from) {
+    to->driver = from->driver;
+    to->fault = from->fault;
+    to->fd = from->fd;
+    to->device = from->device;
+    to->state = from->state;
 }
 
-void ports_close(void) {
-    for (unsigned i = 0; i < port_count; i++)
-        if (ports[i]->driver->close)
-            ports[i]->driver->close(ports[i]);
+void port_exchange_device(struct port *port, struct port *other) {
+    struct port before;
+    pthread_mutex_lock(&driver_lock);
+    port->earlier_rx_dropped = describe(port).device_rx_dropped;
+    copy_device(&before, port);
+    copy_device(port, other);
+    copy_device(other, &before);
+    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
+    pthread_mutex_unlock(&driver_lock);
 }
 
 void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count) {

@@ -1,4 +1,4 @@
-// The switch's ports, whatever is behind them. They are added before forwarding starts.
+// The switch's ports, whatever is behind them. devices.h adds and removes them.
 // The forwarding core owns their queues and writes their statistics; any thread may describe one.
 #pragma once
 
@@ -10,7 +10,9 @@ struct port;
 struct port_status {
     u8 mac[6];
     bool link_up;
+    u32 mtu, ifindex; // 0 if it has none
     u64 device_rx_dropped;
+    char fault[256];
 };
 
 // A driver may leave out any but `transmit`.
@@ -21,18 +23,24 @@ struct port_driver {
     // other than a full queue, it says so in `refusals`, in their order.
     unsigned (*transmit)(struct port *port, struct rte_mbuf **frames, unsigned count);
     void (*describe)(struct port *port, struct port_status *status);
-    // Called about once a second, for a port with an `fd`.
+    // Called about once a second.
     void (*tend)(struct port *port);
+    // When the port is removed: the first drops the frames that it keeps, while forwarding is paused. The second
+    // deletes what would outlast `close`.
+    void (*drain)(struct port *port);
+    void (*destroy)(struct port *port);
     void (*close)(struct port *port);
 };
 
 struct port {
     const struct port_driver *driver;
-    const char *name;
-    u16 number; // in the P4 program
-    u32 label;  // the number that the user gave it
-    int fd;     // readable when `receive` has work; -1 if the port must be polled
-    int device; // the driver's own handle
+    char *name;  // the device's text
+    char *fault; // why it could not be opened, or NULL
+    u16 number;  // in the P4 program
+    u32 label;   // the number that the user gave it
+    int fd;      // readable when `receive` has work; -1 if the port must be polled
+    int device;  // the driver's own handle
+    void *state; // likewise
     struct p4_counter received, sent;
     u64 rx_errors, tx_dropped;
     u64 earlier_rx_dropped; // by devices that it has closed
@@ -45,25 +53,18 @@ extern struct port *ports_by_number[P4_PORT_LIMIT];
 extern struct port *ports[P4_PORT_LIMIT];
 extern unsigned port_count;
 
-struct port *port_add(u16 number, u32 label, const char *name);
-void port_open_dpdk(struct port *port, const char *devargs);
-// One that `may_be_missing` is taken up when it appears.
-void port_open_linux(struct port *port, const char *interface, bool may_be_missing);
-// Takes the socket that another datapath opened.
-void port_adopt_linux(struct port *port, int fd);
-void port_release_dpdk(int device);
-// NULL unless it is a DPDK device.
-const char *port_devargs(const struct port *port);
-// On the forwarding core, between bursts.
-void port_change_driver(struct port *port, const struct port_driver *driver, int device);
-struct port_status port_describe(struct port *port);
-void ports_close(void);
-
-// Of a port whose device another datapath has. What is sent to it is dropped.
+// The sums of the ports that are gone. Its number is P4_DROP_PORT.
+extern struct port removed_ports;
+// Of a port whose device another datapath has, or could not be opened. What is sent to it is dropped.
 extern const struct port_driver port_away;
-// From another thread, while forwarding runs. The first returns whether there was any.
-bool ports_release_devices(void);
-void ports_open_devices(void);
+
+// These three are for while forwarding is paused. The first copies a port that is open.
+void port_insert(const struct port *opened);
+void port_withdraw(struct port *port);
+void port_exchange_device(struct port *port, struct port *other);
+void port_count_as_removed(struct port *withdrawn);
+
+struct port_status port_describe(struct port *port);
 
 // Counts up to P4_BURST frames, forwards them and flushes the ports.
 void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count);

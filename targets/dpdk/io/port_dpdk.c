@@ -1,8 +1,7 @@
 // Any DPDK Ethernet device as a port, with one queue each way and no offloads.
 
 #include "buffer.h"
-#include "fatal.h"
-#include "port.h"
+#include "devices.h"
 
 #include <rte_ethdev.h>
 
@@ -45,6 +44,9 @@ static void describe(struct port *port, struct port_status *status) {
     struct rte_eth_stats stats;
     if (rte_eth_macaddr_get(port->device, &mac) == 0)
         memcpy(status->mac, mac.addr_bytes, sizeof status->mac);
+    u16 mtu;
+    if (rte_eth_dev_get_mtu(port->device, &mtu) == 0)
+        status->mtu = mtu;
     if (rte_eth_link_get_nowait(port->device, &link) == 0)
         status->link_up = link.link_status == RTE_ETH_LINK_UP;
     if (rte_eth_stats_get(port->device, &stats) == 0)
@@ -52,54 +54,68 @@ static void describe(struct port *port, struct port_status *status) {
 }
 
 static void close_device(struct port *port) {
+    struct rte_eth_dev_info info = {0};
+    rte_eth_dev_info_get(port->device, &info);
     rte_eth_dev_stop(port->device);
     rte_eth_dev_close(port->device);
-}
-
-void port_release_dpdk(int device) {
-    struct rte_eth_dev_info info = {0};
-    rte_eth_dev_info_get(device, &info);
-    close_device(&(struct port){.device = device});
     if (info.device && rte_eth_find_next_of(0, info.device) == RTE_MAX_ETHPORTS) // a card may have several ports
         rte_dev_remove(info.device);
 }
 
-static u16 probe(const struct port *port, const char *devargs) {
+static const struct port_driver driver = {
+    .receive = receive, .transmit = transmit, .describe = describe, .close = close_device};
+
+// Negative if there is none.
+static int find(const char *devargs) {
     struct rte_dev_iterator iterator;
     char name[RTE_ETH_NAME_MAX_LEN];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(devargs, ","), devargs);
-    int error = rte_dev_probe(devargs);
     u16 device;
-    // A PCI device was probed when DPDK started, and says so with an error.
     RTE_ETH_FOREACH_MATCHING_DEV(device, name, &iterator) {
         rte_eth_iterator_cleanup(&iterator);
         return device;
     }
-    fatal("port %u: DPDK cannot open '%s'%s; check the driver's name and arguments, that its librte-net-* package "
-          "is installed, and that a PCI device is bound to vfio-pci",
-          port->label, devargs, error ? "" : " as an Ethernet device");
+    return -1;
 }
 
-static void check(const struct port *port, const char *step, int error) {
-    if (error < 0)
-        fatal("port %u: DPDK cannot %s '%s': %s; check its arguments, and that --buffers covers what it queues",
-              port->label, step, port->name, rte_strerror(-error));
+static const char *failure(const struct port *port, const char *step, int error) {
+    return error >= 0 ? NULL
+                      : device_fault("DPDK cannot %s '%s': %s; check its arguments, and that --buffers covers what it "
+                                     "queues",
+                                     step, port->name, rte_strerror(-error));
 }
 
-void port_open_dpdk(struct port *port, const char *devargs) {
-    static const struct port_driver driver = {
-        .receive = receive, .transmit = transmit, .describe = describe, .close = close_device};
-    u16 device = probe(port, devargs), rx = DESCRIPTORS, tx = DESCRIPTORS;
-    for (unsigned i = 0; i < port_count; i++)
-        if (ports[i]->driver == &driver && ports[i]->device == device)
-            fatal("ports %u and %u are the same DPDK device; give each its own", ports[i]->label, port->label);
-    port->driver = &driver;
-    port->device = device;
+static const char *start(const struct port *port) {
+    u16 device = port->device, rx = DESCRIPTORS, tx = DESCRIPTORS;
     int socket = rte_eth_dev_socket_id(device);
-    check(port, "configure", rte_eth_dev_configure(device, 1, 1, &(struct rte_eth_conf){0}));
-    check(port, "size the queues of", rte_eth_dev_adjust_nb_rx_tx_desc(device, &rx, &tx));
-    check(port, "receive from", rte_eth_rx_queue_setup(device, 0, rx, socket, NULL, buffers_small_pool()));
-    check(port, "send to", rte_eth_tx_queue_setup(device, 0, tx, socket, NULL));
-    check(port, "start", rte_eth_dev_start(device));
-    rte_eth_promiscuous_enable(device); // a virtual device has no filter, and may refuse
+    return failure(port, "configure", rte_eth_dev_configure(device, 1, 1, &(struct rte_eth_conf){0})) ?:
+           failure(port, "size the queues of", rte_eth_dev_adjust_nb_rx_tx_desc(device, &rx, &tx)) ?:
+           failure(port, "receive from", rte_eth_rx_queue_setup(device, 0, rx, socket, NULL, buffers_small_pool())) ?:
+           failure(port, "send to", rte_eth_tx_queue_setup(device, 0, tx, socket, NULL)) ?:
+           failure(port, "start", rte_eth_dev_start(device));
+}
+
+const char *port_open_dpdk(struct port *port, const char *devargs, enum opening opening P4_UNUSED) {
+    if (!*devargs || *devargs == ',')
+        return device_fault("'%s' names no device; write dpdk: and a PCI address or a driver's name", port->name);
+    if (!buffers_suit_device(devargs))
+        return device_fault("DPDK cannot open '%s' now: a card or a virtio-user device needs buffers in DPDK's own "
+                            "memory; start the datapath with hugepages, or with one such --port",
+                            devargs);
+    // A PCI device may have been probed when DPDK started.
+    int error = find(devargs) < 0 ? rte_dev_probe(devargs) : 0;
+    if ((port->device = find(devargs)) < 0)
+        return device_fault("DPDK cannot open '%s'%s; check the driver's name and arguments, that its librte-net-* "
+                            "package is installed, and that a PCI device is bound to vfio-pci",
+                            devargs, error ? "" : " as an Ethernet device");
+    for (unsigned i = 0; i < port_count; i++)
+        if (ports[i]->driver == &driver && ports[i]->device == port->device)
+            return device_fault("that DPDK device is already in use as port %u; give each its own", ports[i]->label);
+    port->driver = &driver;
+    const char *fault = start(port);
+    if (fault)
+        close_device(port);
+    else
+        rte_eth_promiscuous_enable(port->device); // a virtual device has no filter, and may refuse
+    return fault;
 }

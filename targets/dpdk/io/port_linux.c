@@ -1,10 +1,9 @@
 // A Linux interface as a port, through a packet socket that tells us which offloads are still to do.
 
-#include "bits.h"
+#include "arrivals.h"
 #include "buffer.h"
-#include "fatal.h"
-#include "offload.h"
-#include "port.h"
+#include "devices.h"
+#include "interfaces.h"
 
 #include <errno.h>
 #include <linux/if_packet.h>
@@ -15,39 +14,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READS = 16, READ_BYTES = 65536 + 64, SOCKET_BUFFER_BYTES = 8 << 20, MAC_PAIR_BYTES = 12, TAG_BYTES = 4 };
+enum { READS = 16, SOCKET_BUFFER_BYTES = 8 << 20 };
 
 struct read_slot {
     struct virtio_net_hdr request;
     struct iovec parts[2];
     _Alignas(struct cmsghdr) u8 control[CMSG_SPACE(sizeof(struct tpacket_auxdata))];
-    u8 data[READ_BYTES];
+    u8 data[LONGEST_READ];
 };
-
-struct arrivals {
-    struct port *port;
-    u32 stripped_tag; // TPID and TCI of the VLAN tag that the kernel took off this frame, or 0
-    unsigned count;
-    unsigned segments; // of this frame
-    struct rte_mbuf *frames[P4_BURST];
-};
-
-static void arrive(void *context, struct rte_mbuf *frame) {
-    struct arrivals *arrivals = context;
-    u8 *start;
-    if (arrivals->stripped_tag && frame->data_len >= MAC_PAIR_BYTES &&
-        (start = (u8 *)rte_pktmbuf_prepend(frame, TAG_BYTES))) {
-        memmove(start, start + TAG_BYTES, MAC_PAIR_BYTES);
-        store_bytes(start + MAC_PAIR_BYTES, TAG_BYTES, arrivals->stripped_tag);
-    }
-    if (arrivals->segments++)
-        P4_ADD(books.segments, 1);
-    arrivals->frames[arrivals->count++] = frame;
-    if (arrivals->count == P4_BURST) {
-        port_deliver(arrivals->port, arrivals->frames, P4_BURST);
-        arrivals->count = 0;
-    }
-}
 
 static u32 stripped_tag(struct msghdr *message) {
     struct cmsghdr *control = CMSG_FIRSTHDR(message);
@@ -77,23 +51,13 @@ static bool receive(struct port *port) {
     struct arrivals arrivals = {.port = port};
     for (int i = 0; i < count; i++) {
         arrivals.stripped_tag = stripped_tag(&messages[i].msg_hdr);
-        arrivals.segments = 0;
-        u32 length = messages[i].msg_len - sizeof slots[i].request;
-        if (messages[i].msg_hdr.msg_flags & MSG_TRUNC ||
-            !offload_finish(&slots[i].request, slots[i].data, length, arrive, &arrivals))
+        if (messages[i].msg_hdr.msg_flags & MSG_TRUNC)
             P4_ADD(port->rx_errors, 1);
+        else
+            arrivals_add(&arrivals, &slots[i].request, slots[i].data, messages[i].msg_len - sizeof slots[i].request);
     }
-    if (arrivals.count)
-        port_deliver(port, arrivals.frames, arrivals.count);
+    arrivals_deliver(&arrivals);
     return count > 0;
-}
-
-static enum drop_reason refusal_for(int error) {
-    if (error == EAGAIN || error == ENOBUFS)
-        return DROP_TX_QUEUE_FULL;
-    if (error == ENETDOWN || error == ENXIO || error == ENODEV)
-        return DROP_TX_LINK_DOWN;
-    return error == EMSGSIZE ? DROP_TX_OVER_MTU : DROP_TX_ERROR;
 }
 
 static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
@@ -111,7 +75,7 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
     for (unsigned next = 0; next < count;) {
         int sent = sendmmsg(port->fd, messages + next, count - next, MSG_DONTWAIT);
         if (sent <= 0) {
-            port->refusals[refused_count] = refusal_for(errno);
+            port->refusals[refused_count] = interface_refusal(errno);
             refused[refused_count++] = frames[next++];
             continue;
         }
@@ -122,19 +86,13 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
     return count - refused_count;
 }
 
-static bool ask(const struct port *port, unsigned long question, struct ifreq *answer) {
-    return if_indextoname(P4_PEEK(port->device), answer->ifr_name) && ioctl(port->fd, question, answer) == 0;
-}
-
 static void describe(struct port *port, struct port_status *status) {
-    static u64 dropped[P4_PORT_LIMIT]; // the kernel's count starts again at each read
-    struct ifreq answer;
-    struct tpacket_stats stats = {0};
-    if (ask(port, SIOCGIFHWADDR, &answer))
-        memcpy(status->mac, answer.ifr_hwaddr.sa_data, sizeof status->mac);
-    status->link_up = ask(port, SIOCGIFFLAGS, &answer) && answer.ifr_flags & IFF_RUNNING;
+    struct ifreq named = {.ifr_ifindex = P4_PEEK(port->device)};
+    if ((status->link_up = ioctl(port->fd, SIOCGIFNAME, &named) == 0))
+        interface_describe(port->fd, named.ifr_name, status);
+    struct tpacket_stats stats = {0}; // the kernel's count starts again at each read
     getsockopt(port->fd, SOL_PACKET, PACKET_STATISTICS, &stats, &(socklen_t){sizeof stats});
-    status->device_rx_dropped = __atomic_add_fetch(&dropped[port->number], stats.tp_drops, __ATOMIC_RELAXED);
+    port->earlier_rx_dropped += stats.tp_drops;
 }
 
 static bool set_option(int fd, int level, int option, int value) {
@@ -173,28 +131,50 @@ static void rebind_if_replaced(struct port *port) {
         P4_PUBLISH(port->device, interface);
 }
 
-static const struct port_driver driver = {
-    .receive = receive, .transmit = transmit, .describe = describe, .tend = rebind_if_replaced};
-
-void port_adopt_linux(struct port *port, int fd) {
-    port->fd = fd;
-    port_change_driver(port, &driver, bound_interface(port));
+static void close_socket(struct port *port) {
+    close(port->fd);
 }
 
-void port_open_linux(struct port *port, const char *interface, bool may_be_missing) {
+static const struct port_driver driver = {
+    .receive = receive, .transmit = transmit, .describe = describe, .tend = rebind_if_replaced, .close = close_socket};
+
+void port_adopt_linux(struct port *port) {
     port->driver = &driver;
-    if (!(port->device = if_nametoindex(interface)) && !may_be_missing)
-        fatal("port %u: there is no interface '%s'; name one that `ip link` lists, or dpdk:DEVARGS", port->label,
-              interface);
+    port->device = bound_interface(port);
+}
+
+static const char *set_up(const struct port *port) {
+    struct ifreq answer = {0};
+    snprintf(answer.ifr_name, sizeof answer.ifr_name, "%s", port->name);
+    if (ioctl(port->fd, SIOCGIFHWADDR, &answer) == 0 && answer.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+        return device_fault("'%s' is not an Ethernet interface; use a veth, a tap or a network card", port->name);
+    if (!configure(port))
+        return device_fault("cannot set up '%s': %s; p4vs needs Linux 4.20 or later", port->name, strerror(errno));
+    return NULL;
+}
+
+static bool has_interface(const struct port *port, const char *name, int index) {
+    if (port->driver == &driver)
+        return index && P4_PEEK(port->device) == index;
+    return strncmp(port->name, "tap:", strlen("tap:")) == 0 && strcmp(port->name + strlen("tap:"), name) == 0;
+}
+
+// An interface that an earlier datapath had is taken up when it appears.
+const char *port_open_linux(struct port *port, const char *interface, enum opening opening) {
+    port->driver = &driver;
+    port->device = strchr(interface, ':') ? 0 : if_nametoindex(interface); // Linux would ignore from the colon on
+    if (!port->device && opening == OPEN_NOW)
+        return device_fault("there is no interface '%s'; name one that `ip link` lists, or a device such as tap:NAME "
+                            "or dpdk:DEVARGS",
+                            interface);
+    for (unsigned i = 0; i < port_count; i++)
+        if (has_interface(ports[i], interface, port->device))
+            return device_fault("'%s' is already in use as port %u", interface, ports[i]->label);
     // With protocol 0 nothing arrives until the socket is bound to its interface.
     if ((port->fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0)) < 0)
-        fatal("port %u: cannot open '%s': %s; run as root, or with CAP_NET_RAW", port->label, interface,
-              strerror(errno));
-    struct ifreq answer;
-    if (ask(port, SIOCGIFHWADDR, &answer) && answer.ifr_hwaddr.sa_family != ARPHRD_ETHER)
-        fatal("port %u: '%s' is not an Ethernet interface; use a veth, a tap or a network card", port->label,
-              interface);
-    if (!configure(port))
-        fatal("port %u: cannot set up '%s': %s; p4vs needs Linux 4.20 or later", port->label, interface,
-              strerror(errno));
+        return device_fault("cannot open '%s': %s; run as root, or with CAP_NET_RAW", interface, strerror(errno));
+    const char *fault = set_up(port);
+    if (fault)
+        close(port->fd);
+    return fault;
 }

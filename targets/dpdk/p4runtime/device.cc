@@ -2,6 +2,7 @@
 
 #include "capture_commands.h"
 #include "library_commands.h"
+#include "port_commands.h"
 #include "statistics.h"
 
 #include <google/protobuf/util/message_differencer.h>
@@ -42,6 +43,8 @@ std::vector<Error> Device::Write(const rt::WriteRequest &request) {
         throw Error{Code::UNIMPLEMENTED, "the only atomicity is CONTINUE_ON_ERROR"};
     std::lock_guard lock(mutex_);
     std::vector<Error> outcomes = Outcomes(request.updates(), [this](const rt::Update &update) {
+        if (update.entity().extern_entry().extern_type_id() == kPortExternType)
+            return ChangePort(update);
         awaits_commit_ ? saved_->Apply(update) : live_.Apply(update);
     });
     rcu_reclaim();

@@ -3,6 +3,7 @@
 #include "books.h"
 #include "process_status.h"
 
+#include <algorithm>
 #include <google/protobuf/struct.pb.h>
 
 namespace p4vs {
@@ -10,6 +11,8 @@ namespace {
 
 using google::protobuf::Struct;
 using google::protobuf::Value;
+
+u64 drops_set_aside[P4_PORT_LIMIT][DROP_CODES];
 
 Value &Field(Struct *object, const std::string &name) {
     return (*object->mutable_fields())[name];
@@ -20,13 +23,25 @@ void SetNumbers(Struct *object, std::initializer_list<std::pair<const char *, u6
         Field(object, name).set_number_value(static_cast<double>(number));
 }
 
+// A string of protobuf's must be UTF-8, which one that was cut short may not be.
+std::string AsAscii(std::string text) {
+    std::replace_if(
+        text.begin(), text.end(), [](unsigned char each) { return each > 127; }, '?');
+    return text;
+}
+
 void DescribePort(port *port, Struct *object) {
     port_status status = port_describe(port);
     u64 mac = 0;
     for (u8 byte : status.mac)
         mac = mac << 8 | byte;
     Field(object, "link_up").set_bool_value(status.link_up);
+    Field(object, "device").set_string_value(port->name);
+    if (*status.fault)
+        Field(object, "fault").set_string_value(AsAscii(status.fault));
     SetNumbers(object, {{"number", port->number},
+                        {"mtu", status.mtu},
+                        {"ifindex", status.ifindex},
                         {"label", port->label},
                         {"mac", mac},
                         {"rx_packets", P4_PEEK(port->received.packets)},
@@ -39,11 +54,13 @@ void DescribePort(port *port, Struct *object) {
 }
 
 void DescribeDrops(Struct *all) {
-    u64 totals[DROP_CODES] = {};
+    u64 totals[DROP_CODES] = {}, of_removed[DROP_CODES] = {};
     Struct *by_port = Field(all, "drops_by_port").mutable_struct_value();
     for (unsigned port = 0; port < P4_PORT_LIMIT; port++) {
         for (unsigned reason = 0; reason < DROP_CODES; reason++) {
-            if (u64 count = P4_PEEK(drop_counts[port][reason])) {
+            of_removed[reason] += drops_set_aside[port][reason];
+            u64 own = P4_PEEK(drop_counts[port][reason]) - drops_set_aside[port][reason];
+            if (u64 count = own + (port == P4_DROP_PORT ? of_removed[reason] : 0)) {
                 totals[reason] += count;
                 SetNumbers(Field(by_port, std::to_string(port)).mutable_struct_value(),
                            {{DropName(reason).c_str(), count}});
@@ -56,6 +73,11 @@ void DescribeDrops(Struct *all) {
 
 } // namespace
 
+void SetDropsAside(u16 port) {
+    for (unsigned reason = 0; reason < DROP_CODES; reason++)
+        drops_set_aside[port][reason] = P4_PEEK(drop_counts[port][reason]);
+}
+
 Reply ReadStatistics(const rt::ExternEntry &filter) {
     if (filter.extern_type_id() && filter.extern_type_id() != kStatisticsExternType)
         throw Error{Code::INVALID_ARGUMENT, "the extern types are 0x81, the runtime's statistics, and 0x82, a library"};
@@ -63,6 +85,7 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
     auto *port_list = Field(&all, "ports").mutable_list_value();
     for (unsigned i = 0; i < port_count; i++)
         DescribePort(ports[i], port_list->add_values()->mutable_struct_value());
+    DescribePort(&removed_ports, Field(&all, "removed_ports").mutable_struct_value());
 
     DescribeProcess(Field(&all, "process").mutable_struct_value());
     DescribeDrops(&all);

@@ -9,5 +9,7 @@ namespace p4vs {
 constexpr u32 kStatisticsExternType = 0x81;
 
 Reply ReadStatistics(const rt::ExternEntry &filter);
+// Its drops so far are then the removed ports', and not those of the number's next owner.
+void SetDropsAside(u16 port);
 
 } // namespace p4vs

@@ -11,6 +11,7 @@ from pathlib import Path
 from p4vs._addresses import check_socket_path
 from p4vs._cache.datapath import Limits
 from p4vs._errors import P4vsError
+from p4vs._p4runtime.port_commands import check_device_text
 from p4vs._targets.launch import Launch, Running
 from p4vs._targets.process import TargetProcess
 from p4vs_compiler.p4c import P4Program
@@ -68,6 +69,8 @@ def _command(binary: Path, launch: Launch, address: str, status_fd: int, scratch
     command += [f"--core={launch.core}"] if launch.core is not None else []
     command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
     command += ["--lockstep"] if launch.stream and launch.lockstep else []
+    for device in launch.devices.values():
+        check_device_text(device)
     for number, in_datapath in launch.ports.to_datapath.items():
         command.append(f"--port={in_datapath}:{number}={launch.devices.get(number, '')}")
     return [*command, "--", *_dpdk_options(launch)]
