@@ -11,6 +11,7 @@
 namespace {
 
 constexpr int kMaxRequestBytes = 64 << 20;
+constexpr int kPingMs = 2000, kPingTimeoutMs = 10000;
 
 std::unique_ptr<p4vs::Service> service;
 std::unique_ptr<grpc::Server> server;
@@ -48,6 +49,12 @@ const char *p4runtime_start(const p4runtime_options *options) {
     bound_address = options->address;
     grpc::ServerBuilder builder;
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0); // or two switches would share one port
+    bool is_tcp = bound_address.rfind("unix:", 0) != 0;
+    if (is_tcp) { // or a primary whose host has vanished would keep its seat
+        builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
+        builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+        builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    }
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.AddListeningPort(bound_address, Credentials(*options), &port);
     builder.RegisterService(service.get());
@@ -58,7 +65,7 @@ const char *p4runtime_start(const p4runtime_options *options) {
         fatal("cannot serve P4Runtime on %s: it is in use, or not an address of this machine; give another with "
               "--p4runtime",
               options->address);
-    if (bound_address.rfind("unix:", 0) != 0)
+    if (is_tcp)
         bound_address = bound_address.substr(0, bound_address.rfind(':') + 1) + std::to_string(port);
     return bound_address.c_str();
 }
