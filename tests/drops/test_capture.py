@@ -162,5 +162,5 @@ def test_a_reader_that_falls_behind_or_dies_holds_nothing_up(tmp_path):
             return len(started) == 4
 
         until(has_room_for_four)
-        with pytest.raises(P4vsError, match="the capture has ended"):
+        with pytest.raises(P4vsError, match=r"^the capture has ended"):
             run_command(control, "capture/read", [number])

@@ -123,7 +123,10 @@ def _start(switch: Switch, arguments: Sequence[str]) -> str:
 def _pass_on(switch: Switch, command: str, arguments: Sequence[str]) -> str:
     if len(arguments) != 1 or not arguments[0].isdecimal() or len(arguments[0]) > 10 or int(arguments[0]) >> 32:
         raise P4vsError(f"{command} takes the id that {protocol.START} gave")
-    reply = _ask(switch, command.removeprefix("capture/"), int(arguments[0])).entry.value
+    try:
+        reply = _ask(switch, command.removeprefix("capture/"), int(arguments[0])).entry.value
+    except P4vsError as error:  # the datapath's own words say it all
+        raise P4vsError(str(error).rpartition("says UNKNOWN: ")[2]) from None
     lost = int.from_bytes(reply[:_LOST_BYTES], "little")
     return json.dumps(protocol.Piece(lost=lost, records=b64encode(reply[_LOST_BYTES:]).decode()))
 

@@ -19,7 +19,7 @@ def _short(number: float) -> str:
     for size, prefix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if number >= size:
             return f"{number / size:.1f}{prefix}"
-    return f"{number:.1f}" if 0 < number < 10 else f"{number:.0f}"
+    return f"{number:.1f}" if 0 < number < 10 and not isinstance(number, int) else f"{number:.0f}"
 
 
 def _share(part: float, whole: float) -> str:
