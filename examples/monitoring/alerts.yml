@@ -21,6 +21,11 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "The controller still waits for its rules"}
+      - alert: P4vsStateUnwritable
+        expr: p4vs_state_unwritable == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The state cannot be written, so rule changes are refused"}
       - alert: P4vsNoOpenFlowController
         expr: p4vs_controllers_connected == 0 and p4vs_controllers_configured > 0
         for: 2m

@@ -7,6 +7,7 @@ tests:
       - {series: 'p4vs_datapath_up{instance="a"}', values: 1+0x10 0+0x20}
       - {series: 'p4vs_port_link_up{instance="a",port="1"}', values: 1+0x10 0+0x20}
       - {series: 'p4vs_awaiting_rules{instance="a"}', values: 0+0x10 1+0x20}
+      - {series: 'p4vs_state_unwritable{instance="a"}', values: 0+0x10 1+0x20}
       - {series: 'p4vs_controllers_configured{instance="a"}', values: 1+0x30}
       - {series: 'p4vs_controllers_connected{instance="a"}', values: 1+0x10 0+0x20}
       - {series: 'p4vs_port_masks{instance="a",port="1"}', values: 20+0x10 300+0x20}
@@ -27,4 +28,4 @@ tests:
       - {expr: ALERTS, eval_time: 10m, exp_samples: []}
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 25m
-        exp_samples: [{value: 15}]
+        exp_samples: [{value: 16}]

@@ -19,6 +19,7 @@ from p4vs._drops.ledger import Ledger
 from p4vs._p4runtime.program import builtin_program
 from p4vs._p4runtime.schema import Schema
 from p4vs._switch.fences import Fences
+from tests.monitoring.support import findings
 from tests.openflow.support import appctl, ask, lines_of
 from tests.support.command import P4VS, Daemon, daemon, refusal
 from tests.support.ovs import require_ovs
@@ -109,6 +110,44 @@ def test_a_standby_takes_the_state_and_the_sockets_and_yields_to_a_higher_id(sit
     assert site.dumps() == before and site.host.pings("10.0.0.2")
 
 
+def test_a_standby_follows_a_hung_primary_with_all_that_was_changed(site, tmp_path):
+    (tmp_path / "flows.txt").write_text("in_port=1,actions=2\n")
+    options = tmp_path / "flows.txt", f"--state={tmp_path}/state", "--standby"
+    primary, standby = site.start(*options, "--watchdog=5"), site.start(*options, until="standing by")
+    standby.process.send_signal(signal.SIGHUP)  # a reload would discard the rule below
+    assert site.ofctl("add-flow", "in_port=2,actions=1") == site.appctl("budget/set", "port=1,connections=3") == ""
+    before = site.dumps()
+    primary.process.send_signal(signal.SIGSTOP)
+    standby.until("forwarding on")
+    assert primary.process.wait() == -signal.SIGKILL and site.host.pings("10.0.0.2")
+    assert site.dumps() == before and "connections=0/3" in site.appctl("budget/show", "port=1")
+
+
+def test_a_controller_that_does_not_fit_the_target_deposes_nobody(site, tmp_path):
+    site.start()
+    (tmp_path / "ports.txt").write_text("1 only dummy\n")
+    for option, cause in (
+        ("--budget=port=9,masks=3", "no port '9'"),
+        (f"--ports={tmp_path}/ports.txt", "port 2 is not in the ports file"),
+        (tmp_path / "absent.txt", "absent.txt"),
+    ):
+        assert cause in refusal("run", site.address, "--election-id=9,0", option)
+    assert site.ofctl("add-flow", "actions=normal") == "" and site.host.pings("10.0.0.2")
+
+
+def test_a_primary_whose_host_vanishes_loses_its_seat(network):
+    far, address = network.add_host(1), "--p4runtime=10.0.0.9:9559"
+    network.switch.run("ip", "address", "add", "10.0.0.9/24", "dev", "port1")
+    with (
+        daemon("datapath", address, "--buffers=8191", prefix=network.switch.prefix),
+        daemon("run", address, prefix=far.prefix, status=-signal.SIGKILL) as primary,
+    ):
+        far.run("ip", "link", "set", "eth0", "down")
+        kill(primary)  # of which the target hears nothing
+        with daemon("run", address, "--standby", prefix=network.switch.prefix) as standby:
+            assert "taking over" in "".join(standby.said)
+
+
 def test_entries_wait_for_rules_that_come_over_openflow(site, tmp_path):
     (tmp_path / "flows.txt").write_text("in_port=1,actions=2\nin_port=2,actions=1\n")
     kill(site.start(tmp_path / "flows.txt"))
@@ -141,6 +180,9 @@ def test_a_switch_with_its_own_target_refuses_what_it_cannot_save(tmp_path):
         resource.prlimit(switch.process.pid, resource.RLIMIT_FSIZE, (size, size))
         assert "TABLE_FULL" in site.ofctl("add-flow", "tcp6,tp_dst=80,actions=ct(commit,table=2)")
         assert "File too large" in switch.until("cannot write")
+        assert "budgets stay as they were" in site.appctl("budget/set", "masks=5")
+        assert "masks=1024" in site.appctl("budget/show")
+        assert "unwritable state" in findings(tmp_path / "control")
         before = site.dumps()
         kill(switch)
     with daemon(*run):
@@ -168,6 +210,7 @@ def test_a_fence_of_an_earlier_controller_does_not_pass_for_ours():
     ("options", "message"),
     [
         ("--port=1=a --standby", "give --p4runtime"),
+        ("--port=1=a --watchdog=9", "give --p4runtime"),
         ("--p4runtime=unix:p --flow-restore-wait", "give --unixctl"),
         ("--p4runtime=unix:p --election-id=7", "write two 64-bit numbers"),
         ("--p4runtime=unix:p --state=file", "it is not a folder"),

@@ -17,6 +17,7 @@ from p4vs._rules import actions
 from p4vs._rules.load import parse_pipeline
 from p4vs._rules.printing import format_group, format_meter, format_rules
 from p4vs._state import keeper
+from p4vs._tenants.budgets import Budgets, parse_setting
 from tests.oracle.generator.pipelines import random_case
 from tests.restarts.kept import kept
 from tests.support.flow_mods import BARRIER, bundle, flow_mod
@@ -111,6 +112,8 @@ def test_every_damaged_byte_and_every_cut_is_refused_and_left_as_it_is(tmp_path)
             assert refusal(tmp_path).startswith(f"{file} is damaged: ")
     file.write_bytes(whole.replace(b"format 1", b"format 2"))
     assert "has format 2, from a newer p4vs" in refusal(tmp_path)
+    file.write_bytes(whole.replace(b"\n", b"\r\n"))
+    assert "converts line ends" in refusal(tmp_path)
 
 
 def test_a_full_disk_refuses_changes_and_loses_none(tmp_path):
@@ -183,6 +186,25 @@ def test_what_was_learned_is_kept_until_its_rule_or_its_port_changes(tmp_path):
     for _ in range(2):
         with kept(tmp_path, "actions=normal", "1 p1 dummy tag=7") as switch:
             assert len(switch.rules) == 1 and not switch.cache.translator.memory.macs.ports
+
+
+def test_changed_budgets_are_kept_unless_their_option_was_edited(tmp_path):
+    def budgets(*texts):
+        return Budgets().changed(map(parse_setting, texts), parse_pipeline("actions=1,2,3"))
+
+    def restart(*options, then=None):
+        with kept(tmp_path) as switch:
+            restored = switch.keeper.restored_budgets(budgets(*options))
+            switch.keeper.save_budgets(then or restored)
+            switch.reload(host(1))
+        return [tuple(restored.of(port)) for port in (1, 2, 3)]
+
+    options = "port=1,masks=5,megaflows=6", "port=2,masks=7"
+    restart(*options, then=budgets("connections=9", "port=1,masks=50,megaflows=60"))
+    assert restart(*options) == [(60, 50, 9), (0, 1024, 9), (0, 1024, 9)]
+    assert restart("port=1,masks=4,megaflows=6", "port=2,masks=8") == [(60, 4, 9), (0, 8, 9), (0, 1024, 9)]
+    assert restart(*options, then=budgets(*options)) == [(60, 5, 9), (0, 7, 9), (0, 1024, 9)]
+    assert restart() == [(0, 1024, 0)] * 3
 
 
 def test_a_hard_timeout_runs_on_while_nothing_runs(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Which new megaflows the cache takes, with which mask, and at whose cost."""
 
+from collections.abc import Callable
+
 from p4vs._cache.megaflows import Megaflow, Megaflows
 from p4vs._flow.slots import IN_PORT
 from p4vs._tenants.budgets import Budgets
@@ -9,6 +11,7 @@ from p4vs._tenants.narrowing import has_room, narrowed
 class Admission:
     def __init__(self, megaflows: Megaflows, budgets: Budgets) -> None:
         self._megaflows, self._holdings, self.budgets = megaflows, megaflows.holdings, budgets
+        self.save_budgets: Callable[[Budgets], None] = lambda _: None
 
     def mask_for(self, flow: int, mask: int) -> int:
         port = IN_PORT.get(flow)

@@ -87,12 +87,14 @@ class RuleSource:
     vlan_limit: int = 1
 
     @property
-    def can_be_read_again(self) -> bool:
+    def has_pipe(self) -> bool:
         """A pipe gives its text only once."""
-        if self.rules in (None, "-"):
-            return False
         paths = [Path(each) for each in (self.rules, self.ports_file) if each]
-        return all(path.is_file() or path.is_dir() for path in paths)
+        return self.rules == "-" or any(path.exists() and not (path.is_file() or path.is_dir()) for path in paths)
+
+    @property
+    def can_be_read_again(self) -> bool:
+        return self.rules is not None and not self.has_pipe
 
     def pipeline(self, extra_ports: Iterable[int] = ()) -> Pipeline:
         if self.rules is None:

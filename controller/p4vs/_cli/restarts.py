@@ -32,6 +32,16 @@ ElectionId = Annotated[
         metavar="HIGH,LOW", help="Deposes a controller with a lower one. By default 2,0.", rich_help_panel=_PANEL
     ),
 ]
+WatchdogSeconds = Annotated[
+    int | None,
+    typer.Option(
+        min=2,
+        max=3600,
+        metavar="SECONDS",
+        help="Have the kernel kill this controller if it hangs for so long, so that a standby can take over.",
+        rich_help_panel=_PANEL,
+    ),
+]
 FlowRestoreWait = Annotated[
     bool | None,
     typer.Option(
@@ -56,6 +66,7 @@ class RestartArguments:
     standby: bool
     election_id: str | None
     flow_restore_wait: bool | None
+    watchdog: int | None
 
     @property
     def follows_another(self) -> bool:
@@ -64,7 +75,7 @@ class RestartArguments:
 
     def check(self, attaches: bool, has_control_socket: bool) -> None:
         given = {"standby": self.standby, "election-id": self.election_id, "flow-restore-wait": self.flow_restore_wait}
-        for name, value in given.items():
+        for name, value in (given | {"watchdog": self.watchdog}).items():
             if value and not attaches:
                 raise P4vsError(f"--{name} needs a target that outlives its controller; give --p4runtime ADDRESS")
         if self.flow_restore_wait and not has_control_socket:
@@ -77,23 +88,29 @@ class RestartArguments:
         from p4vs._p4runtime.arbitration import DEFAULT_ELECTION_ID, Candidacy
         from p4vs._state.keeper import Keeper
         from p4vs._switch.continuity import Continuity
+        from p4vs._switch.watchdog import Watchdog
 
         candidacy = Candidacy(_election_id(self.election_id) if self.election_id else DEFAULT_ELECTION_ID, self.standby)
         with ExitStack() as stack:
             keeper = stack.enter_context(Keeper(self.state)) if self.state else None
             if keeper:
                 keeper.check() if self.follows_another else keeper.take()
-            yield Continuity(keeper, candidacy, self.flow_restore_wait, expects_rules)
+            watchdog = stack.enter_context(Watchdog(self.watchdog)) if self.watchdog else None
+            yield Continuity(keeper, candidacy, self.flow_restore_wait, expects_rules, watchdog)
 
     def first_rules(
-        self, continuity: "Continuity", load: Callable[[Sequence[int]], "Translator"], has_rules: bool
+        self,
+        continuity: "Continuity",
+        load: Callable[[Sequence[int]], "Translator"],
+        has_rules: bool,
+        takes: bool = True,
     ) -> Callable[[Sequence[int]], "Translator"]:
-        """What `load` gives, with the state."""
+        """What `load` gives, with the state. Unless it `takes` that, it leaves it to the primary."""
 
         def restored(bound: Sequence[int]) -> "Translator":
             if not (keeper := continuity.keeper):
                 return load(bound)
-            if self.follows_another:
+            if self.follows_another and takes:
                 when_free(keeper.take)
             return keeper.restored(load(bound), has_rules)
 

@@ -116,6 +116,7 @@ def run(
     standby: restarts.Standby = False,
     election_id: restarts.ElectionId = None,
     flow_restore_wait: restarts.FlowRestoreWait = None,
+    watchdog: restarts.WatchdogSeconds = None,
     max_restarts: MaxRestarts = MAX_RESTARTS,
     metrics: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Serve Prometheus metrics on PORT, IP:PORT or unix:PATH.")
@@ -131,14 +132,14 @@ def run(
         raise P4vsError("that target runs already; give --port, --cores, --program and --switch to `p4vs datapath`")
     if not p4runtime and not port:
         raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS")
-    restart = restarts.RestartArguments(state, standby, election_id, flow_restore_wait)
+    restart = restarts.RestartArguments(state, standby, election_id, flow_restore_wait, watchdog)
     restart.check(attaches=bool(p4runtime), has_control_socket=bool(unixctl))
 
     from p4vs._cache.cache import CacheSettings
     from p4vs._monitoring.endpoint import check_free, metrics_address
     from p4vs._p4runtime.program import load_program
     from p4vs._switch.live import LiveSwitch
-    from p4vs._switch.session import LoadRules
+    from p4vs._switch.session import LoadRules, rehearse
     from p4vs._targets.launch import Launch, find_target
 
     chosen, source, core = (
@@ -169,8 +170,6 @@ def run(
     if scraped_at:
         with suppress(*[InUseError] * restart.follows_another):
             check_free(scraped_at)
-    if restart.follows_another and source.can_be_read_again:
-        source.pipeline()  # so that a bad file is known now, and deposes nobody
     bindings = Bindings("--port", "DEVICE", port)
     limits = connection_limits(max_connections, zone_limit)
     settings = CacheSettings(
@@ -187,6 +186,9 @@ def run(
     with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
         live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl, continuity, scraped_at)
         first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
+        if remote and restart.follows_another and not source.has_pipe:
+            trial = restart.first_rules(continuity, source.translator, has_rules=rules is not None, takes=False)
+            rehearse(chosen, remote, partial(load_rules, load=trial), settings)
         if remote:
             live.attach(chosen, remote, partial(load_rules, load=first_rules))
         else:

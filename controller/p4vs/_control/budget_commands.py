@@ -36,8 +36,13 @@ def _show(switch: Switch, arguments: Sequence[str]) -> Answer:
 
 
 def _put_in_force(switch: Switch, budgets: Budgets) -> Answer:
-    cache = switch.cache
+    cache, before = switch.cache, switch.cache.admission.budgets
     set_budgets(cache, switch.connections, budgets)
+    try:
+        cache.admission.save_budgets(budgets)
+    except P4vsError:
+        set_budgets(cache, switch.connections, before)
+        raise
     excess = cache.admission.excess()
     for start in range(0, len(excess), _REMOVED_A_PIECE):
         going = list(filter(cache.megaflows.is_live, excess[start : start + _REMOVED_A_PIECE]))

@@ -16,6 +16,7 @@ from p4vs._monitoring.snapshot import FORMAT, Fill, Port, Snapshot
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.service import Service
 from p4vs._p4runtime.runtime_statistics import RuntimeStatistics
+from p4vs._state.keeper import Keeper
 from p4vs._switch.controller import Controller
 
 MOST_ZONES = 64
@@ -56,10 +57,12 @@ def _fullest_zones(usage: Usage) -> dict[str, Fill]:
 
 
 class Collector:
-    def __init__(self, controller: Controller, agent: Agent, service: Service, restarts: Callable[[], int]) -> None:
+    def __init__(
+        self, controller: Controller, agent: Agent, service: Service, restarts: Callable[[], int], keeper: Keeper | None
+    ) -> None:
         self._controller, self._agent, self._service, self._restarts = controller, agent, service, restarts
         self._started, self._started_monotonic = time.time(), time.monotonic()
-        self._microflow_hits = 0
+        self._keeper, self._microflow_hits = keeper, 0
         self._heaviest = Heaviest(controller.cache)
         controller.cache.counters.on_read = self._heaviest.note
 
@@ -109,6 +112,7 @@ class Collector:
             "revalidating": int(not cache.is_settled),
             "datapath_up": int(not self._controller.client.is_down),
             "awaiting_rules": int(cache.is_waiting),
+            "state_unwritable": int(bool(self._keeper and self._keeper.has_failed)),
             "openflow_sessions": len(sessions),
             "controllers_connected": sum(session.is_controller for session in sessions),
             "controllers_configured": self._service.dialer_count,

@@ -192,6 +192,12 @@ def _control(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("no controller", what, "see that it runs at the address of --controller", not connected)
 
 
+def _state(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.window.now["levels"].get("state_unwritable"):  # the controller may be older than this command
+        what = "the last write to --state failed, and changes that cannot be saved are refused"
+        yield Finding("unwritable state", what, "make room on its disk; the next change that is saved clears this")
+
+
 def _drops(evidence: Evidence) -> Iterator[Finding]:
     window, earlier = evidence.window, Counter[str]()
     for name, advice in _ADVICE_FOR_DROPS.items():
@@ -210,7 +216,7 @@ def _drops(evidence: Evidence) -> Iterator[Finding]:
 
 
 _CHECKS: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
-    *(_datapath, _control, _links, _masks, _tables, _budgets, _slow_path, _core, _drops),
+    *(_datapath, _control, _state, _links, _masks, _tables, _budgets, _slow_path, _core, _drops),
 )
 
 

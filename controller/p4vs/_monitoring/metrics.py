@@ -115,6 +115,7 @@ DEFINITIONS: tuple[tuple[str, str, _Source], ...] = (
     ("revalidated_total", "Megaflows checked again after a change", _count("revalidated")),
     ("revalidating", "1 while some megaflow may be stale", _level("revalidating")),
     ("awaiting_rules", "1 while a restarted controller waits for its rules", _level("awaiting_rules")),
+    ("state_unwritable", "1 from a failed write of the state until one succeeds", _level("state_unwritable")),
     ("openflow_sessions", "OpenFlow connections", _level("openflow_sessions")),
     ("controllers_configured", "Addresses given with --controller", _level("controllers_configured")),
     ("controllers_connected", "Those that are connected", _level("controllers_connected")),

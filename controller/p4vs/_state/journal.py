@@ -51,6 +51,8 @@ def file_of(record: bytes) -> bytes:
 
 def parse(data: bytes, name: str) -> Contents:
     if not (title := _TITLE.match(data)):
+        if b"p4vs state, format " in data[: len(_OUR_TITLE)]:
+            raise DamagedError("its first line was changed, as by an editor or a copy that converts line ends")
         raise DamagedError("it does not start as p4vs's state does")
     if int(title[1]) > FORMAT:
         raise P4vsError(f"{name} has format {int(title[1])}, from a newer p4vs; this one reads format {FORMAT}")

@@ -14,10 +14,11 @@ from p4vs._errors import P4vsError
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import Subject
 from p4vs._rules.rule import Identity, Rule
-from p4vs._state import items, values
+from p4vs._state import budgets, items, values
 from p4vs._state.journal import MOST_BYTES, DamagedError, Journal
 from p4vs._state.ledger import Changes, Ledger, record_of
 from p4vs._state.restoring import restore
+from p4vs._tenants.budgets import Budgets
 from p4vs._translation.editing import Edit
 from p4vs._translation.lasting_ids import LastingIds
 from p4vs._translation.settings import PortConfig, Settings
@@ -35,14 +36,16 @@ class Keeper:
     def __init__(self, folder: Path) -> None:
         self._journal = Journal(folder)
         self._ledger, self._on_disk = Ledger(), Ledger()
-        self._exists = self._is_open = self._has_failed = False
+        self._exists = self._is_open = False
+        self.has_failed = False  # the last write
         self.has_rules = False  # the state has all that an earlier controller had
         self.neighbours: Mapping[Address, bytes] = {}
         self._wall_clock_lead = time.time() - time.monotonic()
         self._rules: dict[Identity, Rule] = {}  # these three may differ from the ledger
         self._stations: set[Subject] = set()
         self._others: dict[str, str | None] = {}
-        self._settings = Settings()
+        self._settings, self._given_budgets = Settings(), Budgets()
+        self._saved_budgets: budgets.Saved = {}
         self._next_write = self._next_sync = self._next_compaction = 0.0
 
     def __enter__(self) -> Self:
@@ -76,9 +79,27 @@ class Keeper:
             restored = restore(self._on_disk, loaded, has_rules, time.monotonic(), self._wall_clock_lead)
         self._ledger, self.neighbours, self._translator = restored.ledger, restored.neighbours, restored.translator
         self._translator.recirculation, self._settings = LastingIds(), self._translator.settings
+        self._saved_budgets = restored.saved_budgets
         timed = self._translator.memory.timed.items()
         self._rules = {rule.identity: rule for rule, life in timed if life.hard}  # to note when they began
         return self._translator
+
+    def restored_budgets(self, given: Budgets) -> Budgets:
+        """Those of the options, with what commands changed."""
+        restored = budgets.with_saved(given, self._saved_budgets)
+        self._given_budgets = given
+        self._others |= self._budget_items(restored)
+        return restored
+
+    def _budget_items(self, in_force: Budgets) -> dict[str, str | None]:
+        saved = (key for key in self._ledger.changed if key.startswith(budgets.KIND))
+        return dict.fromkeys(saved) | budgets.items_of(in_force, self._given_budgets)
+
+    def save_budgets(self, in_force: Budgets) -> None:
+        """If it raises, they must be put back."""
+        if not self._write(self._budget_items(in_force)):
+            raise P4vsError(f"the budgets stay as they were, since {self._journal.path} cannot be written; make room")
+        self.sync()
 
     def begin(self, awaits_rules: bool) -> None:
         """A full disk stops the start only if RULES is not as it was."""
@@ -166,13 +187,13 @@ class Keeper:
             try:
                 self._append(changes)
             except OSError as error:
-                if not self._has_failed:
+                if not self.has_failed:
                     log.error("%s. Until then, changes to the rules are refused", self._cannot_save(error))
-                self._has_failed = True
+                self.has_failed = True
                 return False
-            if self._has_failed:
+            if self.has_failed:
                 log.info("%s is being written again", self._journal.path)
-            self._has_failed = False
+            self.has_failed = False
         self._rules, self._stations, self._others, self._settings = {}, set(), {}, self._translator.settings
         return True
 

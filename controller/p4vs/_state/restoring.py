@@ -17,7 +17,7 @@ from p4vs._rules.meters import Meter
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.ports import parse_port_line
 from p4vs._rules.tunnel_options import TunnelOption
-from p4vs._state import items, values
+from p4vs._state import budgets, items, values
 from p4vs._state.journal import DamagedError
 from p4vs._state.ledger import Ledger
 from p4vs._translation.settings import Fragments, PortConfig
@@ -32,6 +32,7 @@ class Restored:
     translator: Translator
     ledger: Ledger
     neighbours: dict[Address, bytes] = field(default_factory=dict)
+    saved_budgets: budgets.Saved = field(default_factory=dict)
 
 
 @contextmanager
@@ -95,6 +96,8 @@ def _apply(restored: Restored, key: str, text: str | None, now: float) -> None:
         translator.memory.macs.see(SeenStation(int(vlan), int(mac, 16), values.read(int, text)), now)
     elif kind == "neighbour":
         restored.neighbours[ip_address(name)] = int.from_bytes(values.read(bytes, text)).to_bytes(6)
+    elif kind == budgets.KIND:
+        restored.saved_budgets |= budgets.read_item(name, text)
     elif kind == "port-config":
         ports = {**translator.settings.ports, int(name): PortConfig(values.read(int, text))}
         translator.settings = replace(translator.settings, ports=ports)

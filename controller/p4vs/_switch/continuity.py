@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from p4vs._cache.by_port import set_budgets
 from p4vs._openflow.agent import Agent
 from p4vs._p4runtime.arbitration import Candidacy
 from p4vs._state.keeper import Keeper
 from p4vs._switch.restore_wait import RestoreWait
+from p4vs._switch.watchdog import Watchdog
 
 
 @dataclass
@@ -17,6 +19,7 @@ class Continuity:
     candidacy: Candidacy = field(default_factory=Candidacy)
     waits: bool | None = None  # for the rules. None: if they can only come over OpenFlow.
     expects_rules: bool = False  # over OpenFlow, and has no RULES
+    watchdog: Watchdog | None = None
 
     def __post_init__(self) -> None:
         self._wait: RestoreWait | None = None
@@ -30,6 +33,8 @@ class Continuity:
         if keeper:
             keeper.begin(awaits_rules=waits)
             agent.saver, cache.on_change = keeper, keeper.note
+            set_budgets(cache, agent.switch.connections, keeper.restored_budgets(cache.admission.budgets))
+            cache.admission.save_budgets = keeper.save_budgets
             cache.tunnels.recall(keeper.neighbours, now)
         if waits:
             self._wait = RestoreWait(agent, now, ends_by_itself=self.waits is None)
@@ -44,6 +49,8 @@ class Continuity:
 
     def tend(self, agent: Agent) -> None:
         cache, now = agent.switch.cache, time.monotonic()
+        if self.watchdog:
+            self.watchdog.feed(now)
         if self._wait and cache.is_waiting:
             self._wait.tend(now, cache.end_wait)
         if self._wait and not cache.is_waiting:

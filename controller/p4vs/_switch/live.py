@@ -75,8 +75,12 @@ class LiveSwitch:
         self._wake()
 
     def attach(self, target: Target, address: Address, first_rules: LoadRules) -> None:
+        def load(bound: Sequence[int]) -> Translator:
+            self._reload_wanted = False  # one from a standby's wait would discard what OpenFlow has changed since
+            return first_rules(bound)
+
         candidacy = self.continuity.candidacy
-        with attached(target, address, first_rules, self.settings, self._inbox, candidacy, waits=True) as controller:
+        with attached(target, address, load, self.settings, self._inbox, candidacy, waits=True) as controller:
             self._serve(controller, None, is_attached=True)
 
     def start(self, target: Target, launch: Launch, translator: Translator, restarts: int) -> None:
@@ -127,7 +131,11 @@ class LiveSwitch:
         serving = Serving(controller, self._devices, self.openflow)
         when_free(self._check_addresses)
         collector = Collector(
-            controller, serving.agent, serving.service, lambda: supervisor.restarts if supervisor else 0
+            controller,
+            serving.agent,
+            serving.service,
+            lambda: supervisor.restarts if supervisor else 0,
+            self.continuity.keeper,
         )
         observer = Observer(collector.snapshot, self._inbox.put)
         more_commands = {**upgrade_commands(supervisor, is_attached), snapshot.COMMAND: observer.command}

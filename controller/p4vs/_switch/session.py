@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,7 +23,7 @@ from p4vs._flow.port_numbers import UNDERLAY
 from p4vs._p4runtime.arbitration import Candidacy
 from p4vs._p4runtime.channels import Address
 from p4vs._p4runtime.client import Client
-from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
+from p4vs._p4runtime.runtime_statistics import RuntimeStatistics, read_runtime_statistics
 from p4vs._p4runtime.schema import Schema
 from p4vs._p4runtime.standby import seated
 from p4vs._switch.controller import Controller
@@ -31,6 +31,7 @@ from p4vs._switch.devices import Devices
 from p4vs._switch.gate import Gate
 from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Replaceable, Running, Target, adapter_of
+from p4vs._tenants.budgets import Budgets
 from p4vs._translation.lasting_ids import LastingIds
 from p4vs._translation.translator import Translator
 from p4vs._underlay.service import UnderlayService
@@ -51,6 +52,11 @@ class Session:
     supervisor: Supervisor | None = None
 
 
+def _check_underlay(ports: PortMap, settings: CacheSettings) -> None:
+    if (UNDERLAY in ports.to_datapath) != bool(settings.underlay):
+        raise P4vsError("tunnels need both --port underlay=DEVICE and --underlay-ip IP/LENGTH; give the other too")
+
+
 def _cache(
     translator: Translator,
     client: Client,
@@ -59,8 +65,7 @@ def _cache(
     settings: CacheSettings,
     leftovers: Leftovers | None = None,
 ) -> Cache:
-    if (UNDERLAY in messages.ports.to_datapath) != bool(settings.underlay):
-        raise P4vsError("tunnels need both --port underlay=DEVICE and --underlay-ip IP/LENGTH; give the other too")
+    _check_underlay(messages.ports, settings)
     tunnels = (
         UnderlayService(settings.underlay, translator.pipeline, client, messages, leftovers)
         if settings.underlay
@@ -147,6 +152,22 @@ def _delete_groups(client: Client) -> None:
     writes.delete(client, list(client.read([every_group])))
 
 
+def _survey(target: Target, client: Client) -> tuple[P4Program, Callable[[], RuntimeStatistics], PortMap]:
+    if (program := client.loaded_program()) is None:
+        raise P4vsError(f"the target at {client.address} has no P4 program; start it with `p4vs datapath`")
+    statistics = adapter_of(target).find_ports(client, program)
+    return program, statistics, PortMap({port.label: port.number for port in statistics().ports})
+
+
+def rehearse(target: Target, address: Address, load_rules: LoadRules, settings: CacheSettings) -> None:
+    """Finds what does not fit the target before any seat is taken, so that such a controller deposes nobody."""
+    with closing(Client(address, lambda _: None)) as client:
+        client.await_answer()
+        *_, ports = _survey(target, client)
+    _check_underlay(ports, settings)
+    Budgets().changed(settings.budgets, load_rules(ports.numbers).pipeline)
+
+
 @contextmanager
 def attached(
     target: Target,
@@ -160,11 +181,7 @@ def attached(
     """If it `waits`, the target forwards by what an earlier controller left, until the cache's `end_wait`."""
     gate = Gate(inbox)
     with seated(address, gate.take, candidacy) as client:
-        program, adapter = client.loaded_program(), adapter_of(target)
-        if program is None:
-            raise P4vsError(f"the target at {address} has no P4 program; start it with `p4vs datapath`")
-        statistics = adapter.find_ports(client, program)
-        ports = PortMap({port.label: port.number for port in statistics().ports})
+        (program, statistics, ports), adapter = _survey(target, client), adapter_of(target)
         messages = Messages(Schema(program.p4info), ports)
         gate.answer_with(messages, client.send)
         translator = load_rules(ports.numbers)
