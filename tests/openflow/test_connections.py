@@ -12,7 +12,7 @@ from unittest.mock import patch
 import pytest
 
 from p4vs._errors import P4vsError
-from p4vs._openflow import connection, service
+from p4vs._openflow import connection, doors
 from p4vs._openflow.endpoints import Dialer, Listener
 from p4vs._openflow.transactions import Transaction
 from p4vs._rules.load import parse_pipeline
@@ -217,6 +217,6 @@ def test_a_monitor_that_is_not_read_pauses_and_catches_up(path):
 
 
 def test_connections_past_the_limit_are_closed(path):
-    with patch.object(service, "MAX_CONNECTIONS", 1), serving(idle_agent(), f"punix:{path}"), Client(path) as first:
+    with patch.object(doors, "MAX_CONNECTIONS", 1), serving(idle_agent(), f"punix:{path}"), Client(path) as first:
         assert ofctl("probe", f"unix:{path}").returncode
         assert first.ask() == []

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from p4vs._rules.load import parse_pipeline
 from p4vs._rules.pipeline import Pipeline
+from p4vs._translation.translator import Translator
 from tests.support.command import write_pcap
 
 LOCAL = 0xFFFE
@@ -45,6 +46,9 @@ class Case:
         texts = self._texts()
         flows = texts.pop("flows")
         return parse_pipeline(flows, vlan_limit=self.vlan_limit, **{f"{name}_text": texts[name] for name in texts})
+
+    def translator(self) -> Translator:
+        return Translator(self.pipeline())
 
     def write_rules(self, folder: Path) -> Path:
         """Makes `folder` a RULES argument."""

@@ -31,15 +31,17 @@ def through_command(case: Case, folder: Path) -> list[Sent]:
 class Replayer(ExitStack):
     """The switch and the player of `p4vs replay`, kept from case to case, since a start costs more than a case."""
 
-    def __init__(self, target: str = "dpdk", compile_budget: int = 0) -> None:
+    def __init__(self, target: str = "dpdk", compile_budget: int = 0, empty: Case | None = None) -> None:
+        """The `empty` case gives the ports."""
         super().__init__()
+        self._empty = empty or Case((), ())
         self._settings = CacheSettings(compile_budget=compile_budget)
         self._target, self._program = find_target(target), builtin_program(target)
         self._results: list[Sent] = []
         self._start()
 
     def _start(self) -> None:
-        no_rules = Translator(Case((), ()).pipeline())
+        no_rules = self._empty.translator()
         self._player = self.enter_context(playing(self._target, self._program, no_rules, self._settings, self._note))
         self._second, self._has_tracked = 0, False
 
@@ -47,7 +49,7 @@ class Replayer(ExitStack):
         self._results[time % SECOND // _MICROSECOND].setdefault(port, []).append(frame)
 
     def run(self, case: Case) -> list[Sent]:
-        translator = Translator(case.pipeline())
+        translator = case.translator()
         self._results = [{} for _ in case.arrivals]
         try:
             self._begin_with(translator)

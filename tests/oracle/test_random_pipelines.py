@@ -8,7 +8,7 @@ import pytest
 from p4vs._flow.fields import FIELDS
 from p4vs._rules.actions import walk
 from p4vs._translation.handlers import HANDLERS
-from p4vs._translation.handlers.markers import Marker
+from p4vs._translation.markers import Marker
 from tests.oracle.comparison import Comparison
 from tests.oracle.controller_alone import through_controller
 from tests.oracle.generator.pipelines import random_case

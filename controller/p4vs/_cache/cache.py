@@ -175,10 +175,12 @@ class Cache(Store):
 
     def commit(self, edit: Edit, atomic: bool = False) -> None:
         """Starts to bring the target in line. `work` goes on with it until the cache `is_settled`."""
+        if edit.changes_options or edit.changes_meters or edit.changes_ports:
+            self.translator.gather()
         pipeline = self.translator.pipeline
-        if edit.changes_options:
+        if edit.changes_options or edit.changes_ports:
             self.tunnels.change_rules(pipeline)
-        if edit.changes_meters:
+        if edit.changes_meters or edit.changes_ports:
             self.meters.set(pipeline.meters)
         self._start(edit.finish(), atomic)
 

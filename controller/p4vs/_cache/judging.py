@@ -88,7 +88,7 @@ def _recall_stations(cache: Cache, judged: list[Learned]) -> bool:
     """An entry went in only while its source address was known on its port. Returns whether that is news."""
     memory = cache.translator.memory
     lessons = (lesson for each in judged for lesson in each.translation.lessons if isinstance(lesson, SeenStation))
-    news = [lesson for lesson in lessons if lesson.subject not in memory.macs.ports]
+    news = [lesson for lesson in lessons if lesson.subject not in memory.of(lesson.bridge).macs.ports]
     memory.learn(news, cache.now, change := Change())
     cache.on_change(change)
     return bool(news)

@@ -13,7 +13,13 @@ LAST_PORT, UNDERLAY_PORT, CPU_PORT, DROP_PORT = 508, 509, 510, 511
 class PortMap:
     def __init__(self, to_datapath: Mapping[int, int]) -> None:
         self.to_datapath = dict(to_datapath)
+        self._known = self.to_datapath
         self.to_openflow = {datapath: number for number, datapath in to_datapath.items()}
+
+    def keep_all_numbers(self) -> None:
+        """For ports that come and go, each under its own number. An entry can then outlive its port."""
+        self._known = {number: number for number in range(NO_PORT + 1, LAST_PORT + 1)} | {UNDERLAY: UNDERLAY_PORT}
+        self.to_openflow.update((datapath, number) for number, datapath in self._known.items())
 
     @classmethod
     def of(cls, numbers: Iterable[int]) -> Self:
@@ -33,10 +39,10 @@ class PortMap:
 
     def key_port(self, number: int) -> int:
         """The `in_port` of a packet in the program. All tunnel ports share the underlay's."""
-        return self.to_datapath.get(number) or (CPU_PORT if number == CONTROLLER else UNDERLAY_PORT)
+        return self._known.get(number) or (CPU_PORT if number == CONTROLLER else UNDERLAY_PORT)
 
     def of_key_port(self, port: int) -> int | None:
         return self.to_openflow.get(port) or (CONTROLLER if port == CPU_PORT else None)
 
     def output(self, number: int) -> int:
-        return self.to_datapath.get(number, NO_PORT)
+        return self._known.get(number, NO_PORT)

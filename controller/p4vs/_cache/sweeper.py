@@ -53,7 +53,7 @@ class Sweeper:
         store.lent.clear()
         store.translator.recirculation.collect(self._is_used)
         memory = store.translator.memory
-        self._has_idle_timeouts = any(life.idle for life in memory.timed.values())
+        self._has_idle_timeouts = memory.has_idle_timeouts
         queues = (to_check, store.compiled_to_check) if self._has_idle_timeouts else (to_check,)
         return memory.expire(store.now, min((each[0].last_check for each in queues if each), default=store.now))
 

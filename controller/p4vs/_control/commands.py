@@ -4,16 +4,17 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from functools import partial
+from typing import TypeVar
 
 from p4vs._conntrack.commands import connection_commands
 from p4vs._control.budget_commands import BUDGET_COMMANDS
 from p4vs._control.capture_commands import capture_commands
 from p4vs._control.log_levels import list_levels, set_levels
 from p4vs._control.moving_commands import with_moving_commands
-from p4vs._control.switch_commands import COMMANDS, Command
+from p4vs._control.switch_commands import COMMANDS, Answer
 from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
 from p4vs._openflow.switch import Switch
@@ -22,11 +23,21 @@ log = logging.getLogger(__name__)
 
 Submit = Callable[[Callable[[], None]], None]  # runs a task on the controller's thread
 
+Subject = TypeVar("Subject")
+Result = TypeVar("Result")
+
 _EXIT_DELAY_SECONDS = 0.05  # for the reply to leave
 
 
-def _run(command: Command, switch: Switch, submit: Submit, arguments: Sequence[str]) -> str:
-    work, answer = command(switch, arguments), Future[str]()
+def run_command(
+    command: Callable[[Subject, Sequence[str]], Answer], subject: Subject, submit: Submit, arguments: Sequence[str]
+) -> str:
+    return run_work(command(subject, arguments), submit)
+
+
+def run_work(work: Generator[object, None, Result], submit: Submit) -> Result:
+    """From another thread, which waits while the controller's does it a piece at a time."""
+    answer = Future[Result]()
 
     def step() -> None:
         try:
@@ -51,7 +62,9 @@ def _exit(_: Sequence[str]) -> str:
 
 
 def all_commands(switch: Switch, submit: Submit) -> Commands:
-    commands = {name: partial(_run, command, switch, submit) for name, command in (COMMANDS | BUDGET_COMMANDS).items()}
+    commands = {
+        name: partial(run_command, command, switch, submit) for name, command in (COMMANDS | BUDGET_COMMANDS).items()
+    }
     return {
         **commands,
         **with_moving_commands(switch, connection_commands(switch.connections)),

@@ -26,7 +26,7 @@ _LINES_A_PIECE = 256
 _IGNORED_TRACE_OPTIONS = ("--generate", "-generate", "--consistent", "--names", "--no-names")
 
 
-def _lines(lines: Sequence[str]) -> str:
+def as_lines(lines: Sequence[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -42,10 +42,10 @@ def _trace(switch: Switch, arguments: Sequence[str]) -> Answer:
     if len(words) not in (1, 2):
         raise P4vsError("write ofproto/trace [BRIDGE] FLOW [HEX] [--ct-next STATE]...")
     yield None
-    translator = switch.cache.translator
-    flow = parse_packet(words[0], translator.pipeline)
+    translator, pipeline = switch.cache.translator, switch.bridge.pipeline
+    flow = parse_packet(words[0], pipeline) | switch.bridge.in_flow
     packet = framed(parse_hex(words[1]), flow) if words[1:] else Packet(flow)
-    return format_trace(trace(translator, packet.flow, packet.frame, states), translator.pipeline) + "\n"
+    return format_trace(trace(translator, packet.flow, packet.frame, states), pipeline) + "\n"
 
 
 def _described(switch: Switch, megaflow: Megaflow) -> str:
@@ -77,7 +77,7 @@ def _dump_flows(switch: Switch, _: Sequence[str]) -> Answer:
             lines.append(_described(switch, entry))
         if not len(lines) % _LINES_A_PIECE:
             yield None
-    return _lines(lines)
+    return as_lines(lines)
 
 
 def _show_datapath(switch: Switch, arguments: Sequence[str]) -> Answer:
@@ -97,7 +97,7 @@ def _show_datapath(switch: Switch, arguments: Sequence[str]) -> Answer:
             lines.append(f"    RX packets:{each.rx_packets} errors:{each.rx_errors} dropped:{each.rx_dropped}")
             lines.append(f"    TX packets:{each.tx_packets} dropped:{each.tx_dropped}")
             lines.append(f"    RX bytes:{each.rx_bytes}  TX bytes:{each.tx_bytes}")
-    return _lines(lines)
+    return as_lines(lines)
 
 
 def _show_upcalls(switch: Switch, _: Sequence[str]) -> Answer:
@@ -111,24 +111,22 @@ def _show_upcalls(switch: Switch, _: Sequence[str]) -> Answer:
     lines.append(f"  compiled      : {len(cache.megaflows.compiled)}")
     lines.append(f"  dump duration : {cache.sweeper.seconds_a_megaflow * flows * 1000:.0f}ms")
     names = ("upcalls", "installed", "evicted", "revalidated")
-    return _lines(lines + [f"  {name:14}: {getattr(counts, name)}" for name in names])
+    return as_lines(lines + [f"  {name:14}: {getattr(counts, name)}" for name in names])
 
 
 def _show_addresses(switch: Switch, _: Sequence[str]) -> Answer:
     yield from switch.counted()
     lines = [" port  VLAN  MAC                Age"]
-    for port, (_kind, vlan, mac), seen in sorted(
-        switch.cache.translator.memory.macs.stations(), key=lambda each: each[2]
-    ):
+    for port, (_kind, vlan, mac), seen in sorted(switch.bridge.memory.macs.stations(), key=lambda each: each[2]):
         lines.append(
             f"{format_port(port):>5}  {vlan:4}  {MAC.format_value(int(mac))}  {int(switch.cache.now - seen):3}"
         )
-    return _lines(lines)
+    return as_lines(lines)
 
 
 def _flush_addresses(switch: Switch, _: Sequence[str]) -> Answer:
-    edit = Edit(switch.cache.translator, switch.clock())
-    edit.forget_addresses(switch.cache.translator.ports)
+    edit = Edit(switch.bridge, switch.clock())
+    edit.forget_addresses(switch.bridge.ports)
     switch.cache.commit(edit)
     yield from switch.settled()
     return "table successfully flushed\n"

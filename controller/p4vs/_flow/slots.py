@@ -98,6 +98,7 @@ _PIPELINE = _lay_out(
     skb_priority=32,
     packet_type=32,
     ct_cleared=1,  # the datapath still carries a connection that `ct_clear` has disowned
+    bridge=32,  # whose rules see the flow; 0 in a switch that has just one
 )
 _CONNECTION = _lay_out(
     _after(_PIPELINE),
@@ -134,7 +135,7 @@ SLOTS = _HEADERS | _PIPELINE | _CONNECTION | _TUNNEL | _OPTIONS
 
 PACKET_SLOTS = tuple(_HEADERS.values())
 CT_SLOTS = tuple(_CONNECTION.values())
-TUNNEL_SOURCE = SLOTS["tunnel_source"]
+TUNNEL_SOURCE, BRIDGE = SLOTS["tunnel_source"], SLOTS["bridge"]
 TUNNEL_SLOTS = tuple(slot for slot in (_TUNNEL | _OPTIONS).values() if slot is not TUNNEL_SOURCE)
 MATCHED_SLOTS = (*PACKET_SLOTS, *CT_SLOTS, *TUNNEL_SLOTS)  # all that a megaflow's mask can touch
 

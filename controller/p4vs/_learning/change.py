@@ -34,6 +34,15 @@ class Change:
         moves_rules = any(kind != "modified" or rule.table in self.conjunctive for kind, rule, *_ in self.events)
         return not (moves_rules or self.reordered or self.everything)
 
+    def absorb(self, other: "Change") -> None:
+        """One of another bridge, perhaps, whose tables have the same numbers."""
+        clashes = any(self.reordered.get(number, table) is not table for number, table in other.reordered.items())
+        self.everything |= other.everything or clashes
+        self.events += other.events
+        self.conjunctive |= other.conjunctive
+        self.reordered |= other.reordered
+        self.subjects |= other.subjects
+
     def note_order(self, number: int, before: list[int], table: FlowTable) -> None:
         """Takes a table's `tie_order` from before."""
         after = table.tie_order()

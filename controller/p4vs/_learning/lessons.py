@@ -53,6 +53,7 @@ class SeenStation(NamedTuple):
     vlan: int
     mac: int
     port: int
+    bridge: int = 0
 
     @property
     def subject(self) -> Subject:
@@ -61,6 +62,7 @@ class SeenStation(NamedTuple):
 
 class LearnedRule(NamedTuple):
     rule: Rule
+    bridge: int = 0
 
     @property
     def subject(self) -> Subject:
@@ -71,6 +73,7 @@ class ShorterTimeouts(NamedTuple):
     rule: Rule
     idle: int
     hard: int
+    bridge: int = 0
 
     @property
     def subject(self) -> Subject:

@@ -22,6 +22,7 @@ class Life(Tally):
     used: float = 0
     modified: float = 0
     is_learned: bool = False
+    bridge: int = 0
 
     def times_out_within(self, idle: int, hard: int) -> bool:
         return (self.idle, self.hard) == (_shorter(self.idle, idle), _shorter(self.hard, hard))

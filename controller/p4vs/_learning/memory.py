@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._learning.change import Change
-from p4vs._learning.lessons import LearnedRule, Lesson, SeenStation, Subject
+from p4vs._learning.lessons import LearnedRule, Lesson, SeenStation, Subject, received, sent
 from p4vs._learning.life import Life, Tally
 from p4vs._learning.mac_table import MacTable
 from p4vs._learning.tables import Tables
@@ -14,14 +14,19 @@ from p4vs._rules.rule import Rule
 
 MAX_LEARNED_RULES = 200_000
 
+Lookup = tuple[int, Rule | None, int, int, int, int]  # a traversal's step
+
 
 class Memory(Tables):
-    def __init__(self, rules: Sequence[Rule], refinements: Refinements) -> None:
-        super().__init__(rules, refinements)
+    def __init__(self, rules: Sequence[Rule], refinements: Refinements, bridge: int = 0) -> None:
+        super().__init__(rules, refinements, bridge)
         self.macs = MacTable()
         self.matches, self.misses = Counter[int](), Counter[int]()  # packets, by table
         self.tallies: defaultdict[Subject, Tally] = defaultdict(Tally)  # of groups, buckets and tunnel ports
         self.started: float | None = None
+
+    def of(self, bridge: int) -> "Memory":
+        return self
 
     def start(self, now: float) -> None:
         """The loaded rules are as old as the first call."""
@@ -66,9 +71,7 @@ class Memory(Tables):
             life.is_learned = True
             self.add(replace(held, actions=rule.actions, cookie=rule.cookie), life, change)
 
-    def credit(
-        self, steps: Iterable[tuple[int, Rule | None, int, int, int, int]], packets: int, size: int, now: float
-    ) -> None:
+    def credit(self, steps: Iterable[Lookup], packets: int, size: int, now: float) -> None:
         for table, rule, _, _, _, _ in steps:
             if rule is None:
                 self.misses[table] += packets
@@ -83,6 +86,10 @@ class Memory(Tables):
         for tally in map(self.tallies.__getitem__, buckets):
             tally.packets += packets
             tally.bytes += size
+
+    def forget_port(self, port: int) -> None:
+        for subject in (received, sent):
+            self.tallies.pop(subject(port), None)
 
     def expire(self, now: float, counted_until: float | None = None) -> Change:
         """Nothing goes for lack of packets after `counted_until`, since those are not known yet."""

@@ -29,16 +29,26 @@ def assign(target: object, source: object, names: Iterable[str] = _RULE_FIELDS) 
 
 
 class Tables:
-    def __init__(self, rules: Sequence[Rule], refinements: Refinements) -> None:
+    def __init__(self, rules: Sequence[Rule], refinements: Refinements, bridge: int = 0) -> None:
+        self.bridge = bridge
         self.tables: dict[int, FlowTable] = {}
         self.lives = {rule: Life(0, 0, rule.idle_timeout, rule.hard_timeout) for rule in rules}
         self.timed = {rule: life for rule, life in self.lives.items() if life.idle or life.hard}
         self.departed: dict[Rule, Life] = {}  # removed, while megaflows may still have packets to credit them with
         self.cookies = Counter((rule.table, rule.cookie) for rule in rules)
+        self.sizes = Counter(rule.table for rule in rules)
         self.learned_count = 0
         self._refinements = refinements
         for rule in rules:
             self.table(rule.table).insert(rule)
+
+    @property
+    def rule_count(self) -> int:
+        return len(self.lives)
+
+    @property
+    def has_idle_timeouts(self) -> bool:
+        return any(life.idle for life in self.timed.values())
 
     def table(self, number: int) -> FlowTable:
         return self.tables.get(number) or self.tables.setdefault(number, FlowTable(self._refinements))
@@ -54,7 +64,7 @@ class Tables:
     def add(self, rule: Rule, life: Life, change: Change) -> None:
         """There must be none of its match and priority."""
         self._place(rule, change, comes=True)
-        self.lives[rule] = life
+        self.lives[rule], life.bridge = life, self.bridge
         self.departed.pop(rule, None)
         self._count(rule, life, 1, change)
         change.events.append(RuleEvent("added", rule, life))
@@ -111,6 +121,7 @@ class Tables:
 
     def _count(self, rule: Rule, life: Life, step: int, change: Change) -> None:
         cookie = rule.table, rule.cookie
+        self.sizes[rule.table] += step
         self.cookies[cookie] += step
         if not self.cookies[cookie]:
             del self.cookies[cookie]

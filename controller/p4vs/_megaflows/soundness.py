@@ -15,7 +15,7 @@ def _likely_strays(translator: Translator, flow: int, mask: int, translation: Tr
         if bits := translation.mask & ~mask & slot.mask:
             yield from (flow ^ bits, flow & (mask | ~slot.mask))
     for table, _, own, constants, exchange, undecided in translation.steps:
-        for rule in translator.memory.within(table, 0, 0):
+        for rule in translator.bridge_of(constants).memory.within(table, 0, 0):
             value, bits = as_seen(rule.value, exchange), as_seen(rule.mask, exchange)
             if not (value ^ (flow & own | constants)) & bits & (~own | mask) & ~undecided:
                 yield flow ^ (flow ^ value) & bits & own

@@ -1,21 +1,23 @@
-"""What all connections share: it commits their changes, and tells them what happens in the switch."""
+"""What the connections of one bridge share: it commits their changes, and tells them what happens in the switch."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from p4vs._flow.slots import IN_PORT, PACKET_BITS
+from p4vs._flow.slots import BRIDGE, IN_PORT, PACKET_BITS
 from p4vs._learning.change import RuleEvent
 from p4vs._learning.lessons import Subject
 from p4vs._openflow.continuations import continuation_of
 from p4vs._openflow.session import Session, Step
 from p4vs._openflow.switch import Switch, Work
+from p4vs._openflow.table_limits import TableLimit
 from p4vs._openflow.transactions import Transaction
 from p4vs._rules.rule import Rule
 from p4vs._translation.editing import Edit
-from p4vs._translation.replicas import IMPLICIT_MISS
+from p4vs._translation.frozen import Frozen
+from p4vs._translation.replicas import IMPLICIT_MISS, Punt
 from p4vs._translation.settings import PortConfig, Settings
 from p4vs._wire import flows, packets, ports
 from p4vs._wire.errors import Error, RefusedError
@@ -48,20 +50,29 @@ class FailedStepError(Exception):
 
 
 class Agent:
-    def __init__(self, switch: Switch) -> None:
-        self.switch, self.sessions = switch, list[Session]()
+    def __init__(self, switch: Switch, first: "Agent | None" = None) -> None:
+        """A member of a fabric has the fabric's own agent as its `first`."""
+        self.switch, self.sessions, self._first = switch, list[Session](), first or self
+        self.family: dict[int, Agent] = first.family if first else {}  # by the bridge's number
+        self.family[switch.bridge.number] = self
+        self.on_sessions: Callable[[], None] = lambda: None  # of the first, when a controller's standing has changed
+        self.table_limits: dict[int, TableLimit] = {}
         self.generation: int | None = None  # the latest that came with a role
         self.started = switch.clock()
         self.table_configs: dict[int, TableConfig] = {}
         self._created: dict[Subject, float] = {}  # groups and meters that are younger than the switch
-        self.drops = Counter[str](packet_in_unread=0)
+        self.drops: Counter[str] = first.drops if first else Counter(packet_in_unread=0)
         self._ports = dict(switch.ports.states())
         self._own_xids: dict[Session, dict[Rule, int]] = {}
         self._overwritten: set[Rule] = set()
         self._takes_punts = False
         self.saver: Saver | None = None
-        self.changes = 0  # that were committed
-        switch.cache.on_rule_events = self._tell_rule_events
+        self.changes = 0  # that were committed. The first counts them for all.
+        if not first:
+            switch.cache.on_rule_events = self._share_rule_events
+
+    def all_sessions(self) -> list[Session]:
+        return [session for agent in self.family.values() for session in agent.sessions]
 
     def join(self, session: Session) -> None:
         self.sessions.append(session)
@@ -69,29 +80,32 @@ class Agent:
 
     def leave(self, session: Session) -> None:
         self.sessions.remove(session)
+        if session.is_controller:
+            self._first.on_sessions()
         self.follow_sessions()
 
     def follow_sessions(self) -> None:
         """For when what they want may have changed: the datapath sends up only what someone will take."""
         cache, limit = self.switch.cache, self.switch.packet_in_limit
         takers = [session for session in self.sessions if session.wants("packet_in")]
-        if bool(takers) != self._takes_punts:
-            self._takes_punts = bool(takers)
-            cache.meters.limit_punts(limit * bool(takers), burst=min(limit, _LONGEST_BURST))
+        if (takes_punts := any(each.wants("packet_in") for each in self.all_sessions())) != self._first._takes_punts:
+            self._first._takes_punts = takes_punts
+            cache.meters.limit_punts(limit * takes_punts, burst=min(limit, _LONGEST_BURST))
+        if any(session.is_controller for session in self.sessions):
+            self._first.on_sessions()
         expects_misses = any(
             each.version == V10 and each.wants("packet_in", _NO_MATCH) and not each.controller_id for each in takers
         )
-        self.configure(replace(cache.translator.settings, punts_misses=expects_misses))
+        self.configure(replace(self.switch.bridge.settings, punts_misses=expects_misses))
 
     def configure(self, settings: Settings) -> None:
-        cache = self.switch.cache
-        if settings != cache.translator.settings:
-            edit = Edit(cache.translator, self.switch.clock())
+        if settings != self.switch.bridge.settings:
+            edit = Edit(self.switch.bridge, self.switch.clock())
             edit.configure(settings)
-            cache.commit(edit)
+            self.switch.cache.commit(edit)
 
     def commit(self, session: Session, steps: Sequence[tuple[Request, Step]], atomic: bool = False) -> None:
-        cache, transaction = self.switch.cache, Transaction(self.switch, session)
+        cache, transaction = self.switch.cache, Transaction(self.switch, session, self.table_limits)
         cache.set_clock(transaction.now)
         for request, step in steps:
             try:
@@ -107,7 +121,7 @@ class Agent:
                 cache.abandon(transaction)
                 request = steps[-1][0]
                 raise FailedStepError(request, RefusedError(_NO_ROOM.get(request.kind, Error.NOT_PERMITTED)))
-            self.changes += 1
+            self._first.changes += 1
         if transaction.xids:
             self._own_xids.setdefault(session, {}).update(transaction.xids)
         self._overwritten.update(transaction.overwritten)
@@ -142,6 +156,13 @@ class Agent:
                 for session in self.wanting("port_status", reason):
                     session.peer.send(ports.port_status(port, reason, session.version))
 
+    def _share_rule_events(self, events: list[RuleEvent]) -> None:
+        by_bridge: defaultdict[int, list[RuleEvent]] = defaultdict(list)
+        for event in events:
+            by_bridge[event.life.bridge].append(event)
+        for number, agent in self.family.items():
+            agent._tell_rule_events(by_bridge[number])
+
     def _tell_rule_events(self, events: list[RuleEvent]) -> None:
         own_xids, self._own_xids, now = self._own_xids, {}, self.switch.clock()
         if overwritten := self._overwritten:  # the tables change such a rule in place, but to a monitor it is new
@@ -158,12 +179,14 @@ class Agent:
                     session.peer.send(flows.flow_removed(session.version, session.uses_nxm, rule, life, reason, now))
 
     def packet_in(self, frame: bytes, flow: int) -> None:
-        translator = self.switch.cache.translator
-        frozen = translator.frozen_state(flow)
-        if not frozen or not (punt := frozen.punt):
-            return
-        flow = flow & (frozen.own | PACKET_BITS ^ IN_PORT.mask) | frozen.constants
-        if translator.settings.ports.get(IN_PORT.get(flow), 0) & PortConfig.NO_PACKET_IN:
+        """To the controllers of the bridge that sent it up."""
+        frozen = self.switch.cache.translator.frozen_state(flow)
+        if frozen and frozen.punt and (agent := self.family.get(BRIDGE.get(frozen.constants))):
+            agent._send_up(frame, flow, frozen, frozen.punt)
+
+    def _send_up(self, frame: bytes, arrived: int, frozen: Frozen, punt: Punt) -> None:
+        flow = arrived & (frozen.own | PACKET_BITS ^ IN_PORT.mask) | frozen.constants
+        if self.switch.bridge.settings.ports.get(IN_PORT.get(flow), 0) & PortConfig.NO_PACKET_IN:
             return
         is_implicit = punt.reason == IMPLICIT_MISS
         continuation = continuation_of(frozen) if punt.pause else None
@@ -176,6 +199,6 @@ class Agent:
                     self.drops["packet_in_unread"] += 1
                     cache = self.switch.cache
                     cache.upcalls.ledger.made["copies"] += 1  # each controller's is one
-                    cache.upcalls.ledger.drop(cache.messages.ports.key_port(IN_PORT.get(flow)), "packet_in_unread")
+                    cache.upcalls.ledger.drop(cache.messages.ports.key_port(IN_PORT.get(arrived)), "packet_in_unread")
                 else:
                     session.peer.send(packets.packet_in(packet, session.packet_in_format, session.version))

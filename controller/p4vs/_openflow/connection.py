@@ -4,7 +4,7 @@ import logging
 import selectors
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from p4vs._errors import P4vsError
 from p4vs._openflow.agent import Agent
@@ -15,7 +15,7 @@ from p4vs._openflow.switch import Work
 from p4vs._wire import messages
 from p4vs._wire.errors import Error
 from p4vs._wire.messages import HEADER
-from p4vs._wire.versions import V10
+from p4vs._wire.versions import V10, VERSIONS
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +28,20 @@ _WOULD_BLOCK = (BlockingIOError, InterruptedError, ssl.SSLWantReadError, ssl.SSL
 
 class Connection:
     def __init__(
-        self, agent: Agent, stream: socket.socket, name: str, is_controller: bool, probe_seconds: float
+        self,
+        agent: Agent,
+        stream: socket.socket,
+        name: str,
+        is_controller: bool,
+        probe_seconds: float,
+        versions: Sequence[int] = VERSIONS,
     ) -> None:
         """A peer that is silent for `probe_seconds` is sent an echo, and after twice that is given up. 0: never."""
         self.stream, self.name, self.is_open = stream, name, True
         self.session: Session | None = None
         self._agent, self._is_controller, self._probe_seconds = agent, is_controller, probe_seconds
-        self._received, self._unsent = bytearray(), bytearray(messages.hello())
+        self._received, self._unsent = bytearray(), bytearray(messages.hello(versions))
+        self._versions = versions
         self._work: Work | None = None
         self._waits_for: Callable[[], bool] | None = None
         self._handshakes = isinstance(stream, ssl.SSLSocket)
@@ -153,7 +160,7 @@ class Connection:
             self._end_with(messages.error_reply(raw, Error.BAD_LENGTH, self.session.version if self.session else V10))
         elif self.session:
             self._work = answer(self._agent, self.session, raw)
-        elif version := messages.agreed_version(raw):
+        elif version := messages.agreed_version(raw, self._versions):
             miss_length = DEFAULT_MISS_LENGTH * self._is_controller
             self.session = Session(self, version, self._is_controller, miss_length, Monitors(self))
             self._agent.join(self.session)

@@ -2,7 +2,7 @@
 
 from p4vs._rules.actions import Action
 from p4vs._translation.frozen import Frozen
-from p4vs._translation.handlers.markers import ResumeRule
+from p4vs._translation.markers import ResumeRule
 from p4vs._translation.replicas import NO_COOKIE
 from p4vs._wire.packets import Continuation, PacketOut, Remainder
 
@@ -17,11 +17,13 @@ def continuation_of(frozen: Frozen) -> Continuation:
     return Continuation(tuple(remainders), tuple(value for value, _ in frozen.stack), frozen.action_set)
 
 
-def frozen_of(packet: PacketOut) -> Frozen:
+def frozen_of(packet: PacketOut, bridge_bits: int) -> Frozen:
     remainders, stack, action_set = packet.continuation
     actions: list[Action] = []
     for table, cookie, rest in remainders:
         if cookie != NO_COOKIE:  # a packet-out's own actions come from no rule
             actions.append(ResumeRule(table, cookie, "OpenFlow", 0))
         actions += rest
-    return Frozen(None, tuple(actions), packet.metadata, 0, tuple((value, 0) for value in stack), action_set)
+    return Frozen(
+        None, tuple(actions), packet.metadata | bridge_bits, 0, tuple((value, 0) for value in stack), action_set
+    )

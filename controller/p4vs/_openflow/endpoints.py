@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 8.0
 _CONNECT_SECONDS = 10.0
+_PROBE_SECONDS, _CLIENT_PROBE_SECONDS = 5.0, 60.0
 _BACKLOG = 64
 
 
@@ -24,6 +25,7 @@ class _Endpoint:
         self._address, uses_tls = openflow_address(text, listens)
         self._tls = credentials.context(text, listens) if uses_tls else None
         self.is_local = isinstance(self._address, Path)
+        self.probe_seconds = _CLIENT_PROBE_SECONDS * (not self.is_local) if listens else _PROBE_SECONDS
 
     def _socket(self) -> tuple[socket.socket, str | tuple[str, int]]:
         if isinstance(self._address, Path):
@@ -88,7 +90,8 @@ class Dialer(_Endpoint):
         super().__init__(text, credentials, listens=False)
         self.attempt: socket.socket | None = None
         self.due = 0.0  # when to try again, or to give the attempt up
-        self._wait = _FIRST_RETRY_SECONDS
+        self._wait, self.longest_wait = _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS
+        self.last_error = ""
 
     def start(self, now: float) -> None:
         attempt, address = self._socket()
@@ -113,11 +116,12 @@ class Dialer(_Endpoint):
     def fail(self, now: float, code: int) -> None:
         if self.attempt:
             self.attempt.close()
+        self.last_error = os.strerror(code)
         if self._wait == _FIRST_RETRY_SECONDS:
-            log.warning("%s: cannot connect (%s); still trying", self.text, os.strerror(code))
+            log.warning("%s: cannot connect (%s); still trying", self.text, self.last_error)
         self.retry(now)
 
     def retry(self, now: float, after_success: bool = False) -> None:
         self._wait = _FIRST_RETRY_SECONDS if after_success else self._wait
         self.attempt, self.due = None, now + self._wait
-        self._wait = min(self._wait * 2, _LONGEST_RETRY_SECONDS)
+        self._wait = min(self._wait * 2, self.longest_wait)

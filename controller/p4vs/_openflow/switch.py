@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from p4vs._cache.cache import Cache
 from p4vs._conntrack.table import ConnectionTable
+from p4vs._translation.bridge import Bridge
 from p4vs._wire.ports import PortCounts, PortState
 
 # Work that may take long is a generator. It yields bytes to send, None to let others run, or something to wait for.
@@ -16,6 +17,9 @@ class Ports(Protocol):
     def states(self) -> Mapping[int, PortState]: ...
 
     def counts(self) -> Mapping[int, PortCounts]: ...
+
+    def queues(self) -> Mapping[tuple[int, int], PortCounts]:
+        """By port and queue."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Switch:
     datapath_id: int
     packet_in_limit: int  # a second
     statistics: Callable[[], Mapping[str, Any]] = dict
+    member: Bridge | None = None  # of a fabric
+
+    @property
+    def bridge(self) -> Bridge:
+        return self.member or self.cache.translator
 
     def settled(self) -> Work:
         while not self.cache.is_settled:

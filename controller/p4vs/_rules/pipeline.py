@@ -24,6 +24,7 @@ class Pipeline:
     tlv_map: dict[int, TunnelOption] = field(default_factory=dict)  # by the N of tun_metadataN
     table_names: dict[int, str] = field(default_factory=dict)
     vlan_limit: int = 1  # how many tags are parsed
+    tlv_maps: dict[int, dict[int, TunnelOption]] = field(default_factory=dict)  # of tunnel ports that have their own
 
     @cached_property
     def port_names(self) -> dict[str, int]:

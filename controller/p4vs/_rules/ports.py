@@ -2,17 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from p4vs._errors import P4vsError
 from p4vs._flow import port_numbers
 from p4vs._flow.protocols import ETH_QINQ
 from p4vs._flow.words import quoted, unknown
+from p4vs._rules.meters import Meter
 from p4vs._rules.port_settings import SETTINGS, read_settings
 from p4vs._tunnels.ports import TunnelPort
 from p4vs._tunnels.settings import OPTION_NAMES
 
 ORDINARY = "dummy"
 KINDS = (ORDINARY, "vxlan", "geneve", "gre")
+
+
+class Queue(NamedTuple):
+    label: int  # of the datapath port that stands for it; 0 if nothing shapes it
+    dscp: int | None
+
+
+class TunnelHost(NamedTuple):
+    """For the internal port that has the tunnels' addresses. Their packets never reach its device."""
+
+    label: int  # of the datapath port that leads to the underlay's, and back
+    addresses: frozenset[tuple[int, int]]  # each with its Ethernet type
+    udp_ports: frozenset[int]  # 0 for GRE
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +46,16 @@ class Port:
     no_flood: bool = False
     link_down: bool = False
     tunnel: TunnelPort | None = None
+    # The rest is for a port of a fabric.
+    label: int = 0  # its number in the whole switch
+    peer: int | None = None  # of a patch port: the other end's label, or 0 while there is none
+    queues: dict[int, Queue] = field(default_factory=dict, hash=False)
+    policers: tuple[Meter, ...] = ()  # for what comes in
+    host: TunnelHost | None = None
+
+    @property
+    def is_wired(self) -> bool:
+        return self.peer is not None or bool(self.queues or self.host)
 
 
 def unknown_options(port: Port) -> Iterator[P4vsError]:

@@ -4,9 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
-from p4vs._p4runtime.runtime_statistics import PortStatistics
 from p4vs._switch.controller import Controller
 
 _PERIOD_SECONDS = 0.1
@@ -14,20 +12,20 @@ _MOST_OF_THE_TIME = 0.05  # with hundreds of ports it asks less often, and leave
 
 
 @contextmanager
-def watching_links(controller: Controller, on_change: Callable[[PortStatistics], None]) -> Iterator[None]:
-    """Calls `on_change`, on the controller's thread, for each port whose link or address has changed."""
+def watching_links(controller: Controller, on_change: Callable[[], None]) -> Iterator[None]:
+    """Calls `on_change`, on the controller's thread, when a port's link or address has changed."""
     stop = threading.Event()
-    known = {port.label: (port.link_up, port.mac) for port in controller.runtime_statistics().ports}
+
+    def links() -> list[tuple[int, bool, int]]:
+        return [(port.label, port.link_up, port.mac) for port in controller.runtime_statistics().ports]
 
     def watch() -> None:
-        cost = 0.0
+        cost, known = 0.0, list[tuple[int, bool, int]]()
         with controller.inbox.forwarding_errors():
             while not stop.wait(max(_PERIOD_SECONDS, cost / _MOST_OF_THE_TIME)):
                 start = time.thread_time()
-                for port in controller.runtime_statistics().ports:
-                    if known.get(port.label) != (port.link_up, port.mac):
-                        known[port.label] = port.link_up, port.mac
-                        controller.inbox.put(partial(on_change, port))
+                if known != (known := links()):
+                    controller.inbox.put(on_change)
                 cost = time.thread_time() - start
 
     thread = threading.Thread(target=watch, name="links", daemon=True)

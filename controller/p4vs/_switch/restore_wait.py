@@ -24,7 +24,7 @@ class RestoreWait:
     def tend(self, now: float, finish: Callable[[], None]) -> None:
         if self._agent.changes != self._changes:
             self._changes, self._end = self._agent.changes, now + QUIET_SECONDS
-        elif any(session.is_controller for session in self._agent.sessions):
+        elif any(session.is_controller for session in self._agent.all_sessions()):
             self._end = min(self._end, now + FIRST_RULE_SECONDS)
         if self._ends_by_itself and now >= min(self._end, self._latest_end):
             finish()

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,6 @@ from p4vs._ipfix.exporter import Exporter
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.service import OpenFlowOptions, Service
 from p4vs._openflow.switch import Switch, Work
-from p4vs._p4runtime.runtime_statistics import PortStatistics
 from p4vs._switch.controller import Controller
 from p4vs._switch.fences import Fences
 from p4vs._switch.links import watching_links
@@ -26,7 +25,7 @@ from p4vs._translation.samples import SamplePoint
 class Serving:
     def __init__(self, controller: Controller, devices: Mapping[int, str], options: OpenFlowOptions) -> None:
         self._controller, self._cache = controller, controller.cache
-        self._fences, self._ports = Fences(controller), PortView(controller, devices)
+        self._fences, self.ports = Fences(controller), PortView(controller, devices)
         controller.inbox.serve_ports_in_turn(controller.messages.schema.packet_header("packet_in").member("in_port"))
         self._cache.repairs.drain = self._fences.drain
         self._cache.set_clock(time.monotonic())
@@ -34,20 +33,23 @@ class Serving:
         self._exporter = Exporter(self._cache.settings.collectors)
         rest = options.datapath_id, options.packet_in_limit, self._statistics
         self.agent = Agent(
-            Switch(self._cache, self._ports, controller.connections, time.monotonic, self._barrier, *rest)
+            Switch(self._cache, self.ports, controller.connections, time.monotonic, self._barrier, *rest)
         )
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.service = Service(self.agent, options, self._bell)
+        self.on_links: Callable[[], None] = lambda: None
         self._follow_links()
 
     @contextmanager
-    def opened(self, control_socket: Path | None, more_commands: Commands) -> Iterator[None]:
+    def opened(
+        self, control_socket: Path | None, more_commands: Commands, second_socket: Path | None = None
+    ) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(self._exporter)
-            stack.enter_context(watching_links(self._controller, self._note_link))
-            if control_socket:
+            stack.enter_context(watching_links(self._controller, self._follow_links))
+            for path in filter(None, (control_socket, second_socket)):
                 commands = all_commands(self.agent.switch, self._controller.inbox.put)
-                stack.enter_context(serving_commands(control_socket, {**commands, **more_commands}))
+                stack.enter_context(serving_commands(path, {**commands, **more_commands}))
             stack.enter_context(self.service)
             yield
 
@@ -86,10 +88,8 @@ class Serving:
     def _statistics(self) -> dict[str, object]:
         return self._controller.statistics(self.agent.drops) | {"ipfix": dict(self._exporter.counts)}
 
-    def _note_link(self, port: PortStatistics) -> None:
-        self._ports.note(port)
-        self._follow_links()
-
     def _follow_links(self) -> None:
-        self.agent.configure(replace(self._cache.translator.settings, links_down=self._ports.links_down()))
+        self.ports.refresh()
+        self.agent.configure(replace(self._cache.translator.settings, links_down=self.ports.links_down()))
         self.agent.tell_ports()
+        self.on_links()

@@ -11,6 +11,7 @@ from p4vs._learning.life import Life
 from p4vs._rules.actions import Action
 from p4vs._rules.groups import Group
 from p4vs._rules.meters import Meter
+from p4vs._rules.ports import Port
 from p4vs._rules.rule import Rule
 from p4vs._rules.tunnel_options import TunnelOption
 from p4vs._translation.bridge import Bridge
@@ -29,7 +30,7 @@ class Edit:
 
     def __init__(self, bridge: Bridge, now: float) -> None:
         self.bridge, self.now = bridge, now
-        self.changes_meters = self.changes_options = False
+        self.changes_meters = self.changes_options = self.changes_ports = False
         self._memory, self._settings = bridge.memory, bridge.settings
         self._change = Change()
         self._replaced: list[tuple[MutableMapping[int, Any], int, object]] = []
@@ -96,6 +97,15 @@ class Edit:
         for port in before.links_down ^ settings.links_down:
             self._change.subjects.add(lessons.link(port))
         self._change.everything |= replace(before, links_down=settings.links_down) != settings
+
+    def set_ports(self, ports: dict[int, Port]) -> None:
+        """This is not undone. A port that goes, or whose number goes to another, loses its settings."""
+        before, settings = self.bridge.ports, self.bridge.settings
+        self.forget_addresses(number for number, port in before.items() if ports.get(number) != port)
+        kept = {number for number, port in before.items() if number in ports and ports[number].name == port.name}
+        self.bridge.set_ports(ports)
+        self.bridge.configure(replace(settings, ports={n: each for n, each in settings.ports.items() if n in kept}))
+        self._change.everything = self.changes_ports = True
 
     def forget_addresses(self, ports: Iterable[int]) -> None:
         """This is not undone."""

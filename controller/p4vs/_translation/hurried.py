@@ -3,7 +3,7 @@
 from functools import partial
 
 from p4vs._flow.slots import FRAG_ANY
-from p4vs._translation.stretches import Lookup, Stretch, Stretches
+from p4vs._translation.stretches import Lookup, Stretch
 from p4vs._translation.traversal import MAX_DEPTH, MAX_RESUBMITS, Step, Traversal
 
 _FAR_FROM_THE_LIMIT = MAX_RESUBMITS - 256  # a stretch visits no table twice
@@ -11,14 +11,13 @@ _new_step = partial(tuple.__new__, Step)  # three times as fast as the construct
 
 
 class HurriedTraversal(Traversal):
-    stretches: Stretches
     recalls = True
 
     def enter(self, table: int, depth: int, in_port: int | None = None, exchange: int = 0) -> None:
         may_hurry = 0 < len(self.steps) < _FAR_FROM_THE_LIMIT and depth < MAX_DEPTH and self.rests_on_type
         if may_hurry and not (in_port is not None or exchange or self.needs_parsing or self.flow & FRAG_ANY):
             unknown = self.unread & self.own | self.undecided() if self.derived else self.unread & self.own
-            stretch = self.stretches.find(table, self.flow, unknown)
+            stretch = self.bridge.stretches.find(table, self.flow, unknown)
             if stretch and stretch.actions <= self.actions_left:
                 self._take(stretch, depth)
                 return

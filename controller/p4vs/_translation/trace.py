@@ -14,7 +14,7 @@ from p4vs._rules.actions import Action
 from p4vs._rules.printing import format_rule
 from p4vs._rules.rule import Rule
 from p4vs._translation.handlers import HANDLERS, run
-from p4vs._translation.handlers.markers import Marker
+from p4vs._translation.markers import Marker
 from p4vs._translation.masks import with_prerequisites
 from p4vs._translation.original_direction import exchanged
 from p4vs._translation.passes import MAX_PASSES, MAX_PASSES_IN_ALL, Pass, next_passes
@@ -114,7 +114,7 @@ def trace_pass(translator: Translator, flow: int) -> TracedPass:
     state = _NarratedTraversal(translator, flow)
     run(state, frozen, dict.fromkeys(HANDLERS, lambda _, action: state.narrate(action)))
     translation = conclude(state)
-    shown = ~s.bits_of("actset_output", "ct_cleared", "pkt_len") & ~s.INNER_VLAN_BITS
+    shown = ~s.bits_of("actset_output", "ct_cleared", "pkt_len", "bridge") & ~s.INNER_VLAN_BITS
     final_flow = state.flow & shown if (state.flow ^ state.first_flow) & shown else None
     return TracedPass(flow, tuple(state.events), final_flow, translation, state.reasons_for(translation.mask))
 

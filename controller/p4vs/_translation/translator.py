@@ -21,7 +21,6 @@ from p4vs._translation.handlers import run
 from p4vs._translation.hurried import HurriedTraversal
 from p4vs._translation.masks import with_prerequisites
 from p4vs._translation.replicas import Replica
-from p4vs._translation.stretches import Stretches
 from p4vs._translation.traversal import Step, Traversal
 
 __all__ = ["Step", "Translation", "Translator", "conclude"]
@@ -48,14 +47,12 @@ class Translation(NamedTuple):
 class Translator(Bridge):
     def __init__(self, pipeline: Pipeline, refinements: Refinements = _ALL_REFINEMENTS) -> None:
         super().__init__(pipeline, refinements)
-        self._stretches = Stretches(self.memory.tables)
 
     def translate(self, flow: int) -> Translation:
         frozen = None
         if flow & _RECIRC_ID.mask and (frozen := self.frozen_state(flow)) is None:
             return Translation(0, (), (), UNKNOWN_ID, drop=Dropped(Why.STALE_PASS))
         state = HurriedTraversal(self, flow, frozen)
-        state.stretches = self._stretches
         run(state, frozen)
         return conclude(state)
 

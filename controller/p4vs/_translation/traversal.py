@@ -1,6 +1,6 @@
 """One packet on its way through the tables: what is left to run, what it was sent to, and what that rests on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from p4vs._translation.bridge import Bridge
 from p4vs._translation.copies import Copies
 from p4vs._translation.drops import Why
 from p4vs._translation.frozen import Frozen
+from p4vs._translation.markers import SendByWiring
 from p4vs._translation.original_direction import exchanged
 from p4vs._translation.packet import Packet, Snapshot
 from p4vs._translation.replicas import NO_REWRITE, Encapsulate, End, Police, Punt, Replica, Track, Truncate
@@ -67,12 +68,15 @@ def _own_metadata(bridge: Bridge, flow: int) -> int:
 
 
 class Traversal(Packet):
+    handlers: Mapping[type[Action], Callable[..., bool | None]]
     witness: Witness | None = None
     recalls = False  # whether lookups after the first may be answered from memory
     skipped: tuple[Why, Rule | None] | None = None  # the last thing that kept the packet from going on
 
-    def __init__(self, bridge: Bridge, flow: int, frozen: Frozen | None = None) -> None:
-        self.bridge, self.arrived = bridge, flow
+    def __init__(self, fabric: Bridge, flow: int, frozen: Frozen | None = None) -> None:
+        self.fabric, self.arrived = fabric, flow
+        bridge, flow = fabric.localized(flow, frozen) if fabric.is_fabric else (fabric, flow)
+        self.bridge = bridge
         self.frames: list[Frame] = []  # ours and not Python's, since resubmits can nest thousands deep
         self.scopes: list[Scope] = []
         self.stack: Stack = []
@@ -86,11 +90,13 @@ class Traversal(Packet):
         self.error: str | None = None
         if frozen is None:
             super().__init__(flow, bridge.pipeline.vlan_limit, _own_metadata(bridge, flow))
+            if bridge is not fabric:
+                self.own &= ~_IN_PORT  # the packet has the port's label
         else:
             super().__init__(flow & (_HEADERS | frozen.own) | frozen.constants, bridge.pipeline.vlan_limit, frozen.own)
             self.own &= frozen.own | _HEADERS
             self.stack, self.action_set = [(*each, ()) for each in frozen.stack], frozen.action_set
-            if tunnel := bridge.tunnels.get(s.IN_PORT.get(flow)):
+            if tunnel := fabric.tunnels.get(s.IN_PORT.get(flow)):
                 tunnel.pin(self._read_as_arrived)
         if not bridge.refinements.megaflows:
             self.unread &= ~_HEADERS
@@ -112,8 +118,13 @@ class Traversal(Packet):
         return self.bridge.is_live(port)
 
     def teach(self, lesson: Lesson) -> None:
-        self.lessons[lesson.subject] = lesson
+        number = self.bridge.number
+        self.lessons[self.in_bridge(lesson.subject)] = lesson._replace(bridge=number) if number else lesson
         self.subjects.append(lesson.subject)
+
+    def in_bridge(self, subject: Subject) -> Subject:
+        """Told apart from those of other bridges. Dependencies need not be, since one too many does no harm."""
+        return (self.bridge.number, *subject) if self.bridge.number else subject
 
     def run_next(self, actions: Iterable[Action], deeper: int = 0) -> None:
         _, table, rule, depth = self.frames[-1]
@@ -140,7 +151,8 @@ class Traversal(Packet):
         self.frames.clear()
 
     def fail(self, error: str) -> None:
-        self.error, self.skipped = error, (Why.TRANSLATION_LIMIT, self.frames[-1][2] if self.frames else None)
+        if not self.error:
+            self.error, self.skipped = error, (Why.TRANSLATION_LIMIT, self.frames[-1][2] if self.frames else None)
         self.scopes.clear()
         self.frames.clear()
 
@@ -206,7 +218,7 @@ class Traversal(Packet):
     def send(self, number: int, end: Truncate | None = None) -> None:
         if plain := self.bridge.plain.get(number):
             rewrite = self.rewrite()
-            self.level.replicas.append(plain if rewrite is NO_REWRITE and not end else Replica(number, rewrite, end))
+            self.level.replicas.append(plain if rewrite is NO_REWRITE and not end else Replica(plain[0], rewrite, end))
             return
         port, source = self.bridge.ports.get(number), self.bridge.ports.get(s.IN_PORT.get(self.flow))
         if port is None:
@@ -216,13 +228,15 @@ class Traversal(Packet):
         elif port.protected and source and source.protected:
             both = f"ports {format_port(source.number)} and {format_port(number)}"
             self.skip(Why.PROTECTED_PORTS, f"{both} are both protected; skipping it")
+        elif port.is_wired:
+            self.handlers[SendByWiring](self, SendByWiring(number, end))
         elif number not in self.bridge.tunnels:
-            self.emit(number, end)
+            self.emit(port.label or number, end)
         elif isinstance(tunnel := self.bridge.tunnels[number].send(self.read, self.arrived), str):
             self.skip(Why.TUNNEL_NO_DESTINATION, tunnel)
         else:
-            self.buckets.append(lessons.sent(number))
-            self.emit(number, Encapsulate(tunnel))
+            self.buckets.append(lessons.sent(port.label or number))
+            self.emit(port.label or number, Encapsulate(tunnel))
 
     def pass_through(self, stage: Track | Police) -> bool:
         """What is sent from here on has been through the stage. False if translation had to give up."""
@@ -248,6 +262,6 @@ class Traversal(Packet):
                 self.pin_sources(copies)
             stack = tuple((value, in_use) for value, in_use, _ in self.stack)
             state = Frozen(table, actions, constants, own, stack, self.action_set, punt)
-        recirc_id = self.bridge.recirculation.id_of(state)
+        recirc_id = self.fabric.recirculation.id_of(state)
         self.subjects.append(lessons.recirculation(recirc_id))
         return recirc_id

@@ -59,26 +59,36 @@ def _vxlan_slots(header: OuterHeader, gbp: bool) -> int | None:
 
 
 class Receiver:
-    def __init__(self, ports: Mapping[int, TunnelPort], tlv_map: TlvMap) -> None:
+    def __init__(
+        self, ports: Mapping[int, TunnelPort], tlv_map: TlvMap, own_maps: Mapping[int, TlvMap] | None = None
+    ) -> None:
         """Raises P4vsError for ports that an underlay cannot serve."""
-        self.ports, self.tlv_map = ports, tlv_map
+        self.ports: dict[int, TunnelPort] = {}
+        self._names: dict[int, str] = {}
+        self.tlv_maps = {number: dict((own_maps or {}).get(number, tlv_map)) for number in ports}
         self._listeners: dict[int, int] = {}  # the first port with each UDP port, which all its others agree with
         self._numbers: dict[tuple[object, ...], int] = {}
         for number, port in ports.items():
-            if port.not_carried:
-                raise P4vsError(f"port {number}: an underlay cannot honour {port.not_carried[0]}; leave that out")
-            first = self._listeners.setdefault(port.udp_port, number)
-            if (ports[first].kind, ports[first].gbp) != (port.kind, port.gbp):
-                raise P4vsError(
-                    f"ports {first} and {number} have different headers on UDP port {port.udp_port}; "
-                    "give one of them another dst_port"
-                )
-            first = self._numbers.setdefault((port.udp_port, port.in_key, port.remote, port.local), number)
-            if first != number:
-                raise P4vsError(
-                    f"ports {first} and {number} would receive the same packets; "
-                    "give one of them another remote_ip, local_ip, key or dst_port"
-                )
+            self.admit(number, port, str(number))
+
+    def admit(self, number: int, port: TunnelPort, name: str) -> None:
+        """If it raises P4vsError, nothing has changed."""
+        if port.not_carried:
+            raise P4vsError(f"port {name}: an underlay cannot honour {port.not_carried[0]}; leave that out")
+        first = self._listeners.get(port.udp_port)
+        if first is not None and (self.ports[first].kind, self.ports[first].gbp) != (port.kind, port.gbp):
+            raise P4vsError(
+                f"ports {self._names[first]} and {name} have different headers on UDP port {port.udp_port}; "
+                "give one of them another dst_port"
+            )
+        first = self._numbers.setdefault((port.udp_port, port.in_key, port.remote, port.local), number)
+        if first != number:
+            raise P4vsError(
+                f"ports {self._names[first]} and {name} would receive the same packets; "
+                "give one of them another remote_ip, local_ip, key or dst_port"
+            )
+        self._listeners.setdefault(port.udp_port, number)
+        self.ports[number], self._names[number] = port, name
 
     def _port_number(self, header: OuterHeader, key: int) -> int | None:
         """A fixed key comes before a fixed remote address, and that before a fixed local one."""
@@ -97,7 +107,7 @@ class Receiver:
             return Arrival(Drop.BAD_HEADER)
         if (number := self._port_number(header, slots.KEY.get(flow))) is None:
             return Arrival(Drop.NO_PORT)
-        options, mask = geneve.unpack(header.options, self.tlv_map)
+        options, mask = geneve.unpack(header.options, self.tlv_maps[number])
         if isinstance(options, Drop):
             return Arrival(options, mask)
         flow |= slots.SOURCE.put(header.remote) | slots.DESTINATION.put(header.local) | put(slots.TOS, header.tos)

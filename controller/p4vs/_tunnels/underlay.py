@@ -41,3 +41,6 @@ class Underlay:
         if best is None or (interface := self.facing(next_hops[best])) is None:
             return None
         return Path(interface.ip, next_hops[best])
+
+
+NO_UNDERLAY = Underlay(bytes(6), ())  # for a switch that may find one later

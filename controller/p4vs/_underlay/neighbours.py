@@ -57,6 +57,18 @@ class Neighbours:
         for address, mac in underlay.fixed_neighbours.items():
             table.set_neighbour(address, mac, is_new=True)
 
+    def move(self, underlay: Underlay) -> None:
+        """For one without fixed neighbours. Those that are still on the link stay."""
+        has_other_mac = underlay.mac != self._underlay.mac
+        self._underlay, self._host = underlay, Host(underlay)
+        for address in [each for each in self._sought if not underlay.facing(each)]:
+            self._give_up(address)
+        for address, learned in list(self._learned.items()):
+            if not underlay.facing(address):
+                self._forget(address)
+            elif has_other_mac:
+                self._table.set_neighbour(address, learned.mac, is_new=False)
+
     def _addressed(self, frame: bytes, mac: bytes) -> bytes:
         return mac + self._underlay.mac + frame[12:]
 

@@ -25,6 +25,10 @@ from p4vs._underlay.tables import Endpoint, UnderlayTables
 PacketOuts = Iterator[p4r.StreamMessageRequest]
 
 
+def _receiver(pipeline: Pipeline) -> Receiver:
+    return Receiver(pipeline.tunnels, pipeline.tlv_map, pipeline.tlv_maps)
+
+
 class UnderlayService(Tunnels):
     def __init__(
         self,
@@ -35,23 +39,30 @@ class UnderlayService(Tunnels):
         leftovers: Leftovers | None = None,
     ) -> None:
         super().__init__()
-        self._underlay, self._messages, self._host = underlay, messages, Host(underlay)
+        self.underlay, self._messages, self._host = underlay, messages, Host(underlay)
         self._tables = UnderlayTables(datapath, messages.schema, underlay.mac, leftovers)
         self._neighbours = Neighbours(underlay, self._tables, self.ledger)
-        self._sources = Sources(self._tables, Receiver(pipeline.tunnels, pipeline.tlv_map))
+        self._sources = Sources(self._tables, _receiver(pipeline))
         self._listen(self._sources.receiver)
 
     def _listen(self, receiver: Receiver) -> None:
         udp_ports = {port.udp_port for port in receiver.ports.values()}
-        ours = [interface.ip for interface in self._underlay.interfaces]
-        endpoints = {Endpoint(self._underlay.mac, address, port) for address in ours for port in udp_ports}
+        ours = [interface.ip for interface in self.underlay.interfaces]
+        endpoints = {Endpoint(self.underlay.mac, address, port) for address in ours for port in udp_ports}
         self._tables.listen(endpoints | {Endpoint(mac, address, 0) for mac, address in self._host.destinations()})
 
     def change_rules(self, pipeline: Pipeline) -> None:
-        new, old = Receiver(pipeline.tunnels, pipeline.tlv_map), self._sources.receiver
-        if (new.ports, new.tlv_map) != (old.ports, old.tlv_map):
+        new, old = _receiver(pipeline), self._sources.receiver
+        if (new.ports, new.tlv_maps) != (old.ports, old.tlv_maps):
             self._listen(new)
-            self._sources.start_afresh(new)
+            self._sources.change_receiver(new, self.underlay.owns)
+
+    def move(self, underlay: Underlay) -> None:
+        """To other addresses or routes. The caller must then revalidate every megaflow."""
+        self.underlay, self._host, self._tables.mac = underlay, Host(underlay), underlay.mac
+        self._neighbours.move(underlay)
+        self._listen(self._sources.receiver)
+        self._sources.change_receiver(self._sources.receiver, underlay.owns)
 
     def adopt(self, now: float) -> None:
         self.recall(self._tables.leftover_neighbours(), now)
@@ -68,7 +79,7 @@ class UnderlayService(Tunnels):
         receiver = self._sources.receiver
         if port not in receiver.ports:  # the rules changed while the packet was in a stage
             return Drop.NO_PORT
-        return encapsulation(receiver.ports[port], tunnel, receiver.tlv_map, self._underlay)
+        return encapsulation(receiver.ports[port], tunnel, receiver.tlv_maps[port], self.underlay)
 
     def arrival(self, source: int) -> int | None:
         return self._sources.flows.get(source)
@@ -88,13 +99,13 @@ class UnderlayService(Tunnels):
         yield from self.tend(now)
         datagram, port = frames.read_datagram(upcall.frame), upcall.datapath_port
         if upcall.reason == Reason.NO_NEIGHBOUR:
-            if datagram and (path := self._underlay.path_to(datagram.destination)):
+            if datagram and (path := self.underlay.path_to(datagram.destination)):
                 yield from self._sending(self._neighbours.send(upcall.frame, path.next_hop, now, port))
             else:
                 self.ledger.drop(port, Drop.NO_ROUTE)
         elif datagram and (found := frames.read_tunnel(datagram)):
             header, inner = found
-            source = self._sources.learn(header) if self._underlay.owns(header.local) else Drop.NO_PORT
+            source = self._sources.learn(header) if self.underlay.owns(header.local) else Drop.NO_PORT
             if not isinstance(source, Drop):
                 yield from self._sending(self._neighbours.learn(Claim(header.remote, upcall.frame[6:12], True), now))
                 arrived = upcall._replace(frame=inner, context=changed_context(b"", tunnel_source=source))

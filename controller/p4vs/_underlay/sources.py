@@ -4,10 +4,11 @@ An id is not used again until four billion others have been, so a megaflow whose
 """
 
 from collections import Counter, OrderedDict
+from collections.abc import Callable
 
 from p4vs._flow.slots import TUNNEL_SOURCE
 from p4vs._tunnels.arrivals import OuterHeader, Receiver
-from p4vs._tunnels.slots import put
+from p4vs._tunnels.slots import Address, put
 from p4vs._tunnels.wire import Drop
 from p4vs._underlay.tables import SourceMatch, UnderlayTables
 
@@ -45,14 +46,18 @@ class Sources:
             self._tables.add_source(match, known[match])
         return known[match]
 
+    def _flow_of_all(self, match: SourceMatch) -> int | None:
+        """None if its packets are refused, or told apart."""
+        flow, mask = self.receiver.receive(match.header)
+        reads_more = any(needed & ~known for needed, known in zip(mask, match.options_mask, strict=False))
+        return None if isinstance(flow, Drop) or reads_more else flow
+
     def adopt(self) -> None:
         """Keeps each source of an earlier controller's, with its id, if all its packets still arrive alike."""
         wrong = []
         for match, source, entity in sorted(self._tables.leftover_sources(), key=lambda each: each[1]):
             self._last_id = max(self._last_id, source)
-            flow, mask = self.receiver.receive(match.header)
-            reads_more = any(needed & ~known for needed, known in zip(mask, match.options_mask, strict=False))
-            if not source or source in self.flows or isinstance(flow, Drop) or reads_more:
+            if not source or source in self.flows or (flow := self._flow_of_all(match)) is None:
                 wrong.append(entity)
             else:
                 self._named[match], self.flows[source] = source, flow | put(TUNNEL_SOURCE, source)
@@ -70,8 +75,17 @@ class Sources:
         if isinstance(verdict, int):
             del self.flows[verdict]
 
-    def start_afresh(self, receiver: Receiver) -> None:
-        self._tables.delete_sources([*self._named, *self._refused])
-        self.receiver = receiver
-        for each in (self.flows, self._named, self._refused, self._masks):
-            each.clear()
+    def change_receiver(self, receiver: Receiver, is_ours: Callable[[Address], bool]) -> None:
+        """Keeps the sources whose packets still arrive alike, so that one tunnel's coming disturbs no other."""
+        self.receiver, going = receiver, list(self._refused)
+        for match, source in self._named.items():
+            assert isinstance(source, int)
+            flow = self._flow_of_all(match) if is_ours(match.header.local) else None
+            if flow is None or flow | put(TUNNEL_SOURCE, source) != self.flows[source]:
+                going.append(match)
+                del self.flows[source]
+        self._tables.delete_sources(going)
+        self._masks -= Counter(match.options_mask for match in going)
+        self._refused.clear()
+        for match in going:
+            self._named.pop(match, None)

@@ -62,7 +62,7 @@ def _source_match(row: Row) -> SourceMatch:
 
 class UnderlayTables:
     def __init__(self, datapath: Datapath, schema: Schema, mac: bytes, leftovers: Leftovers | None = None) -> None:
-        self._datapath, self._schema, self._mac = datapath, schema, mac
+        self._datapath, self._schema, self.mac = datapath, schema, mac
         self._endpoints, self._neighbours = schema.table("underlay_endpoint"), schema.table("neighbour")
         self._sources = schema.table("tunnel_source")
         self._listened_to: set[Endpoint] = set()
@@ -107,7 +107,7 @@ class UnderlayTables:
 
     def set_neighbour(self, address: Address, mac: bytes, is_new: bool) -> None:
         entity = self._neighbours.exact_entry(address=wide(address))
-        macs = {"src": int.from_bytes(self._mac), "dst": int.from_bytes(mac)}
+        macs = {"src": int.from_bytes(self.mac), "dst": int.from_bytes(mac)}
         self._schema.action("set_macs").call(entity.table_entry, macs)
         leftover = self._leftover_neighbours.pop(address, None)
         if not (leftover and leftover.arguments == macs):

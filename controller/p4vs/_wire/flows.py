@@ -28,7 +28,7 @@ from p4vs._wire.versions import NICIRA, V10, V13, V14, V15
 
 COMMANDS = ("add", "modify", "modify_strict", "delete", "delete_strict")
 FLAGS = ("send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts")
-REMOVAL_REASONS = ("idle_timeout", "hard_timeout", "delete", "group_delete", "meter_delete")
+REMOVAL_REASONS = ("idle_timeout", "hard_timeout", "delete", "group_delete", "meter_delete", "eviction")
 _HIGHEST_PRIORITY, _LONGEST_AGE = 0xFFFF, 0xFFFE
 _STATISTIC_CLASS = 0x8002
 _DURATION, _IDLE_TIME, _FLOW_COUNT, _PACKET_COUNT, _BYTE_COUNT = 0, 1, 3, 4, 5

@@ -1,7 +1,7 @@
 """Which message some bytes are, and the headers of those that we send."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from p4vs._wire.cursor import Cursor
@@ -158,11 +158,12 @@ def error_reply(raw: bytes, error: Error, version: int) -> bytes:
     return framed(version, ERROR, HEADER.unpack_from(raw)[3], error.encoded(version) + raw[:_QUOTED_BYTES])
 
 
-def hello() -> bytes:
-    return framed(V15, HELLO, 0, struct.pack("!HHI", _VERSION_BITMAP, 8, sum(1 << version for version in VERSIONS)))
+def hello(versions: Sequence[int] = VERSIONS) -> bytes:
+    bitmap = sum(1 << version for version in versions)
+    return framed(max(versions, default=V15), HELLO, 0, struct.pack("!HHI", _VERSION_BITMAP, 8, bitmap))
 
 
-def agreed_version(greeting: bytes) -> int | None:
+def agreed_version(greeting: bytes, versions: Sequence[int] = VERSIONS) -> int | None:
     highest, number, _, _ = HEADER.unpack_from(greeting)
     offered, at = (2 << highest) - 1, HEADER.size
     while at + 8 <= len(greeting):
@@ -170,7 +171,7 @@ def agreed_version(greeting: bytes) -> int | None:
         if element == _VERSION_BITMAP:
             offered = bitmap
         at += max(length + -length % 8, 8)
-    return max((version for version in VERSIONS if offered >> version & 1 and number == HELLO), default=None)
+    return max((version for version in versions if offered >> version & 1 and number == HELLO), default=None)
 
 
 def refusal_of_hello(greeting: bytes) -> bytes:

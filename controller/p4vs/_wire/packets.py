@@ -25,7 +25,8 @@ _WHOLE_ACTIONS = 0x80FF  # ours: the actions before it again, as OpenFlow 1.5's 
 _LOST_IN_A_LIST = (a.ClearActions, a.WriteActions, a.Meter, a.PushVlan)
 _BRIDGE_ID = b"p4vs".ljust(16, b"\0")
 _SHORTEST_FRAME, _LONGEST_VALUE = 14, 128
-_NOT_METADATA = s.PACKET_BITS & ~s.IN_PORT.mask | s.bits_of("actset_output", "conj_id", "packet_type", "skb_priority")
+_NOT_METADATA = s.PACKET_BITS & ~s.IN_PORT.mask
+_NOT_METADATA |= s.bits_of("actset_output", "conj_id", "packet_type", "skb_priority", "bridge")
 _METADATA_FIELDS = [
     field
     for field in FIELDS

@@ -22,6 +22,7 @@ class PortState(NamedTuple):
     mac: int
     config: int
     link_up: bool
+    is_live: bool = True  # as far as the link's protocols know
 
 
 class PortCounts(NamedTuple):
@@ -47,7 +48,9 @@ def port_description(port: PortState, version: int) -> bytes:
     is_up = port.link_up and not port.config & _ADMINISTRATIVELY_DOWN
     if version == V10:
         return struct.pack("!H6s16sII16x", port.number, mac, name, port.config, 0 if is_up else _LINK_DOWN)
-    common = struct.pack("!6s2x16sII", mac, name, port.config & ~_ONLY_IN_V10, _LIVE if is_up else _LINK_DOWN)
+    common = struct.pack(
+        "!6s2x16sII", mac, name, port.config & ~_ONLY_IN_V10, _LIVE * port.is_live if is_up else _LINK_DOWN
+    )
     if version == V13:
         return struct.pack("!I4x32s24x", widen(port.number), common)
     return struct.pack("!IH2x32s", widen(port.number), 72, common) + as_property(_ETHERNET, bytes(28))
@@ -64,6 +67,14 @@ def port_statistics(number: int, counts: PortCounts, age: float, version: int) -
     if version == V13:
         return struct.pack("!I4x8Q32sII", widen(number), *counts, unknown, *duration(age))
     return with_length("!2xIII8Q", (widen(number), *duration(age), *counts), as_property(_ETHERNET, bytes(4) + unknown))
+
+
+def queue_statistics(number: int, queue: int, counts: PortCounts, age: float, version: int) -> bytes:
+    common = struct.pack("!I3Q", queue, counts.tx_bytes, counts.tx_packets, counts.tx_dropped)
+    if version == V10:
+        return struct.pack("!H2x", number) + common
+    entry = struct.pack("!I28sII", widen(number), common, *duration(age))
+    return entry if version == V13 else with_length("!6x40s", (entry,), b"")
 
 
 def read_port(request: Request, size: int, error: Error = Error.BAD_PORT) -> tuple[int, bytes]:

@@ -51,7 +51,7 @@ def _features(agent: Agent, session: Session, request: Request) -> bytes:
 
 @answers("get_config")
 def _get_config(agent: Agent, session: Session, request: Request) -> bytes:
-    flags = _FRAGMENTS.index(agent.switch.cache.translator.settings.fragments)
+    flags = _FRAGMENTS.index(agent.switch.bridge.settings.fragments)
     flags |= _SEND_SPENT_TTL * (session.version == V10 and bool(session.masks["packet_in"][0] & _SPENT_TTL))
     return reply(request, struct.pack("!HH", flags, session.miss_length))
 
@@ -63,7 +63,7 @@ def _set_config(agent: Agent, session: Session, request: Request) -> None:
     if not fragments or flags & ~(_FRAGMENT_BITS | _SEND_SPENT_TTL):
         raise RefusedError(Error.BAD_CONFIG_FLAGS)
     if session.role != "secondary":
-        settings = replace(agent.switch.cache.translator.settings, fragments=fragments)
+        settings = replace(agent.switch.bridge.settings, fragments=fragments)
         agent.commit(session, [(request, lambda transaction: transaction.configure(settings))])
     if session.version == V10 or flags & _SEND_SPENT_TTL:
         primary, secondary = session.masks["packet_in"]

@@ -106,7 +106,7 @@ def _group_mod(agent: Agent, session: Session, request: Request) -> Step:
 
 
 def _asked_for(agent: Agent, request: Request) -> list[Group]:
-    wanted, groups = wire.read_group_id(request), agent.switch.cache.translator.pipeline.groups
+    wanted, groups = wire.read_group_id(request), agent.switch.bridge.pipeline.groups
     return [group for group_id, group in sorted(groups.items()) if wanted in (group_id, wire.ALL_GROUPS)]
 
 
@@ -119,7 +119,7 @@ def _describe(agent: Agent, session: Session, request: Request) -> Work:
 def _statistics(agent: Agent, session: Session, request: Request) -> Work:
     groups = _asked_for(agent, request)
     yield from agent.switch.counted()
-    memory = agent.switch.cache.translator.memory
+    memory = agent.switch.bridge.memory
     users = Counter(each for each, _ in references(memory))
 
     def entry(group: Group) -> bytes:

@@ -29,7 +29,7 @@ def _apply(agent: Agent, request: Request, command: str, meter: Meter, transacti
     else:
         exists, limits = meter.meter_id in meters, agent.switch.cache.meters
         require(exists == (command == "modify"), Error.METER_EXISTS if exists else Error.UNKNOWN_METER)
-        require(exists or len(meters) < limits.most_meters, Error.OUT_OF_METERS)
+        require(exists or len(meters) + transaction.bridge.meters_elsewhere() < limits.most_meters, Error.OUT_OF_METERS)
         require(len(meter.bands) <= limits.most_bands, Error.OUT_OF_BANDS)
     for meter_id in chosen:
         transaction.set_meter(meter_id, None if command == "delete" else meter)
@@ -45,7 +45,7 @@ def _meter_mod(agent: Agent, session: Session, request: Request) -> Step:
 
 
 def _asked_for(agent: Agent, request: Request) -> list[Meter]:
-    (wanted,), meters = request.cursor().read_all("!I4x"), agent.switch.cache.translator.pipeline.meters
+    (wanted,), meters = request.cursor().read_all("!I4x"), agent.switch.bridge.pipeline.meters
     require(wanted == ALL_32 or wanted in meters, Error.UNKNOWN_METER)
     return [meter for meter_id, meter in sorted(meters.items()) if wanted in (meter_id, ALL_32)]
 
@@ -57,8 +57,9 @@ def _describe(agent: Agent, session: Session, request: Request) -> Work:
 
 @answers("meter_statistics")
 def _statistics(agent: Agent, session: Session, request: Request) -> Work:
-    cache, ids = agent.switch.cache, [meter.meter_id for meter in _asked_for(agent, request)]
-    users, counts = Counter(each for each, _ in references(cache.translator.memory)), cache.meters.counts()
+    bridge, ids = agent.switch.bridge, [meter.meter_id for meter in _asked_for(agent, request)]
+    users, by_key = Counter(each for each, _ in references(bridge.memory)), agent.switch.cache.meters.counts()
+    counts = {each: by_key[bridge.meter_key(each)] for each in ids}
     entries = (
         wire.meter_statistics(each, users[a.Meter(each)], counts[each], agent.age(lessons.meter(each))) for each in ids
     )

@@ -20,7 +20,7 @@ KINDS = ("packet_out", "resume")
 @changes(*KINDS)
 def _send(agent: Agent, session: Session, request: Request) -> Step:
     packet = read_resume(request) if request.kind == "resume" else read_packet_out(request)
-    frozen, flow = frozen_of(packet), extract(packet.frame, 0)
+    frozen, flow = frozen_of(packet, agent.switch.bridge.in_flow), extract(packet.frame, 0)
     needs = NOTHING  # a paused packet goes on as far as it can, whatever has been deleted since
     if request.kind == "packet_out":
         needs = checked(frozen.actions, 0, promise_of(flow | packet.metadata, -1), request.version != V10)

@@ -28,7 +28,7 @@ def _flows(agent: Agent, session: Session, request: Request) -> Work:
     selection = flows.read_selection(request)
     require(selection.table <= LAST_TABLE or selection.table == ALL_TABLES, Error.BAD_TABLE)
     yield from agent.switch.counted()
-    memory, now = agent.switch.cache.translator.memory, agent.switch.clock()
+    memory, now = agent.switch.bridge.memory, agent.switch.clock()
     lives = {rule: memory.lives[rule] for rule in selected(memory, selection)}
     if request.kind == "aggregate":
         sums = sum(life.packets for life in lives.values()), sum(life.bytes for life in lives.values())
@@ -40,7 +40,7 @@ def _flows(agent: Agent, session: Session, request: Request) -> Work:
 @answers("monitor")
 def _monitor(agent: Agent, session: Session, request: Request) -> Work:
     yield from agent.switch.settled()  # so that no change is both in the reply and told after it
-    yield from session.monitors.set_up(request, agent.switch.cache.translator.memory)
+    yield from session.monitors.set_up(request, agent.switch.bridge.memory)
 
 
 @answers("cancel_monitor")
@@ -58,8 +58,8 @@ def _ports(agent: Agent, session: Session, request: Request) -> Work:
 @answers("port_statistics")
 def _port_statistics(agent: Agent, session: Session, request: Request) -> Work:
     wanted, _ = ports.read_port(request, 8)
-    tunnels = agent.switch.cache.translator.tunnels
-    if wanted in tunnels or (tunnels and wanted == port_numbers.NONE):  # their packets are counted by megaflow
+    virtual = {number for number, port in agent.switch.bridge.ports.items() if port.tunnel or port.peer is not None}
+    if wanted in virtual or (virtual and wanted == port_numbers.NONE):  # their packets are counted by megaflow
         yield from agent.switch.counted()
     counts, age = agent.switch.ports.counts(), agent.switch.clock() - agent.started
     numbers = (number for number in counts if wanted in (number, port_numbers.NONE))
@@ -68,15 +68,20 @@ def _port_statistics(agent: Agent, session: Session, request: Request) -> Work:
 
 @answers("queue_statistics", "queues", "queue_config")
 def _queues(agent: Agent, session: Session, request: Request) -> Work:
-    """No port has a queue that can be named."""
     size = 4 if request.kind == "queue_config" and len(request.body) == 4 else 8
     port, rest = ports.read_port(request, size, Error.BAD_QUEUE_PORT)
     is_any = port in (port_numbers.NONE, port_numbers.ALL)
     require(is_any or port in agent.switch.ports.states(), Error.BAD_QUEUE_PORT)
-    if request.kind == "queue_config":
+    if request.kind == "queue_config":  # as in Open vSwitch, OpenFlow does not describe them
         return iter([reply(request, request.body.ljust(8, b"\0"))])
-    require(int.from_bytes(rest[-4:]) == ALL_32, Error.BAD_QUEUE)
-    return parts(request, ())
+    wanted, age = int.from_bytes(rest[-4:]), agent.switch.clock() - agent.started
+    found = [
+        ports.queue_statistics(number, queue, counts, age, request.version)
+        for (number, queue), counts in agent.switch.ports.queues().items()
+        if (is_any or number == port) and wanted in (queue, ALL_32)
+    ]
+    require(found or wanted == ALL_32, Error.BAD_QUEUE)
+    return parts(request, found if request.kind == "queue_statistics" else ())
 
 
 @answers("ipfix")

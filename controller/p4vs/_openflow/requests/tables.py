@@ -1,6 +1,5 @@
 """Table mods, the map of tunnel options, and flushing connections."""
 
-from collections import Counter
 from functools import partial
 
 from p4vs._openflow.agent import Agent
@@ -23,7 +22,7 @@ _LONGEST_OPTION = 124
 
 @changes("table_mod")
 def _table_mod(agent: Agent, session: Session, request: Request) -> Step:
-    """What it sets is only kept: the tables share one limit, at which a new rule is refused."""
+    """What it sets is only kept: limits and eviction come from OVSDB."""
     table, config = wire.read_table_mod(request)
     require(table in _TABLES or table == ALL_TABLES, Error.BAD_TABLE_TO_MODIFY)
     configs = dict.fromkeys(_TABLES if table == ALL_TABLES else (table,), config)
@@ -32,7 +31,7 @@ def _table_mod(agent: Agent, session: Session, request: Request) -> Step:
 
 @answers("tables")
 def _describe(agent: Agent, session: Session, request: Request) -> Work:
-    free = max(MAX_RULES - len(agent.switch.cache.translator.memory.lives), 0) * 100 // MAX_RULES
+    free = max(MAX_RULES - len(agent.switch.bridge.memory.lives), 0) * 100 // MAX_RULES
     configs = (agent.table_configs.get(number, wire.TableConfig()) for number in _TABLES)
     return parts(request, (wire.table_description(number, config, free) for number, config in enumerate(configs)))
 
@@ -40,12 +39,12 @@ def _describe(agent: Agent, session: Session, request: Request) -> Work:
 @answers("table_statistics")
 def _table_statistics(agent: Agent, session: Session, request: Request) -> Work:
     yield from agent.switch.counted()
-    translator = agent.switch.cache.translator
-    memory, names = translator.memory, translator.pipeline.table_names
-    sizes = Counter(rule.table for rule in memory.lives)
-    counts = ((sizes[n], memory.matches[n] + memory.misses[n], memory.matches[n]) for n in _TABLES)
+    memory, names = agent.switch.bridge.memory, agent.switch.bridge.pipeline.table_names
+    most = {number: limit.most for number, limit in agent.table_limits.items()}
+    counts = ((memory.sizes[n], memory.matches[n] + memory.misses[n], memory.matches[n]) for n in _TABLES)
     entries = (
-        wire.table_statistics(n, names.get(n, ""), MAX_RULES, each, request.version) for n, each in enumerate(counts)
+        wire.table_statistics(n, names.get(n, ""), most.get(n, MAX_RULES), each, request.version)
+        for n, each in enumerate(counts)
     )
     yield from parts(request, entries)
 
@@ -53,13 +52,11 @@ def _table_statistics(agent: Agent, session: Session, request: Request) -> Work:
 @answers("table_features")
 def _table_features(agent: Agent, session: Session, request: Request) -> Work:
     require(not request.body, Error.TABLE_FEATURES_FIXED)
-    names = agent.switch.cache.translator.pipeline.table_names
+    names = agent.switch.bridge.pipeline.table_names
     return parts(request, wire.table_features(names, MAX_RULES, request.version))
 
 
-answers("options")(
-    lambda agent, _, request: reply(request, wire.option_table(agent.switch.cache.translator.pipeline.tlv_map))
-)
+answers("options")(lambda agent, _, request: reply(request, wire.option_table(agent.switch.bridge.pipeline.tlv_map)))
 
 
 def _map_options(command: str, mappings: list[tuple[int, TunnelOption]], transaction: Transaction) -> None:

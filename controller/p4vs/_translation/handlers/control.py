@@ -7,10 +7,10 @@ from p4vs._flow import port_numbers as ports
 from p4vs._flow import slots as s
 from p4vs._rules import actions as a
 from p4vs._translation.handlers.action_sets import in_running_order
-from p4vs._translation.handlers.markers import CLOSE_SCOPE, RUN_ACTION_SET, CloseScope, RunActionSet
 from p4vs._translation.handlers.outputs import handle_miss
 from p4vs._translation.handlers.registry import handles
 from p4vs._translation.levels import labels_of
+from p4vs._translation.markers import CLOSE_SCOPE, RUN_ACTION_SET, CloseScope, RunActionSet
 from p4vs._translation.traversal import Traversal
 
 _ACTSET_OUTPUT, _PKT_LEN, _CT_PROTOCOL = s.SLOTS["actset_output"], s.SLOTS["pkt_len"], s.SLOTS["ct_nw_proto"]

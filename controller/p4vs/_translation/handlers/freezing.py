@@ -6,8 +6,8 @@ from p4vs._flow.port_numbers import NONE
 from p4vs._flow.slots import SLOTS
 from p4vs._rules.actions import Action, DebugRecirc
 from p4vs._rules.rule import Rule
-from p4vs._translation.handlers.markers import Marker, ResumeRule
 from p4vs._translation.handlers.registry import handles
+from p4vs._translation.markers import Marker, ResumeRule
 from p4vs._translation.replicas import NO_REWRITE, Hash, Recirculate, Replica, Through, Track
 from p4vs._translation.traversal import Traversal
 

@@ -11,9 +11,9 @@ from p4vs._translation.drops import Why
 from p4vs._translation.flow_hashes import FLOW_HASHES, hash_fields
 from p4vs._translation.handlers.action_sets import in_running_order
 from p4vs._translation.handlers.freezing import freeze
-from p4vs._translation.handlers.markers import CLOSE_SCOPE, RunBucket
 from p4vs._translation.handlers.registry import handles
 from p4vs._translation.hashes import of_pair
+from p4vs._translation.markers import CLOSE_SCOPE, RunBucket
 from p4vs._translation.replicas import Hash
 from p4vs._translation.traversal import Traversal
 
@@ -108,7 +108,7 @@ def _group(state: Traversal, action: a.Group) -> bool:
     if not buckets:
         state.skip(Why.NO_LIVE_BUCKET, "no bucket is live")
     else:
-        state.buckets.append(lessons.group(group.group_id))
+        state.buckets.append(state.in_bridge(lessons.group(group.group_id)))
     state.run_next(RunBucket(group.group_id, bucket) for bucket in buckets)
     return True
 
@@ -116,7 +116,7 @@ def _group(state: Traversal, action: a.Group) -> bool:
 @handles(RunBucket)
 def _run_bucket(state: Traversal, action: RunBucket) -> bool:
     state.note(f"bucket {action.bucket.bucket_id}")
-    state.buckets.append(lessons.bucket(action.group_id, action.bucket.bucket_id))
+    state.buckets.append(state.in_bridge(lessons.bucket(action.group_id, action.bucket.bucket_id)))
     state.open_scope(is_bucket=True)
     state.run_next((CLOSE_SCOPE,))
     state.run_next(in_running_order(action.bucket.actions), deeper=1)

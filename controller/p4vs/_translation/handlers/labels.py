@@ -6,10 +6,10 @@ from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
 from p4vs._rules import actions as a
 from p4vs._translation.handlers.freezing import freeze
-from p4vs._translation.handlers.markers import Marker
 from p4vs._translation.handlers.outputs import report_spent_ttl
 from p4vs._translation.handlers.registry import handles
 from p4vs._translation.levels import labels_of
+from p4vs._translation.markers import Marker
 from p4vs._translation.traversal import Traversal
 
 _TTL, _DSCP = s.SLOTS["nw_ttl"], f.FIELDS_BY_NAME["ip_dscp"]

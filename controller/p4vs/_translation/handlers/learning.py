@@ -59,7 +59,8 @@ def _has_room(state: Traversal, rule: Rule, limit: int) -> bool:
     if not limit:
         return True
     state.actions_left -= len(state.lessons)
-    pending = {each.rule.identity: each.rule for each in state.lessons.values() if isinstance(each, LearnedRule)}
+    here = (each for each in state.lessons.values() if each.bridge == state.bridge.number)
+    pending = {each.rule.identity: each.rule for each in here if isinstance(each, LearnedRule)}
     held = pending.get(rule.identity, held)
     if held and (held.actions, held.cookie) == (rule.actions, rule.cookie):
         return True

@@ -106,7 +106,7 @@ def _learned_port(state: Traversal, vlan: int, destination: int) -> int | None:
         return None
     station = lessons.station(vlan, destination)
     state.subjects.append(station)
-    lesson = state.lessons.get(station)
+    lesson = state.lessons.get(state.in_bridge(station))
     return lesson.port if isinstance(lesson, SeenStation) else state.bridge.memory.macs.ports.get(station)
 
 

@@ -16,6 +16,7 @@ from p4vs._translation.replicas import IMPLICIT_MISS, NO_COOKIE, NO_REWRITE, Pol
 from p4vs._translation.samples import SamplePoint
 from p4vs._translation.traversal import Traversal
 
+_QUEUE = s.SLOTS["skb_priority"]
 _BUCKET_FRAMES = 2  # its actions, and the end of its scope
 
 
@@ -73,7 +74,10 @@ def _output_truncated(state: Traversal, action: a.OutputTruncated) -> None:
 
 @handles(a.Enqueue)
 def _enqueue(state: Traversal, action: a.Enqueue) -> None:
+    before = state.flow & _QUEUE.mask
+    state.write(action.queue << _QUEUE.offset, _QUEUE.mask)
     _send_unless_back(state, action.port)
+    state.write(before, _QUEUE.mask)
 
 
 def handle_miss(state: Traversal) -> bool:
@@ -110,7 +114,8 @@ def _controller(state: Traversal, action: a.Controller) -> bool:
     left = tuple(left_to_run(state, ())) if action.pause else ()
     punt = replace(punt, recirc_id=state.frozen_id(None, left, 0, punt))
     if action.meter_id and has_meter(state, action.meter_id):
-        state.emit(ports.NONE, Through(Police(action.meter_id), (Replica(ports.CONTROLLER, NO_REWRITE, punt),)))
+        meter = Police(state.bridge.meter_key(action.meter_id))
+        state.emit(ports.NONE, Through(meter, (Replica(ports.CONTROLLER, NO_REWRITE, punt),)))
     else:
         state.emit(ports.CONTROLLER, punt)
     if action.pause:
@@ -136,10 +141,10 @@ def report_spent_ttl(state: Traversal, controller_ids: Iterable[int]) -> bool:
 
 @handles(a.Sample)
 def _sample(state: Traversal, action: a.Sample) -> None:
-    if action.collector_set_id not in state.bridge.collector_sets:
+    if action.collector_set_id not in state.fabric.collector_sets:
         state.note("there is no collector; skipping this")
         return
     punt = SamplePoint.of_action(action).punt()
-    recirc_id = state.bridge.recirculation.id_of(Frozen(None, (), 0, 0, (), (), punt))  # a record needs no metadata
+    recirc_id = state.fabric.recirculation.id_of(Frozen(None, (), 0, 0, (), (), punt))  # a record needs no metadata
     state.subjects.append(lessons.recirculation(recirc_id))
     state.emit(ports.CONTROLLER, replace(punt, recirc_id=recirc_id))

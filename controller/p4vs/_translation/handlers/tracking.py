@@ -48,4 +48,4 @@ def _ct_clear(state: Traversal, action: a.CtClear) -> None:
 
 @handles(a.Meter)
 def _meter(state: Traversal, action: a.Meter) -> bool:
-    return has_meter(state, action.meter_id) and not state.pass_through(Police(action.meter_id))
+    return has_meter(state, action.meter_id) and not state.pass_through(Police(state.bridge.meter_key(action.meter_id)))

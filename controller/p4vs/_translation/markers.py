@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from p4vs._rules.actions import Action
 from p4vs._rules.groups import Bucket
+from p4vs._translation.replicas import Truncate
 
 
 class Marker(Action):
@@ -32,6 +33,12 @@ class ResumeRule(Marker):
     cookie: int
     file: str = field(compare=False, repr=False)
     line: int = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SendByWiring(Marker):
+    port: int
+    end: Truncate | None
 
 
 RUN_ACTION_SET, CLOSE_SCOPE = RunActionSet(), CloseScope()

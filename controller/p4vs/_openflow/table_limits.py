@@ -1,0 +1,29 @@
+"""A limit on the rules of one table, at which a new rule is refused or takes the place of one that would time out."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from p4vs._learning.life import Life
+from p4vs._learning.tables import Tables
+from p4vs._rules.rule import Rule
+
+
+class TableLimit(NamedTuple):
+    most: int
+    evicts: bool = False
+    group_bits: int = 0  # rules that agree in these form a group, and the largest group gives one up
+
+
+def _expiry(life: Life) -> float:
+    ends = ((life.used, life.idle), (life.modified, life.hard))
+    return min(since + timeout for since, timeout in ends if timeout)
+
+
+def one_to_evict(tables: Tables, table: int, limit: TableLimit) -> Rule | None:
+    """A rule with no timeout is never evicted."""
+    groups: defaultdict[int, list[Rule]] = defaultdict(list)
+    for rule in tables.timed if limit.evicts else ():
+        if rule.table == table:
+            groups[rule.value & limit.group_bits].append(rule)
+    largest = max(groups.values(), key=len, default=[])
+    return min(largest, key=lambda rule: (rule.importance, _expiry(tables.timed[rule])), default=None)
