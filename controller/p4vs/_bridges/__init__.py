@@ -1,0 +1,1 @@
+"""Keeps bridges, ports and controllers as an OVSDB configuration has them."""

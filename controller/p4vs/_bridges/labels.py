@@ -1,0 +1,100 @@
+"""The numbers that ports have in the whole switch. A device's is its number in the P4 program too."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from uuid import UUID
+
+from p4vs._cache.port_map import LAST_PORT, UNDERLAY_PORT
+from p4vs._errors import P4vsError
+from p4vs._flow.port_numbers import UNDERLAY
+from p4vs._switch.controller import Controller
+
+TUNNEL_HOST = LAST_PORT  # the device that is looped to the underlay's
+MOST_DEVICES = TUNNEL_HOST - 1
+MOST_VIRTUAL_PORTS = 30_000
+_FIRST_VIRTUAL = 1000
+_TO_TUNNEL_HOST = f"loop:{TUNNEL_HOST}"
+
+
+class Labels:
+    """A label that one configuration does not ask for stays taken until `release`, when no megaflow names it."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._map = controller, controller.messages.ports
+        self._devices: dict[str, int] = {}
+        self._virtual: dict[UUID, int] = {}
+        self._asked: set[str | UUID] = set()
+        found = {port.label: port for port in controller.runtime_statistics().ports}
+        self._underlay = found.pop(UNDERLAY).device if UNDERLAY in found else None
+        for label, port in found.items():
+            if label == port.number <= TUNNEL_HOST and (label < TUNNEL_HOST or port.device.startswith("loop:")):
+                self._devices[port.device] = label
+            else:
+                self._close(port.number, label)
+        self._map.keep_all_numbers()
+        self._free_devices = deque(each for each in range(1, TUNNEL_HOST) if each not in self._devices.values())
+        self._free_virtual = deque(range(_FIRST_VIRTUAL, _FIRST_VIRTUAL + MOST_VIRTUAL_PORTS))
+
+    def start_over(self) -> None:
+        self._asked = set()
+
+    def loop_the_underlay(self) -> None:
+        if self._underlay is None:
+            self._open(UNDERLAY_PORT, UNDERLAY, _TO_TUNNEL_HOST)
+            self._underlay = _TO_TUNNEL_HOST
+        elif self._underlay != _TO_TUNNEL_HOST:
+            raise P4vsError("the datapath has an underlay port of its own; give its address with --underlay-ip")
+        if (device := f"loop:{UNDERLAY_PORT}") not in self._devices:
+            self._open(TUNNEL_HOST, TUNNEL_HOST, device)
+            self._devices[device] = TUNNEL_HOST
+        self._asked.add(device)
+
+    def keep(self, devices: Iterable[str]) -> None:
+        """Comes before `of_device` for any of them, so that none makes way for another."""
+        self._asked.update(devices)
+
+    def of_device(self, device: str, rivals: Callable[[str], bool] = lambda _: True) -> int:
+        """Opens it if need be. If that fails, the `rivals` among those that are to go may be in its way."""
+        self._asked.add(device)
+        if device not in self._devices:
+            if not self._free_devices:
+                raise P4vsError(f"the switch has {MOST_DEVICES} devices and queues already; remove one")
+            try:
+                self._open(self._free_devices[0], self._free_devices[0], device)
+            except P4vsError:
+                if not self._close_unasked(rivals):
+                    raise
+                self._open(self._free_devices[0], self._free_devices[0], device)
+            self._devices[device] = self._free_devices.popleft()
+        return self._devices[device]
+
+    def of_virtual(self, uuid: UUID) -> int:
+        self._asked.add(uuid)
+        if uuid not in self._virtual:
+            if not self._free_virtual:
+                raise P4vsError(f"the switch has {MOST_VIRTUAL_PORTS} tunnel and patch ports already; remove one")
+            self._virtual[uuid] = self._free_virtual.popleft()
+        return self._virtual[uuid]
+
+    def release(self) -> list[int]:
+        """Returns the labels that are free again."""
+        virtual = [self._virtual.pop(uuid) for uuid in self._virtual.keys() - self._asked]
+        self._free_virtual += virtual
+        return virtual + self._close_unasked(lambda _: True)
+
+    def _close_unasked(self, is_chosen: Callable[[str], bool]) -> list[int]:
+        """The latest first, since a queue comes after its port."""
+        closed = []
+        for device in [each for each in reversed(self._devices) if each not in self._asked and is_chosen(each)]:
+            self._close(self._devices[device], self._devices[device])
+            closed.append(self._devices.pop(device))
+        self._free_devices += (label for label in closed if label != TUNNEL_HOST)
+        return closed
+
+    def _open(self, number: int, label: int, device: str) -> None:
+        self._controller.devices.add(number, label, device)
+        self._map.to_datapath[label] = number
+
+    def _close(self, number: int, label: int) -> None:
+        self._controller.devices.remove(number)
+        self._map.to_datapath.pop(label, None)

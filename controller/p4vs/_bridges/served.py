@@ -1,0 +1,121 @@
+"""One bridge of the live switch: its tables, its OpenFlow side, and what its Bridge row sets."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from p4vs._bridges.controllers import Controllers
+from p4vs._bridges.interfaces import INTERNAL
+from p4vs._bridges.layout import Placed
+from p4vs._bridges.member_ports import MemberPorts, local_mac
+from p4vs._bridges.numbering import Numbering
+from p4vs._bridges.words import Complaints, named
+from p4vs._errors import P4vsError
+from p4vs._flow.field_names import parse_subfield
+from p4vs._flow.port_numbers import NORMAL
+from p4vs._flow.words import quoted
+from p4vs._openflow.agent import Agent
+from p4vs._openflow.table_limits import TableLimit
+from p4vs._ovsdb.rows import BridgeRow, FlowTableRow
+from p4vs._rules.actions import Output
+from p4vs._rules.rule import Rule
+from p4vs._switch.serving import Serving
+from p4vs._tls import Credentials
+from p4vs._translation.editing import Edit
+from p4vs._translation.fabric import Member
+
+_LACKING = {
+    "stp_enable": "spanning tree",
+    "rstp_enable": "rapid spanning tree",
+    "mcast_snooping_enable": "multicast snooping",
+    "netflow": "NetFlow",
+    "sflow": "sFlow",
+    "ipfix": "IPFIX for a whole bridge (use the sample action and --ipfix)",
+}
+
+
+class ServedBridge:
+    def __init__(self, member: Member, row: BridgeRow, serving: Serving, folder: Path) -> None:
+        self.member, self.row, self._serving = member, row, serving
+        self.ports, self.numbering = MemberPorts(member, serving.ports), Numbering(row.name)
+        self.agent = Agent(replace(serving.agent.switch, ports=self.ports, member=member), serving.agent)
+        self._doors = serving.service.add(self.agent)
+        self.controllers = Controllers(self._doors, folder)
+        self.mac = local_mac(row.uuid.bytes)
+        self._regime: str | None = None  # who is in charge of the rules
+
+    def edit(self) -> Edit:
+        return Edit(self.member, self.agent.switch.clock())
+
+    def close(self) -> Edit:
+        self._serving.service.remove(self._doors)
+        del self.agent.family[self.member.number]
+        self._empty(edit := self.edit())
+        edit.set_ports({})
+        return edit
+
+    def _empty(self, edit: Edit) -> None:
+        edit.remove_rules(list(self.member.memory.lives))
+        for group in list(self.member.pipeline.groups):
+            edit.set_group(group, None)
+        for meter in list(self.member.pipeline.meters):
+            edit.set_meter(meter, None)
+
+    def follow_links(self) -> None:
+        self.agent.configure(replace(self.member.settings, links_down=self.ports.links_down()))
+        self.agent.tell_ports()
+
+    def configure(
+        self, row: BridgeRow, placed: Sequence[Placed], credentials: Credentials, complaints: Complaints
+    ) -> bool:
+        """All but its ports. Whether it listens wherever it should."""
+        self.row, subject = row, named("bridge", row.name)
+        for column, feature in _LACKING.items():
+            if getattr(row, column):
+                complaints.lack(subject, feature)
+        self.mac = complaints.mac(subject, "hwaddr", row.other_config.get("hwaddr")) or self._lowest_mac(placed)
+        self.agent.switch = replace(self.agent.switch, datapath_id=self._datapath_id(complaints))
+        self.member.pipeline.table_names = {number: each.name for number, each in row.flow_tables.items() if each.name}
+        limits = ((number, _limit(each, subject, complaints)) for number, each in row.flow_tables.items())
+        self.agent.table_limits = {number: limit for number, limit in limits if limit}
+        listens = self.controllers.configure(row, self.agent.switch.datapath_id, credentials, complaints)
+        self._follow_regime()
+        return listens
+
+    def _lowest_mac(self, placed: Sequence[Placed]) -> bytes:
+        """Of its devices. As in Open vSwitch, a locally administered one does not count."""
+        outputs = {mirror.output_port.uuid for mirror in self.row.mirrors if mirror.output_port}
+        ports = (each.port for each in placed if each.wanted.kind != INTERNAL and each.port_row.uuid not in outputs)
+        macs = [mac for port in ports if not (mac := self.ports.mac_of(port).to_bytes(6))[0] & 3]
+        return min(macs, default=local_mac(self.row.uuid.bytes))
+
+    def _datapath_id(self, complaints: Complaints) -> int:
+        if text := self.row.other_config.get("datapath-id"):
+            if re.fullmatch("[0-9a-fA-F]{16}|0x[0-9a-fA-F]{1,16}", text) and int(text, 16):
+                return int(text, 16)
+            complaints.add(
+                named("bridge", self.row.name), f"datapath-id={quoted(text)} is ignored; write 16 hex digits"
+            )
+        return int.from_bytes(self.mac)
+
+    def _follow_regime(self) -> None:
+        """As in Open vSwitch, the tables are emptied when that changes, and a bridge left to itself is a switch."""
+        regime = "controllers" if self.controllers.has_any else self.row.fail_mode or "standalone"
+        if regime != self._regime:
+            self._regime = regime
+            self._empty(edit := self.edit())
+            if regime == "standalone":
+                edit.add_rule(Rule(0, 0, 0, 0, (Output(NORMAL),)))
+            self.agent.switch.cache.commit(edit)
+
+
+def _limit(row: FlowTableRow, subject: str, complaints: Complaints) -> TableLimit | None:
+    bits = 0
+    for text in row.groups:
+        try:
+            subfield = parse_subfield(text)
+            bits |= subfield.field.place(0, subfield.mask)[1]
+        except P4vsError as error:
+            complaints.add(subject, f"an eviction group is ignored: {error}")
+    return None if row.flow_limit is None else TableLimit(row.flow_limit, row.overflow_policy == "evict", bits)

@@ -1,0 +1,95 @@
+"""The host's own interfaces, addresses and routes, as iproute2 shows and sets them."""
+
+import json
+import socket
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_interface, ip_network
+from typing import Any, NamedTuple
+
+from p4vs._errors import P4vsError
+from p4vs._tunnels.slots import Address
+from p4vs._tunnels.underlay import Interface, Network
+
+_LINKS_ADDRESSES_AND_ROUTES = 0x001 | 0x010 | 0x040 | 0x100 | 0x400  # RTMGRP_*, for both versions of IP
+_EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
+
+
+class Link(NamedTuple):
+    mac: bytes
+    mtu: int
+    is_up: bool
+    addresses: tuple[Interface, ...]
+
+
+class Route(NamedTuple):
+    network: Network
+    link: str
+    gateway: Address | None
+
+
+@dataclass(frozen=True)
+class HostNetwork:
+    links: Mapping[str, Link]
+    routes: tuple[Route, ...]  # of equal ones, the preferred first
+
+    def link_towards(self, address: Address) -> str | None:
+        routes = (each for each in self.routes if address in each.network)
+        best = max(routes, key=lambda each: each.network.prefixlen, default=None)
+        return best.link if best else None
+
+
+def _ip(*words: str) -> str:
+    try:
+        done = subprocess.run(["ip", *words], capture_output=True, text=True, errors="replace", check=False)
+    except FileNotFoundError:
+        raise P4vsError("--ovsdb needs the `ip` command; install iproute2") from None
+    if done.returncode:
+        raise P4vsError(done.stderr.strip().partition("\n")[0])
+    return done.stdout
+
+
+def _link(shown: dict[str, Any]) -> Link:
+    addresses = (ip_interface(f"{each['local']}/{each['prefixlen']}") for each in shown["addr_info"] if "local" in each)
+    mac = bytes.fromhex(shown["address"].replace(":", "")) if shown.get("link_type") == "ether" else bytes(6)
+    usable = tuple(each for each in addresses if not (each.version == 6 and each.is_link_local))
+    return Link(mac, shown["mtu"], "UP" in shown["flags"], usable)
+
+
+def _routes(version: int) -> Iterator[Route]:
+    for shown in sorted(json.loads(_ip("-json", f"-{version}", "route") or "[]"), key=lambda r: r.get("metric", 0)):
+        hop = shown.get("nexthops", [shown])[0]
+        if "dev" in hop and "via" not in hop and shown.get("type", "unicast") == "unicast":
+            network = ip_network(_EVERYWHERE[version] if shown["dst"] == "default" else shown["dst"])
+            yield Route(network, hop["dev"], ip_address(hop["gateway"]) if "gateway" in hop else None)
+
+
+def read_host_network() -> HostNetwork:
+    links = {shown["ifname"]: _link(shown) for shown in json.loads(_ip("-json", "address"), strict=False)}
+    return HostNetwork(links, (*_routes(4), *_routes(6)))
+
+
+def set_link(name: str, setting: str, value: str) -> None:
+    _ip("link", "set", "dev", name, setting, value)
+
+
+class NetworkWatch(socket.socket):
+    """It can be read when any of that has changed."""
+
+    def __init__(self) -> None:
+        super().__init__(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE)
+        self.bind((0, _LINKS_ADDRESSES_AND_ROUTES))
+
+    def has_news(self) -> bool:
+        has_news = False
+        with suppress(BlockingIOError):
+            while True:
+                try:
+                    self.recv(1)
+                except OSError as error:  # any other error means that there was more news than room
+                    if isinstance(error, BlockingIOError):
+                        raise
+                has_news = True
+        return has_news
