@@ -57,6 +57,9 @@ class _Ports:
     def counts(self):
         return dict.fromkeys(PORTS, PortCounts())
 
+    def queues(self):
+        return {}
+
 
 @cache
 def _messages():
