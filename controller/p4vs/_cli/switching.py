@@ -15,7 +15,7 @@ import typer
 from p4vs._addresses import check_socket_path
 from p4vs._cache.port_map import PortMap
 from p4vs._captures.reading import Capture
-from p4vs._cli import access, flow_logs, openflow, options, restarts, underlay
+from p4vs._cli import access, flow_logs, openflow, options, ovsdb, restarts, underlay
 from p4vs._cli.budgets import Budgets, budget_settings
 from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
@@ -26,10 +26,9 @@ from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._ipfix.collectors import parse_collectors
 from p4vs._translation.translator import Translator
+from p4vs._tunnels.underlay import NO_UNDERLAY
 
 log = logging.getLogger(__name__)
-
-_NotYet = Annotated[str | None, typer.Option(hidden=True)]
 
 
 def replay(
@@ -123,15 +122,17 @@ def run(
     ] = None,
     ipfix: flow_logs.Collectors = None,
     sample_limit: flow_logs.SampleLimit = SAMPLE_LIMIT,
-    ovsdb: _NotYet = None,
+    database: ovsdb.Address = None,
 ) -> None:
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
-    if ovsdb is not None:
-        raise P4vsError("the option --ovsdb is not supported yet; leave it out")
+    bindings = Bindings("--port", "DEVICE", port)
+    if database is not None:
+        replaced = {"RULES": rules, "--ports": ports, "--listen": listen, "--controller": controller, "--state": state}
+        ovsdb.check(target, bindings, replaced | {"--standby": standby, "--election-id": election_id})
     if p4runtime and (port or cores or program or switch):
         raise P4vsError("that target runs already; give --port, --cores, --program and --switch to `p4vs datapath`")
-    if not p4runtime and not port:
-        raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS")
+    if not (p4runtime or port or database):
+        raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS, or --ovsdb")
     restart = restarts.RestartArguments(state, standby, election_id, flow_restore_wait, watchdog)
     restart.check(attaches=bool(p4runtime), has_control_socket=bool(unixctl))
 
@@ -170,27 +171,33 @@ def run(
     if scraped_at:
         with suppress(*[InUseError] * restart.follows_another):
             check_free(scraped_at)
-    bindings = Bindings("--port", "DEVICE", port)
     limits = connection_limits(max_connections, zone_limit)
     settings = CacheSettings(
         flow_limit,
         max_idle / 1000,
         limits,
-        network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)),
+        network.underlay(dict(bindings.pairs).get(UNDERLAY_NAME)) or (NO_UNDERLAY if database else None),
         compile_budget,
         budgets=budget_settings(budget),
         collectors=parse_collectors(ipfix or ()),
         sample_limit=sample_limit,
     )
     expects_rules = rules is None and bool(listen or controller)
-    with suppress(KeyboardInterrupt), restart.continuity(expects_rules) as continuity:
+    with (
+        suppress(KeyboardInterrupt),
+        ovsdb.following(database, credentials) as followed,
+        restart.continuity(expects_rules) as continuity,
+    ):
         live = LiveSwitch(load_rules, settings, protocol, source.can_be_read_again, unixctl, continuity, scraped_at)
         first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
+        if followed:
+            followed.take_charge(live)
+            first_rules, core = partial(ovsdb.empty_fabric, source), options.forwarding_core(cores or followed.cores)
         if remote and restart.follows_another and not source.has_pipe:
             trial = restart.first_rules(continuity, source.translator, has_rules=rules is not None, takes=False)
             rehearse(chosen, remote, partial(load_rules, load=trial), settings)
         if remote:
-            live.attach(chosen, remote, partial(load_rules, load=first_rules))
+            live.attach(chosen, remote, first_rules if followed else partial(load_rules, load=first_rules))
         else:
             translator = first_rules(bindings.numbers())
             devices = options.devices_by_port(bindings, translator.pipeline)

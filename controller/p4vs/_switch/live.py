@@ -7,12 +7,14 @@ import os
 import signal
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from p4vs._addresses import check_socket_path, when_free
 from p4vs._cache.cache import CacheSettings
+from p4vs._control_socket import Commands
 from p4vs._errors import P4vsError
 from p4vs._monitoring import endpoint, snapshot
 from p4vs._monitoring.collecting import Collector
@@ -46,6 +48,14 @@ def _stay_off(core: int | None) -> None:
                 os.sched_setaffinity(int(thread.name), others)
 
 
+class Configurer(Protocol):
+    """Gives the switch its bridges, in place of rule files."""
+
+    control_socket: Path
+
+    def configuring(self, controller: Controller, serving: Serving) -> AbstractContextManager[Commands]: ...
+
+
 @dataclass
 class LiveSwitch:
     load_rules: LoadRules
@@ -55,6 +65,7 @@ class LiveSwitch:
     control_socket: Path | None = None
     continuity: Continuity = field(default_factory=Continuity)
     metrics: endpoint.Address | None = None
+    configurer: Configurer | None = None
 
     def __post_init__(self) -> None:
         self._inbox = Inbox()
@@ -139,12 +150,14 @@ class LiveSwitch:
         )
         observer = Observer(collector.snapshot, self._inbox.put)
         more_commands = {**upgrade_commands(supervisor, is_attached), snapshot.COMMAND: observer.command}
+        own_socket = self.configurer.control_socket if self.configurer else None
         with (
+            self.configurer.configuring(controller, serving) if self.configurer else nullcontext({}) as own_commands,
             self.continuity.carrying_on(serving.agent),
-            serving.opened(self.control_socket, more_commands),
+            serving.opened(self.control_socket, {**more_commands, **own_commands}, own_socket),
             endpoint.serving_metrics(self.metrics, observer.snapshot) if self.metrics else nullcontext(),
         ):
-            ports, rules = len(controller.messages.ports.to_datapath), len(controller.cache.translator.pipeline.rules)
+            ports, rules = len(controller.messages.ports.to_datapath), controller.cache.translator.memory.rule_count
             log.info("forwarding on %d ports by %d rules; P4Runtime at %s", ports, rules, controller.client.address)
             while True:
                 serving.turn()

@@ -34,6 +34,7 @@ from p4vs._targets.launch import Launch, Replaceable, Running, Target, adapter_o
 from p4vs._tenants.budgets import Budgets
 from p4vs._translation.lasting_ids import LastingIds
 from p4vs._translation.translator import Translator
+from p4vs._tunnels.underlay import NO_UNDERLAY
 from p4vs._underlay.service import UnderlayService
 from p4vs._upgrades.instance import Instance
 from p4vs._upgrades.supervisor import Supervisor
@@ -53,7 +54,7 @@ class Session:
 
 
 def _check_underlay(ports: PortMap, settings: CacheSettings) -> None:
-    if (UNDERLAY in ports.to_datapath) != bool(settings.underlay):
+    if settings.underlay != NO_UNDERLAY and (UNDERLAY in ports.to_datapath) != bool(settings.underlay):
         raise P4vsError("tunnels need both --port underlay=DEVICE and --underlay-ip IP/LENGTH; give the other too")
 
 

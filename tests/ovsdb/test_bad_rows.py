@@ -1,0 +1,81 @@
+"""What cannot be done is reported, and the rest is applied."""
+
+import pytest
+
+from tests.support.userspace_ovs import until
+
+TUNNEL = "type=vxlan options:remote_ip=192.0.2.2"
+
+
+def logged(host, text):
+    until(lambda: any(text in line for line in host.switch.said))
+    return sum(text in line for line in host.switch.said)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "cause"),
+    [
+        ("absent", "type=system", "could not open network device absent (No such device)"),
+        ("tap:port3", "type=system", "cannot be a Linux interface"),
+        ("longer-than-linux-allows", "type=internal", "cannot be a Linux interface"),
+        ("port3", "type=internal", "port3"),
+        ("odd", "type=stt", "no interfaces of type 'stt'"),
+        ("odd", "type=geneve", "needs its far end"),
+        ("odd", "type=geneve options:remote_ip=nowhere", "'nowhere' is not an IP address"),
+        ("odd", f"{TUNNEL} options:psk=secret", "options:psk"),
+        ("odd", "type=patch", "needs options:peer"),
+        ("odd", "type=dpdk", "needs options:dpdk-devargs"),
+        ("odd", "type=dpdk options:dpdk-devargs=net_nonesuch0", "net_nonesuch0"),
+        ("a/b", "type=dpdkvhostuser", "cannot have a /"),
+    ],
+)
+def test_an_interface_that_cannot_be_opened_says_why(host, name, settings, cause):
+    line = f"add-br br0 -- add-port br0 port1 -- add-port br0 {name} -- set interface {name} {settings}"
+    assert "Error detected while setting up" in host("ovs-vsctl", *line.split()).stderr
+    assert cause in host.get("interface", name, "error")
+    assert (host.get("interface", name, "ofport"), host.get("interface", "port1", "ofport")) == (-1, 1)
+
+
+def test_an_interface_is_taken_up_when_it_appears_and_given_up_when_it_goes(host):
+    host.vsctl("add-br br0 -- add-port br0 late")
+    host("ip", "link", "add", "late", "type", "veth", "peer", "late-peer")
+    host.vsctl("wait-until interface late 'ofport>0' error=[]")
+    host("ip", "link", "delete", "late")
+    host.vsctl("wait-until interface late ofport=-1")
+
+
+def test_the_later_of_two_equal_tunnels_is_refused(host):
+    host.vsctl(f"add-br br0 -- add-br br1 -- add-port br0 old -- set interface old {TUNNEL}")
+    host.vsctl(f"add-port br1 new -- set interface new {TUNNEL}")
+    assert "old and new would receive the same packets" in host.get("interface", "new", "error")
+    assert logged(host, "'old': the host has no route for it by an internal port")
+    host.vsctl("del-br br0")
+    assert host.get("interface", "new", "ofport") == 1
+
+
+def test_what_p4vs_lacks_is_logged_once(host, hosts):
+    host.vsctl(
+        "add-br br0 -- add-port br0 port1 -- add-port br0 port2 -- set interface port1 cfm_mpid=1"
+        " -- set bridge br0 stp_enable=true mcast_snooping_enable=true sflow=@s other_config:hwaddr=none"
+        " -- --id=@s create sflow targets=127.0.0.1 -- set open . other_config:hw-offload=true other_config:max-idle=x"
+        " -- set port port2 other_config:priority-tags=often -- set-controller br0 punix:/elsewhere"
+    )
+    host.vsctl("add-port br0 port3")
+    for text in (
+        "no spanning tree",
+        "snooping",
+        "sFlow",
+        "CFM",
+        "offload",
+        "hwaddr",
+        "max-idle",
+        "often",
+        "/elsewhere",
+    ):
+        assert logged(host, text) == 1, text
+    assert hosts[1].pings("10.0.0.2")
+
+
+def test_a_bridge_whose_name_leaves_the_run_folder_is_passed_over(host):
+    host.vsctl("add-br ../up -- add-br br0")
+    assert logged(host, "cannot have a /") and host.appctl("ofproto/list") == "br0\n"
