@@ -121,7 +121,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("run flows.txt --port 1=dpdk:net_pcap0,rx_pcap=absent.pcap", "DPDK cannot open 'net_pcap0"),
         ("run flows.txt --port 1=a --cores 9999", "no such CPU"),
         ("run flows.txt --port 1=a --cores 0-1", "not supported yet"),
-        ("run flows.txt --port 1=a --ovsdb unix:db", "--ovsdb is not supported yet"),
+        ("run flows.txt --port 1=a --ovsdb unix:db", "RULES does not go with --ovsdb"),
         ("run flows.txt --port 1=a --listen tcp:1", "write punix:PATH, ptcp:PORT[:IP] or"),
         ("run flows.txt --port 1=a --listen punix:flows.txt", "is not a socket"),
         ("datapath --p4runtime localhost", "write PORT, HOST:PORT or unix:PATH"),
