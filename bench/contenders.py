@@ -1,4 +1,4 @@
-"""p4vs and OVS-DPDK behind one interface, each with one forwarding core."""
+"""p4vs and OVS-DPDK behind one interface, each with the same forwarding cores."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.rigs import FORWARDING_CORE, Rig, background
+from bench.rigs import Rig, background
 
 OVS_DPDK = Path("/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk")
 # The first is Open vSwitch as it comes; the second is its faster setting for many flows.
@@ -65,7 +65,7 @@ def p4vs(rig: Rig, target: str, *options: str) -> Iterator[Switch]:
     command += [f"--listen=punix:{listener}", f"--unixctl={control}"]
     command += [f"--port={port}={device}" for port, device in rig.devices.items()]
     if not rig.prefix:
-        command += [f"--cores={FORWARDING_CORE}", f"--buffers={rig.frame_count + 32_767}"]
+        command += [f"--cores={','.join(map(str, rig.cores))}", f"--buffers={rig.frame_count + 32_767}"]
     with background(command, log, **rig.environment) as process:
 
         def reports() -> list[str]:
@@ -100,7 +100,7 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True, refusing: bool = 
         _output(["ovsdb-tool", "create"], **places)
         stack.enter_context(background(["ovsdb-server", f"--remote=punix:{home}/db.sock"], home / "db.log", **places))
         eal = "dpdk-extra=--no-huge --legacy-mem --no-pci --no-shconf -m 3072"
-        config = ("dpdk-init=true", eal, f"pmd-cpu-mask={1 << FORWARDING_CORE:x}", *settings)
+        config = ("dpdk-init=true", eal, f"pmd-cpu-mask={sum(1 << core for core in rig.cores):x}", *settings)
         vsctl("--no-wait", "init", "--", "set", "Open_vSwitch", ".", *(f"other_config:{each}" for each in config))
         daemon = [str(OVS_DPDK), "--disable-system", "--disable-system-route", f"--unixctl={control}"]
         process = stack.enter_context(background(daemon, log, **places, **rig.environment))
@@ -118,6 +118,7 @@ def ovs_dpdk(rig: Rig, *settings: str, megaflows: bool = True, refusing: bool = 
                 f"ofport_request={port}",
                 f'options:dpdk-devargs="{device.removeprefix("dpdk:")}"',
             ]
+            interface += [f"other_config:pmd-rxq-affinity=0:{rig.readers[port]}"] if port in rig.readers else []
             vsctl("add-port", "br0", f"port{port}", "--", "set", "interface", f"port{port}", *interface)
 
         def datapath_flows() -> int:

@@ -30,6 +30,8 @@ class Rig:
     frame_count: int
     prefix: Sequence[str] = ()  # what to run the switch under
     environment: dict[str, str] = field(default_factory=dict)
+    cores: tuple[int, ...] = (FORWARDING_CORE,)
+    readers: dict[int, int] = field(default_factory=dict)  # for Open vSwitch: the CPU that is to read a port
 
     @property
     def rules(self) -> Path:

@@ -9,6 +9,7 @@ from p4vs_compiler.controls import ControlCompiler
 from p4vs_compiler.declarations import arrays, declarations, indirect
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.externs import libraries_in
+from p4vs_compiler.guards import PARSER, Guards
 from p4vs_compiler.parser import ParserCompiler
 from p4vs_compiler.primitives import action_function
 from p4vs_compiler.program import Json, Program, fields_named_in, read_document
@@ -33,7 +34,7 @@ def _clear_metadata(storage: Storage) -> list[str]:
     return c_text.block("P4_FUNCTION void p4_clear_metadata(P4_PACKET, unsigned field_list)", body + keep("", lists))
 
 
-def _code(storage: Storage, controls: list[ControlCompiler]) -> list[str]:
+def _code(storage: Storage, guards: Guards, controls: list[ControlCompiler]) -> list[str]:
     program = storage.program
     actions = {action["id"]: action for name in program.pipelines for action in program.actions_of(name)}
     parts = [
@@ -44,7 +45,7 @@ def _code(storage: Storage, controls: list[ControlCompiler]) -> list[str]:
         ],
         _clear_metadata(storage),
         *(calculation_function(storage, calculation) for calculation in program.calculations.values()),
-        ParserCompiler(storage).function(),
+        ParserCompiler(storage).function(guards.before("ingress", PARSER)),
         checksum_functions(storage),
         *(action_function(storage, action) for action in actions.values()),
         *(control.function() for control in controls),
@@ -52,12 +53,16 @@ def _code(storage: Storage, controls: list[ControlCompiler]) -> list[str]:
     return [line for part in parts for line in (*part, "")]
 
 
-def _description(storage: Storage, tables: list[Table]) -> list[str]:
+def _description(storage: Storage, tables: list[Table], guards: Guards) -> list[str]:
     program = storage.program
     described = [table.description() for table in tables]
     counters = [
-        f"{{{c_text.string(item['name'])}, {storage.global_name('counter', item['name'])}, {item['size']}}},"
+        f"{{{c_text.string(item['name'])}, (struct p4_counter *[MOST_CORES + 1]){{0}}, {item['size']}}},"
         for item in indirect(program.counters)
+    ]
+    own_counters = [
+        f"{storage.global_name('counter', item['name'])} = counters[{number}].cells[this_core];"
+        for number, item in enumerate(indirect(program.counters))
     ]
     meters = [
         f"{{{c_text.string(item['name'])}, {storage.global_name('meter', item['name'])}, {item['size']}, "
@@ -66,7 +71,8 @@ def _description(storage: Storage, tables: list[Table]) -> list[str]:
     ]
     registers = [
         f"{{{c_text.string(name)}, {storage.global_name('register', name)}, {register['size']}, "
-        f"{c_text.storage_bytes(register['bitwidth'], name)}, {register['bitwidth']}}},"
+        f"{c_text.storage_bytes(register['bitwidth'], name)}, {register['bitwidth']}, "
+        f"{int(name in guards.left_to_libraries)}}},"
         for name, register in program.registers.items()
     ]
     libraries = libraries_in(program.document)
@@ -88,8 +94,9 @@ def _description(storage: Storage, tables: list[Table]) -> list[str]:
         *c_text.block("static const struct p4_meter_info meters[] =", meters, "};"),
         *(f"extern const struct extern_library {name}_library;" for name in libraries),
         *c_text.block("static const struct p4_library_info libraries[] =", library_rows, "};"),
+        *c_text.block("static void use_own_counters(void)", own_counters),
         f"const struct p4_program p4_compiled = {{tables, P4_TABLE_COUNT, counters, {len(counters)}, "
-        f"registers, {len(registers)}, meters, {len(meters)}, libraries, {int(shows_order)}}};",
+        f"registers, {len(registers)}, meters, {len(meters)}, libraries, {int(shows_order)}, use_own_counters}};",
     ]
 
 
@@ -110,10 +117,12 @@ def _files(document: Json, p4info: p4i.P4Info) -> dict[str, str]:
     stops = stops_of(program, annotations)
     storage = Storage(program, stops)
     tables = tables_of(storage, p4info, annotations)
-    ingress, egress = ControlCompiler(storage, "ingress", tables, stops), ControlCompiler(storage, "egress", tables)
+    guards = Guards(storage, stops)
+    ingress = ControlCompiler(storage, "ingress", tables, guards, stops)
+    egress = ControlCompiler(storage, "egress", tables, guards)
     files = {
         "program_types.h": declarations(storage, list(tables.values()), [tables.get(name) for name in stops]),
-        "program_code.h": _code(storage, [ingress, egress]),
-        "program_info.c": _description(storage, list(tables.values())),
+        "program_code.h": _code(storage, guards, [ingress, egress]),
+        "program_info.c": _description(storage, list(tables.values()), guards),
     }
     return {name: "\n".join([_BANNER, *lines, ""]) for name, lines in files.items()}

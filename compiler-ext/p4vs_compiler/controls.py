@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from p4vs_compiler import c_text
 from p4vs_compiler.expressions import Expressions
 from p4vs_compiler.graph import ControlGraph, may_exit
+from p4vs_compiler.guards import PARSER, Guards
 from p4vs_compiler.primitives import action_name, marking, parameter_layout
 from p4vs_compiler.program import Json
 from p4vs_compiler.storage import Storage
@@ -16,8 +17,10 @@ from p4vs_compiler.tables import Table
 
 
 class ControlCompiler:
-    def __init__(self, storage: Storage, name: str, tables: dict[str, Table], stops: Sequence[str] = ()) -> None:
-        self._storage, self._name, self._tables = storage, name, tables
+    def __init__(
+        self, storage: Storage, name: str, tables: dict[str, Table], guards: Guards, stops: Sequence[str] = ()
+    ) -> None:
+        self._storage, self._name, self._tables, self._guards = storage, name, tables, guards
         self._code, self._graph = Expressions(storage), ControlGraph(storage.program, name)
         self._stops = {node: number for number, node in enumerate(stops, 1)}
 
@@ -29,7 +32,7 @@ class ControlCompiler:
         else:
             head = "P4_FUNCTION unsigned p4_egress(P4_PACKET)"
             body.append("const struct p4_entry *entry P4_UNUSED;")
-        body.append(self._goto(self._graph.start))
+        body.append(self._goto(PARSER, self._graph.start))
         for name in self._graph.order:
             body += ["", f"{self._label(name)}:", *self._node(self._graph.nodes[name])]
         return c_text.block(head, body)
@@ -38,30 +41,35 @@ class ControlCompiler:
         return self._storage.global_name("resume", node)
 
     def _stop(self, node: str) -> list[str]:
-        return [f"return {self._stops[node]};", f"{self._resumption(node)}:"]
+        give = self._guards.on_the_way(self._name, node, None)
+        return [f"{give}return {self._stops[node]};", f"{self._resumption(node)}:"]
 
     def _label(self, node: str) -> str:
         return self._storage.global_name("at", node)
 
-    def _goto(self, node: str | None) -> str:
-        return "return P4_DONE;" if node is None else f"goto {self._label(node)};"
+    def _goto(self, node: str, following: str | None) -> str:
+        jump = "return P4_DONE;" if following is None else f"goto {self._label(following)};"
+        give = self._guards.on_the_way(self._name, node, following)
+        return f"{{ {give}{jump} }}" if give else jump
 
     def _node(self, node: Json) -> list[str]:
+        name = node["name"]
+        take = self._guards.before(self._name, name)
         if "expression" in node:
             test = self._code.condition(node["expression"])
-            return [f"if ({test}) {self._goto(node['true_next'])}", self._goto(node["false_next"])]
-        if node["name"] not in self._tables:
-            return (self._stop(node["name"]) if node["name"] in self._stops else []) + self._default_call(node)
-        table = self._tables[node["name"]]
-        return self._lookup(table) + self._dispatch(table)
+            return [*take, f"if ({test}) {self._goto(name, node['true_next'])}", self._goto(name, node["false_next"])]
+        if name not in self._tables:
+            return (self._stop(name) if name in self._stops else []) + take + self._default_call(node)
+        table = self._tables[name]
+        return self._lookup(table) + take + self._dispatch(table)
 
     def _call(self, node: Json, action: Json, data: str, hit: bool) -> list[str]:
         following = node["next_tables"]
         by_action = following.get(action["name"], node["base_default_next"])
         call = f"{action_name(self._storage, action)}(p, local, {data})"
         return [
-            f"if ({call} == P4_EXIT) return P4_DONE;" if may_exit(action) else f"{call};",
-            self._goto(following.get("__HIT__" if hit else "__MISS__", by_action)),
+            f"if ({call} == P4_EXIT) {self._goto(node['name'], None)}" if may_exit(action) else f"{call};",
+            self._goto(node["name"], following.get("__HIT__" if hit else "__MISS__", by_action)),
         ]
 
     def _default_call(self, node: Json) -> list[str]:
@@ -112,10 +120,10 @@ class ControlCompiler:
         else:
             miss = [f"entry = p4_table_default(&p4_tables[{table.id}]);", *self._switch(table, hit=False)]
         if table.has_counter:
-            miss = [f"p4_count(&p4_tables[{table.id}].misses, p->length);", *miss]
+            miss = [f"p4_count_direct(p4_tables[{table.id}].misses, p->length);", *miss]
         hit, direct = [], f"p4_entry_direct(entry, {table.data_words})"
         if table.has_counter:
-            hit.append(f"p4_count(&{direct}->counter, p->length);")
+            hit.append(f"p4_count_direct({direct}->counter, p->length);")
         if table.meter:
             colour = {"type": "field", "value": table.meter["result_target"]}
             hit.append(marking(self._code, table.meter, f"{direct}->meter", colour))

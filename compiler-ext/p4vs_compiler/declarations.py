@@ -103,7 +103,7 @@ def indirect(objects: dict[str, Json]) -> list[Json]:
 
 
 def arrays(storage: Storage) -> list[str]:
-    """The counters, meters and registers, declared without a storage class."""
+    """The counters, meters and registers, declared without a storage class. A counter is the core's own."""
     program = storage.program
     rows = [("counter", item, "struct p4_counter ", _COUNTER_BYTES) for item in indirect(program.counters)]
     rows += [("meter", item, "struct p4_meter *", _METER_BYTES) for item in indirect(program.meters)]
@@ -113,7 +113,9 @@ def arrays(storage: Storage) -> list[str]:
     if sum(item["size"] * cell_bytes for _, item, _, cell_bytes in rows) > _MOST_ARRAY_BYTES:
         raise UnsupportedError(f"more than {_MOST_ARRAY_BYTES >> 30} GiB of counters, meters and registers")
     return [
-        f"{c_type}{storage.global_name(kind, item['name'])}[{item['size']}] "
+        f"P4_PER_THREAD {c_type}*{storage.global_name(kind, item['name'])};"
+        if kind == "counter"
+        else f"{c_type}{storage.global_name(kind, item['name'])}[{item['size']}] "
         f"__attribute__((aligned({_HUGE_PAGE if item['size'] * cell_bytes >= _HUGE_PAGE else _CACHE_LINE})));"
         for kind, item, c_type, cell_bytes in rows
     ]

@@ -24,13 +24,14 @@ class ParserCompiler:
         }
         self._later = {name: reachable(successors, successors[name]) for name in successors}
 
-    def function(self) -> list[str]:
+    def function(self, take_guard: list[str]) -> list[str]:
         body = [
             "struct p4_locals storage = {0}, *local P4_UNUSED = &storage;",
             "u8 *cursor = p->frame;",
             "u32 left P4_UNUSED = p->length;",
             "unsigned loop_steps P4_UNUSED = 0;",
             "headers_forget(p);",
+            *take_guard,
             f"goto {self._label(self._program.parser['init_state'])};",
         ]
         for name, state in self._states.items():

@@ -16,6 +16,7 @@
 #include "table.h"
 
 #include <getopt.h>
+#include <glob.h>
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
@@ -27,7 +28,8 @@
 
 struct options {
     struct p4runtime_options server;
-    int status_fd, stream_fd, predecessor_fd, core;
+    struct forwarder_options forwarder;
+    int status_fd, predecessor_fd;
     bool await_controller, lockstep, again;
     unsigned buffers;
     unsigned port_count, eal_count;
@@ -46,6 +48,7 @@ static struct options parse_options(int argc, char **argv) {
         {"status-fd", required_argument, NULL, 's'},
         {"stream-fd", required_argument, NULL, 'f'},
         {"core", required_argument, NULL, 'c'},
+        {"max-sleep", required_argument, NULL, 'z'},
         {"buffers", required_argument, NULL, 'b'},
         {"port", required_argument, NULL, 'p'},
         {"await-controller", no_argument, NULL, 'w'},
@@ -54,7 +57,8 @@ static struct options parse_options(int argc, char **argv) {
         {"predecessor-fd", required_argument, NULL, 'r'},
         {0},
     };
-    struct options options = {.status_fd = -1, .stream_fd = -1, .predecessor_fd = -1, .core = -1};
+    struct options options = {.forwarder = {.cpus = {-1}, .stream_fd = -1}, .status_fd = -1, .predecessor_fd = -1};
+    unsigned cpu_count = 0;
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'a')
             options.server.address = optarg;
@@ -71,11 +75,13 @@ static struct options parse_options(int argc, char **argv) {
         else if (option == 's')
             status_use(options.status_fd = atoi(optarg));
         else if (option == 'f')
-            options.stream_fd = atoi(optarg);
+            options.forwarder.stream_fd = atoi(optarg);
         else if (option == 'r')
             options.predecessor_fd = atoi(optarg);
-        else if (option == 'c')
-            options.core = atoi(optarg);
+        else if (option == 'c' && cpu_count < MOST_CORES)
+            options.forwarder.cpus[cpu_count++] = atoi(optarg);
+        else if (option == 'z')
+            options.forwarder.max_sleep = atoi(optarg);
         else if (option == 'w')
             options.await_controller = true;
         else if (option == 'l')
@@ -91,6 +97,10 @@ static struct options parse_options(int argc, char **argv) {
     }
     if (!options.server.address || !options.server.p4info_path || !options.server.device_config_path)
         fatal("missing options; start the datapath with `p4vs datapath`");
+    if (cpu_count > 1 && options.forwarder.stream_fd >= 0)
+        fatal("a replay runs on one core");
+    core_count = cpu_count ?: 1;
+    options.forwarder.waits_for_ports = options.predecessor_fd >= 0;
     options.eal = argv + optind;
     options.eal_count = argc - optind;
     return options;
@@ -99,7 +109,10 @@ static struct options parse_options(int argc, char **argv) {
 static void start_dpdk(char *program, const struct options *options, int core) {
     char lcores[32], megabytes[32], *arguments[options->eal_count + 4];
     snprintf(lcores, sizeof lcores, "--lcores=0@%d", core);
-    snprintf(megabytes, sizeof megabytes, "-m%u", buffers_megabytes(options->buffers));
+    bool has_hugepages = true;
+    for (unsigned i = 0; i < options->eal_count; i++)
+        has_hugepages &= strcmp(options->eal[i], "--no-huge") != 0;
+    snprintf(megabytes, sizeof megabytes, "-m%u", buffers_megabytes(options->buffers, has_hugepages));
     arguments[0] = program, arguments[1] = lcores, arguments[2] = megabytes;
     memcpy(arguments + 3, options->eal, (options->eal_count + 1) * sizeof *arguments);
     if (rte_eal_init(options->eal_count + 3, arguments) < 0)
@@ -135,18 +148,44 @@ static int block_signals(void) {
 }
 
 // Cells are touched at random, and on small pages each touch would miss the TLB.
-static void put_on_huge_pages(void *cells, size_t bytes) {
-    if (bytes >= RTE_PGSIZE_2M) // then the compiler has aligned them
-        madvise(cells, bytes, MADV_HUGEPAGE);
-}
-
-static void put_arrays_on_huge_pages(void) {
+static void put_registers_on_huge_pages(void) {
     for (unsigned i = 0; i < p4_compiled.register_count; i++) {
         const struct p4_register_info *array = &p4_compiled.registers[i];
-        put_on_huge_pages(array->cells, (size_t)array->size * array->cell_bytes);
+        size_t bytes = (size_t)array->size * array->cell_bytes;
+        if (bytes >= RTE_PGSIZE_2M) // then the compiler has aligned them
+            madvise(array->cells, bytes, MADV_HUGEPAGE);
     }
-    for (unsigned i = 0; i < p4_compiled.counter_count; i++)
-        put_on_huge_pages(p4_compiled.counters[i].cells, p4_compiled.counters[i].size * sizeof(struct p4_counter));
+}
+
+static void map_counters(void) {
+    for (unsigned i = 0; i < p4_compiled.counter_count; i++) {
+        const struct p4_counter_info *array = &p4_compiled.counters[i];
+        FOR_EACH_CORE(core) {
+            if (!(array->cells[core] = map_on_node(array->size * sizeof(struct p4_counter), core_nodes[core])))
+                fatal("out of memory for the counters");
+        }
+    }
+}
+
+static int node_of(int cpu) {
+    char pattern[64];
+    glob_t found;
+    snprintf(pattern, sizeof pattern, "/sys/devices/system/cpu/cpu%d/node[0-9]*", cpu);
+    int node = glob(pattern, 0, NULL, &found) ? ANY_NODE : atoi(strrchr(found.gl_pathv[0], 'e') + 1);
+    globfree(&found);
+    return node;
+}
+
+// Returns the CPUs for all other threads.
+static cpu_set_t divide_cpus(struct forwarder_options *forwarder) {
+    pthread_getaffinity_np(pthread_self(), sizeof forwarder->any_cpu, &forwarder->any_cpu);
+    cpu_set_t others = forwarder->any_cpu;
+    FOR_EACH_CORE(core) {
+        core_nodes[core] = node_of(forwarder->cpus[core]);
+        if (forwarder->cpus[core] >= 0)
+            CPU_CLR(forwarder->cpus[core], &others);
+    }
+    return CPU_COUNT(&others) ? others : forwarder->any_cpu;
 }
 
 static void run_on(const cpu_set_t *cpus) {
@@ -157,18 +196,11 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
     struct options options = parse_options(argc, argv);
     struct parent_fds parent = {block_signals(), options.status_fd, options.predecessor_fd};
 
-    cpu_set_t forwarding, others;
-    pthread_getaffinity_np(pthread_self(), sizeof others, &others);
-    forwarding = others;
-    if (options.core >= 0) {
-        CPU_ZERO(&forwarding);
-        CPU_SET(options.core, &forwarding);
-        if (CPU_COUNT(&others) > 1)
-            CPU_CLR(options.core, &others);
-    }
+    cpu_set_t others = divide_cpus(&options.forwarder);
+    int first_cpu = options.forwarder.cpus[0];
     // DPDK keeps this thread busy on the core that it is given, which a predecessor still forwards on.
-    start_dpdk(argv[0], &options, options.core >= 0 && options.predecessor_fd < 0 ? options.core : sched_getcpu());
-    run_on(&others); // threads inherit this, and so stay off the forwarding core
+    start_dpdk(argv[0], &options, first_cpu >= 0 && options.predecessor_fd < 0 ? first_cpu : sched_getcpu());
+    run_on(&others); // threads inherit this, and so stay off the forwarding CPUs
 
     for (unsigned i = 0; i < options.port_count; i++) {
         const char *devargs = strstr(options.ports[i], "=dpdk:");
@@ -180,13 +212,15 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
     clock_init(options.lockstep);
     passes_init(options.lockstep);
     miss_queue_init(options.lockstep);
-    frame_stream_open(options.stream_fd);
+    frame_stream_open(options.forwarder.stream_fd);
     bool allocated = rcu_init();
     for (unsigned i = 0; i < p4_compiled.table_count; i++)
         allocated = allocated && p4_table_init(&p4_tables[i], &p4_compiled.tables[i]);
     if (!allocated)
         fatal("out of memory for the tables");
-    put_arrays_on_huge_pages();
+    put_registers_on_huge_pages();
+    map_counters();
+    forwarder_start(&options.forwarder);
     if (prepare)
         prepare();
     libraries_start();
@@ -204,7 +238,7 @@ int datapath_main(int argc, char **argv, void (*prepare)(void)) {
 
     if (options.await_controller)
         forwarder_await_controller();
-    forwarder_run(options.stream_fd, &forwarding, options.predecessor_fd >= 0);
+    forwarder_run();
 
     pthread_join(waiter, NULL);
     p4runtime_stop();

@@ -39,7 +39,7 @@ static struct memo *memo(void) {
 static void keep_awake(void) {
     struct memo *present = memo();
     if (present)
-        present->account = (struct memo_account){0};
+        present->by_core->account = (struct memo_account){0};
 }
 
 static u64 below(u64 limit) {
@@ -96,7 +96,7 @@ static void check_burst(u32 packets, unsigned first_flow, unsigned spread) {
     for (unsigned k = 0; k < P4_BURST; k++)
         keys[k] = flows[(first_flow + k % spread) % FLOWS];
     u32 missed = p4_table_lookup_burst(&table, keys, packets, found);
-    CHECK(!(missed & ~packets) && !(missed & table.recalled));
+    CHECK(!(missed & ~packets) && !(missed & table.work->recalled));
     P4_FOR_EACH_BIT(k, packets) {
         check_result(keys[k], found[k], missed >> k & 1);
     }
@@ -117,7 +117,7 @@ static void agrees_with_a_linear_search(void) {
     for (unsigned round = 0; round < 12; round++) {
         if (round % 4 == 0)
             start_afresh();
-        u64 hits = table.memo_hits;
+        u64 hits = table.work->memo_hits;
         keep_awake();
         for (unsigned step = 0; step < 1500; step++) {
             struct rule *rule = &rules[below(4) && step > STILL_RULES ? STILL_RULES + below(20) : below(RULES)];
@@ -136,7 +136,7 @@ static void agrees_with_a_linear_search(void) {
             p4_table_reorder(&table);
             rcu_reclaim();
         }
-        CHECK(table.memo_hits > hits);
+        CHECK(table.work->memo_hits > hits);
         CHECK(memo()->key.word_count == (round % 4 == 2 ? WORDS : 3));
         memo()->slot_count = memo()->bytes / memo()->slot_bytes;
     }
@@ -150,12 +150,12 @@ static void insertions_force_no_search(void) {
     rules[RULES - 1] = (struct rule){.priority = 1, .data = ++writes, .present = true};
     CHECK(p4_table_insert(&table, (struct p4_match){nothing, nothing, 1}, (struct p4_call){0, &writes}) == P4_OK);
     check_all_flows();
-    u32 searches = memo()->account.searches;
+    u32 searches = memo()->by_core->account.searches;
     for (unsigned r = STILL_RULES + 1; r < RULES - 1; r++) {
         replace_rule(&rules[r], TOP_PRIORITY, 3);
         check_all_flows();
     }
-    CHECK(memo()->account.searches == searches);
+    CHECK(memo()->by_core->account.searches == searches);
 }
 
 static void look_up_numbers(u64 count, u64 distinct) {
@@ -183,13 +183,13 @@ static void is_used_only_while_it_pays(void) {
     start_afresh();
     insert_number(0, 1, 1);
     look_up_numbers(1 << 20, 100);
-    CHECK(memo()->account.windows_to_rest);
+    CHECK(memo()->by_core->account.windows_to_rest);
     for (unsigned bit = 1; bit < 8; bit++)
         insert_number(1u << bit, ~0xffull | 1u << bit, 2);
     look_up_numbers(1 << 20, 100);
-    CHECK(!memo()->account.windows_to_rest);
+    CHECK(!memo()->by_core->account.windows_to_rest);
     look_up_numbers(1 << 20, UINT64_MAX);
-    CHECK(memo()->account.windows_to_rest);
+    CHECK(memo()->by_core->account.windows_to_rest);
 }
 
 // Keys match a catch-all, and at times an entry whose data is the key.

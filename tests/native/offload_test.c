@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
         segmented += frames_made > 1;
         free(data);
     }
-    CHECK(refused && segmented && rte_mempool_full(buffers_small_pool()));
+    CHECK(refused && segmented && rte_mempool_full(buffers_small_pool(ANY_NODE)));
     rte_eal_cleanup();
     puts("passed");
     return 0;

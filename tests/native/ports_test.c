@@ -36,7 +36,7 @@ struct cost {
 };
 
 static struct cost look_up(u64 port, u64 first, u64 count) {
-    struct cost before = {table.probes, table.memo_hits};
+    struct cost before = {table.work->probes, table.work->memo_hits};
     u64 keys[P4_BURST][WORDS] = {0};
     const p4_word *pointers[P4_BURST];
     const struct p4_entry *found[P4_BURST];
@@ -47,7 +47,7 @@ static struct cost look_up(u64 port, u64 first, u64 count) {
         for (unsigned k = 0; k < P4_BURST; k++)
             CHECK(found[k]->words[0] == port);
     }
-    return (struct cost){table.probes - before.probes, table.memo_hits - before.memo_hits};
+    return (struct cost){table.work->probes - before.probes, table.work->memo_hits - before.memo_hits};
 }
 
 static void tick(unsigned count) {

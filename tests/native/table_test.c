@@ -120,7 +120,7 @@ static void agrees_with_a_linear_search(const struct p4_table_info *info, u64 st
         rcu_reclaim();
     }
     p4_table_visit(&table, count_visit, &visited);
-    CHECK(visited == present && table.count == present && refused && !table.memo_hits == !info->memoized);
+    CHECK(visited == present && table.count == present && refused && !table.work->memo_hits == !info->memoized);
     CHECK(p4_table_reset(&table) && p4_table_is_empty(&table));
 }
 

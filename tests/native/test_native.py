@@ -18,14 +18,17 @@ NEEDS = {
     "ports_test": TABLES,
     "shortcuts_test": TABLES,
     "turns_test": [*TABLES, "io/turns.c"],
+    "rx_queues_test": ["io/rx_queues.c", "tables/cores.c"],
     "connections_test": [
+        "tables/cores.c",
+        "tables/guard.c",
         "conntrack/connections.c",
         "conntrack/expectations.c",
         "conntrack/roles.c",
         "io/clock.c",
         "io/fatal.c",
     ],
-    "offload_test": ["io/buffer.c", "io/fatal.c", "io/offload.c"],
+    "offload_test": ["io/buffer.c", "io/fatal.c", "io/offload.c", "tables/cores.c"],
 }
 
 

@@ -1,4 +1,4 @@
-// For ThreadSanitizer: one thread uses every call that writes a table, while another looks up as the forwarder does.
+// For ThreadSanitizer: one thread uses every call that writes a table, while two others look up as forwarding cores do.
 
 #include "check.h"
 #include "rcu.h"
@@ -24,9 +24,10 @@ static const struct p4_table_info infos[TABLES] = {
 };
 static struct p4_table tables[TABLES];
 
-// The two threads' own signals are relaxed, with fences. The sanitizer takes no order from those, so the only order
+// The threads' own signals are relaxed, with fences. The sanitizer takes no order from those, so the only order
 // that it sees is the one that the tables and RCU give.
 static u64 finished_round, bursts, churned_hits;
+enum { CORES = 2 };
 static bool resetting, over;
 
 static void make_key(unsigned table, u64 address, u64 key[WORDS]) {
@@ -38,7 +39,7 @@ static void make_key(unsigned table, u64 address, u64 key[WORDS]) {
 static void check_entry(u64 address, const struct p4_entry *entry, u64 oldest_round) {
     CHECK(!entry || entry->words[OWNER] == address);
     if (address >= STEADY)
-        P4_ADD(churned_hits, entry != NULL);
+        P4_ADD_SHARED(churned_hits, entry != NULL);
     else if (!entry || entry->words[ROUND] < oldest_round) {
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
         CHECK(P4_PEEK(resetting));
@@ -59,7 +60,7 @@ static void look_up_a_burst(unsigned t, u64 *seed) {
     for (unsigned k = 0; k < P4_BURST; k++) {
         check_entry(addresses[k], found[k], round);
         if (found[k] && infos[t].has_direct)
-            P4_ADD(p4_entry_direct(found[k], DATA_WORDS)->counter.packets, 1);
+            p4_count_direct(p4_entry_direct(found[k], DATA_WORDS)->counter, 1);
     }
     p4_table_uncount(&tables[t], 1);
     for (unsigned k = 0; k < 4; k++)
@@ -71,21 +72,21 @@ static void look_up_a_burst(unsigned t, u64 *seed) {
     CHECK(!p4_table_is_empty(&tables[t]) || P4_PEEK(resetting));
 }
 
-static void *forward(void *unused) {
-    u64 seed = 1;
+static void *forward(void *core) {
+    u64 seed = 1 + (this_core = (uintptr_t)core);
     rcu_reader_online();
-    while (!P4_PEEK(over)) {
-        look_up_a_burst(bursts % TABLES, &seed);
-        P4_ADD(bursts, 1);
+    for (u64 own = 1; !P4_PEEK(over); own++) {
+        look_up_a_burst(own % TABLES, &seed);
+        P4_ADD_SHARED(bursts, 1);
         rcu_reader_quiescent();
-        if (bursts % 61 == 0) { // as when it sleeps
+        if (own % 61 == 0) { // as when it sleeps
             rcu_reader_offline();
             sched_yield();
             rcu_reader_online();
         }
     }
     rcu_reader_offline();
-    return unused;
+    return NULL;
 }
 
 typedef enum p4_result writing(struct p4_table *table, struct p4_match match, struct p4_call call);
@@ -111,7 +112,7 @@ static void write_entries(writing *write, u64 first, u64 count, u64 round, int32
 }
 
 static void count_packets(void *total, struct p4_match match P4_UNUSED, const struct p4_entry *entry) {
-    *(u64 *)total += P4_PEEK(p4_entry_direct(entry, DATA_WORDS)->counter.packets);
+    *(u64 *)total += p4_direct_total(p4_entry_direct(entry, DATA_WORDS)->counter).packets;
 }
 
 static void keep_house(void) {
@@ -123,12 +124,14 @@ static void keep_house(void) {
 }
 
 int main(void) {
+    core_count = CORES;
     CHECK(rcu_init());
     for (unsigned t = 0; t < TABLES; t++)
         CHECK(p4_table_init(&tables[t], &infos[t]));
     write_entries(p4_table_insert, 0, STEADY, 0, 0);
-    pthread_t forwarder;
-    CHECK(pthread_create(&forwarder, NULL, forward, NULL) == 0);
+    pthread_t forwarders[CORES];
+    for (uintptr_t core = 0; core < CORES; core++)
+        CHECK(pthread_create(&forwarders[core], NULL, forward, (void *)core) == 0);
     for (u64 round = 1; round <= ROUNDS; round++) {
         write_entries(p4_table_insert, STEADY, CHURNED, round, 0);
         write_entries(p4_table_insert, STEADY, CHURNED / 4, round, 7);
@@ -145,7 +148,7 @@ int main(void) {
     }
     u64 counted = 0;
     p4_table_visit(&tables[TERNARY], count_packets, &counted);
-    CHECK(counted && P4_PEEK(churned_hits) && P4_PEEK(tables[MEMOIZED].memo_hits));
+    CHECK(counted && P4_PEEK(churned_hits) && p4_table_work(&tables[MEMOIZED]).memo_hits);
 
     P4_ADD(resetting, true);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -156,7 +159,8 @@ int main(void) {
         keep_house();
     }
     P4_ADD(over, true);
-    pthread_join(forwarder, NULL);
+    for (unsigned core = 0; core < CORES; core++)
+        pthread_join(forwarders[core], NULL);
     puts("passed");
     return 0;
 }

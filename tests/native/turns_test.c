@@ -10,10 +10,12 @@ static struct source {
     struct port port;
     u32 burst, probes_a_packet;
 } sources[2];
+static struct lane lanes[3];
+P4_PER_THREAD struct lane *own_lanes = lanes;
 
-static bool receive(struct port *port) {
+static bool receive(struct port *port, unsigned queue P4_UNUSED) {
     const struct source *source = (const struct source *)port;
-    port->received.packets += source->burst;
+    port_own_counts(port)->received.packets += source->burst;
     p4_probes += source->burst * source->probes_a_packet;
     return source->burst;
 }
@@ -23,13 +25,15 @@ static u64 bursts_beside(u32 first_burst, u32 first_probes, u32 second_probes) {
     static const struct port_driver driver = {.receive = receive};
     sources[0] = (struct source){{.driver = &driver, .number = 1}, first_burst, first_probes};
     sources[1] = (struct source){{.driver = &driver, .number = 2}, P4_BURST, second_probes};
+    struct rx_queue queues[] = {{.port = &sources[0].port}, {.port = &sources[1].port}};
+    lanes[1] = lanes[2] = (struct lane){0};
     for (unsigned turn = 0; turn < TURNS; turn++) {
-        turns_offer(&sources[0].port);
-        turns_offer(&sources[1].port);
+        turns_offer(&queues[0]);
+        turns_offer(&queues[1]);
         turns_end();
     }
-    CHECK(sources[0].port.received.packets == (u64)TURNS * first_burst);
-    return sources[1].port.received.packets / P4_BURST;
+    CHECK(lanes[1].counts.received.packets == (u64)TURNS * first_burst);
+    return lanes[2].counts.received.packets / P4_BURST;
 }
 
 int main(void) {

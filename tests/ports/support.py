@@ -56,7 +56,7 @@ class Switch:
 
 
 @contextmanager
-def switch_in(namespace, folder, rules):
+def switch_in(namespace, folder, rules, **options):
     """It starts with no ports, and its rules may name ports 1 to 9."""
     program, target = builtin_program("dpdk"), find_target("dpdk")
     binary = binary_for(program, None)
@@ -73,7 +73,7 @@ def switch_in(namespace, folder, rules):
         def start(each):
             return target.start(each if each.is_again else replace(each, ports=PortMap({})))
 
-    launch = Launch(program, PortMap.of(NUMBERS), buffers=8191, binary=binary)
+    launch = Launch(program, PortMap.of(NUMBERS), buffers=8191, binary=binary, **options)
     translator, stop = Translator(parse_pipeline(rules, None, NUMBERS)), threading.Event()
     with started(WithoutPorts, launch, translator, CacheSettings(), Inbox(), restarts=5) as session:
 

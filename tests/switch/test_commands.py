@@ -120,7 +120,7 @@ def test_the_example_forwards_without_root(tmp_path):
         ("run flows.txt --port 1=dpdk:net_absent0", "DPDK cannot open 'net_absent0'"),
         ("run flows.txt --port 1=dpdk:net_pcap0,rx_pcap=absent.pcap", "DPDK cannot open 'net_pcap0"),
         ("run flows.txt --port 1=a --cores 9999", "no such CPU"),
-        ("run flows.txt --port 1=a --cores 0-1", "not supported yet"),
+        ("run flows.txt --port 1=a --cores 1-0", "not a list of CPUs"),
         ("run flows.txt --port 1=a --ovsdb unix:db", "RULES does not go with --ovsdb"),
         ("run flows.txt --port 1=a --listen tcp:1", "write punix:PATH, ptcp:PORT[:IP] or"),
         ("run flows.txt --port 1=a --listen punix:flows.txt", "is not a socket"),

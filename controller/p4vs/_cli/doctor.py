@@ -55,8 +55,7 @@ def _examine_switch(path: Path, seconds: float, as_json: bool) -> None:
     from p4vs._monitoring.window import windows
 
     threads, window = read_threads(), next(windows(path, seconds))
-    datapath = window.now["processes"].get("datapath")
-    findings = diagnose(Evidence(window, sharers(threads, read_threads(), datapath) if datapath else None))
+    findings = diagnose(Evidence(window, sharers(threads, read_threads(), window.now)))
     problems = sum(each.is_problem for each in findings)
     if as_json:
         print(json.dumps({"format": 1, "healthy": not problems, "findings": [each._asdict() for each in findings]}))

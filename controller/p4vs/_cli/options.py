@@ -13,7 +13,7 @@ import typer
 from p4vs._answers.ct_states import parse_ct_state
 from p4vs._classifier.refinements import Refinements
 from p4vs._cli.loading import load
-from p4vs._defaults import MOST_COMPILED
+from p4vs._defaults import MOST_COMPILED, MOST_SLEEP
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import FIRST_RESERVED, UNDERLAY, UNDERLAY_NAME, find_port, is_real
 from p4vs._flow.words import quoted
@@ -69,7 +69,10 @@ Devices = Annotated[
     list[str] | None,
     typer.Option("--port", metavar="N=DEVICE", help="Bind a port to a Linux interface, or to dpdk:DEVARGS."),
 ]
-Cores = Annotated[str | None, typer.Option(metavar="LIST", help="The CPU that forwards, such as 1.")]
+Cores = Annotated[str | None, typer.Option(metavar="LIST", help="The CPUs that forward, such as 1, 2-5 or 0,2.")]
+MaxSleep = Annotated[
+    int, typer.Option(min=0, max=MOST_SLEEP, metavar="MICROSECONDS", help="Let an idle core that polls nap this long.")
+]
 Switch = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The switch that t4p4s compiled, or simple_switch_grpc.")
 ]
@@ -166,14 +169,14 @@ def devices_by_port(bindings: Bindings, pipeline: Pipeline) -> dict[int, str]:
     return devices
 
 
-def forwarding_core(text: str | None) -> int | None:
+def forwarding_cores(text: str | None) -> tuple[int, ...]:
     if text is None:
-        return None
-    if not re.fullmatch(r"[0-9]{1,4}([-,][0-9]{1,4})*", text):
-        raise P4vsError(f"--cores {quoted(text)} is not a list of CPUs; write one like 1")
-    cores = set(map(int, re.split("[-,]", text)))
-    if len(cores) > 1:
-        raise P4vsError(f"--cores {text}: several forwarding cores are not supported yet; name one, like {min(cores)}")
-    if not 0 <= (core := cores.pop()) < (os.cpu_count() or 1):
+        return ()
+    ranges = [re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", part) for part in text.split(",")]
+    spans = [range(int(found[1]), int(found[2] or found[1]) + 1) if found else None for found in ranges]
+    if not all(spans):
+        raise P4vsError(f"--cores {quoted(text)} is not a list of CPUs; write one like 1, 2-5 or 0,2")
+    cores = sorted({core for span in spans for core in span or ()})
+    if cores[-1] >= (os.cpu_count() or 1):
         raise P4vsError(f"--cores {text}: there is no such CPU; this machine has 0 to {(os.cpu_count() or 1) - 1}")
-    return core
+    return tuple(cores)

@@ -82,6 +82,7 @@ def run(
     switch: options.Switch = None,
     program: options.ProgramFile = None,
     cores: options.Cores = None,
+    max_sleep: options.MaxSleep = 0,
     listen: openflow.Listen = None,
     controller: openflow.Controllers = None,
     fail_mode: openflow.FailMode = openflow.Mode.SECURE,
@@ -129,8 +130,10 @@ def run(
     if database is not None:
         replaced = {"RULES": rules, "--ports": ports, "--listen": listen, "--controller": controller, "--state": state}
         ovsdb.check(target, bindings, replaced | {"--standby": standby, "--election-id": election_id})
-    if p4runtime and (port or cores or program or switch):
-        raise P4vsError("that target runs already; give --port, --cores, --program and --switch to `p4vs datapath`")
+    if p4runtime and (port or cores or max_sleep or program or switch):
+        raise P4vsError(
+            "that target runs already; give --port, --cores, --max-sleep, --program and --switch to `p4vs datapath`"
+        )
     if not (p4runtime or port or database):
         raise P4vsError("the switch has no ports; give --port N=IFNAME or --port N=dpdk:DEVARGS, or --ovsdb")
     restart = restarts.RestartArguments(state, standby, election_id, flow_restore_wait, watchdog)
@@ -143,10 +146,10 @@ def run(
     from p4vs._switch.session import LoadRules, rehearse
     from p4vs._targets.launch import Launch, find_target
 
-    chosen, source, core = (
+    chosen, source, cpus = (
         find_target(target),
         RuleSource(rules, ports, without, vlan_limit),
-        options.forwarding_core(cores),
+        options.forwarding_cores(cores),
     )
 
     network = underlay.UnderlayOptions(addresses, routes, neighbours, mac)
@@ -192,7 +195,7 @@ def run(
         first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
         if followed:
             followed.take_charge(live)
-            first_rules, core = partial(ovsdb.empty_fabric, source), options.forwarding_core(cores or followed.cores)
+            first_rules, cpus = partial(ovsdb.empty_fabric, source), options.forwarding_cores(cores or followed.cores)
         if remote and restart.follows_another and not source.has_pipe:
             trial = restart.first_rules(continuity, source.translator, has_rules=rules is not None, takes=False)
             rehearse(chosen, remote, partial(load_rules, load=trial), settings)
@@ -208,7 +211,8 @@ def run(
                     load_program(program, target),
                     PortMap.of(devices),
                     devices,
-                    core=core,
+                    cores=cpus,
+                    max_sleep=max_sleep,
                     buffers=buffers,
                     switch=switch and switch.absolute(),
                     source=program and program.absolute(),
@@ -225,6 +229,7 @@ def datapath(
     switch: options.Switch = None,
     program: options.ProgramFile = None,
     cores: options.Cores = None,
+    max_sleep: options.MaxSleep = 0,
     ports: options.PortsFile = None,
     buffers: options.Buffers = BUFFERS,
     private_key: access.PrivateKey = None,
@@ -239,14 +244,15 @@ def datapath(
     chosen, bindings = find_target(target), Bindings("--port", "DEVICE", port)
     devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
     address = access.P4RuntimeAddress(p4runtime, (private_key, certificate, ca_cert))
-    owner, core = address.owner(socket_owner), options.forwarding_core(cores)
+    owner, cpus = address.owner(socket_owner), options.forwarding_cores(cores)
     launch = Launch(
         load_program(program, target),
         PortMap.of(devices),
         devices,
         address=address.plain,
         credentials=address.to_serve(),
-        core=core,
+        cores=cpus,
+        max_sleep=max_sleep,
         buffers=buffers,
         switch=switch,
     )

@@ -138,6 +138,7 @@ class Collector:
             tables=tables,
             zones=_fullest_zones(usage),
             processes={"controller": _own_process()} | ({"datapath": runtime.process} if runtime.process else {}),
+            cores=[{name: each[name] for name in each.keys() - {"ports"}} for each in runtime.cores if "cpu" in each],
             drop_causes=statistics["drop_causes"],
             flows=list(self._heaviest.flows(time.monotonic())) if with_flows else [],
         )

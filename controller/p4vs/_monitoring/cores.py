@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from p4vs._monitoring.snapshot import printable
+from p4vs._monitoring.snapshot import Snapshot, printable
 
 # Fields of /proc/PID/stat, counted from the one after the name.
 _USER_TIME, _SYSTEM_TIME, _START_TIME, _CPU = 11, 12, 19, 36
@@ -39,14 +39,18 @@ def read_threads() -> Threads:
     return threads
 
 
-def sharers(before: Threads, now: Threads, forwarder: dict[str, float]) -> list[tuple[int, str, float]] | None:
-    """Process ids and names, with their seconds on the forwarding thread's CPU. None if that is not on this host."""
-    pid = int(forwarder["pid"])
-    if pid not in now or now[pid].started != forwarder["start_ticks"]:
-        return None
+def _beside(before: Threads, now: Threads, core: dict[str, float]) -> list[tuple[int, str, float]]:
     seconds = Counter[int]()
     for number, thread in now.items():
         earlier = before.get(number)
-        if number != pid and forwarder["cpu"] in (thread.cpu, earlier and earlier.cpu):
+        if number != core["thread"] and core["cpu"] in (thread.cpu, earlier and earlier.cpu):
             seconds[thread.pid] += thread.seconds - (earlier.seconds if earlier else 0)  # type: ignore[assignment]
     return [(each, now[each].name, spent) for each, spent in seconds.most_common() if spent > 0 and each in now]
+
+
+def sharers(before: Threads, now: Threads, switch: Snapshot) -> dict[int, list[tuple[int, str, float]]] | None:
+    """By forwarding thread: process ids and names, with their seconds on its CPU. None if it is not on this host."""
+    datapath = switch["processes"].get("datapath")
+    if not datapath or (pid := int(datapath["pid"])) not in now or now[pid].started != datapath["start_ticks"]:
+        return None
+    return {int(core["thread"]): _beside(before, now, core) for core in switch.get("cores", [])}

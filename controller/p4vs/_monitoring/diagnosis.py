@@ -1,7 +1,7 @@
 """What is wrong with a running switch, and what to do about it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,7 +54,9 @@ class Finding(NamedTuple):
 @dataclass(frozen=True)
 class Evidence:
     window: Window
-    sharers: Sequence[tuple[int, str, float]] | None  # of the forwarding thread's CPU, if it is on this host
+    sharers: (
+        Mapping[int, Sequence[tuple[int, str, float]]] | None
+    )  # of each forwarding thread's CPU, if it is on this host
 
 
 def _by(change: PortChange) -> str:
@@ -146,23 +148,26 @@ def _slow_path(evidence: Evidence) -> Iterator[Finding]:
     yield Finding("saturated slow path", what, advice)
 
 
-def _core(evidence: Evidence) -> Iterator[Finding]:
+def _cores(evidence: Evidence) -> Iterator[Finding]:
     window, processes = evidence.window, evidence.window.now["processes"]
-    ran, waited = (window.share_of_time("datapath", f"forwarder_{each}_seconds") for each in ("run", "wait"))
-    if waited < KEPT_WAITING or ran + waited < MOSTLY_ASLEEP:
-        return
-    datapath = processes["datapath"]
-    what = f"the forwarding thread waited for CPU {datapath['cpu']:.0f} for {min(waited, 1):.0%} of the time"
-    ours = {datapath["pid"]: "the datapath's other threads", processes["controller"]["pid"]: "the controller"}
-    others = [
-        f"{ours.get(pid, name)} (pid {pid}, {seconds / window.seconds:.0%})"
-        for pid, name, seconds in evidence.sharers or ()
-    ]
-    what += f", which it shares with {', '.join(others[:_NAMED])}" * bool(others)
-    advice = "move the others off it with taskset or a cpuset, or choose another with --cores"
-    if datapath["allowed_cpus"] > 1:
-        advice = "give it a CPU of its own with --cores, and keep other work off that one"
-    yield Finding("shared core", what, advice)
+    for core, rates in window.cores:
+        if (waited := rates["wait_seconds"]) < KEPT_WAITING or rates["run_seconds"] + waited < MOSTLY_ASLEEP:
+            continue
+        thread = "a forwarding thread" if len(window.cores) > 1 else "the forwarding thread"
+        what = f"{thread} waited for CPU {core['cpu']:.0f} for {min(waited, 1):.0%} of the time"
+        ours = {
+            processes["datapath"]["pid"]: "the datapath's other threads",
+            processes["controller"]["pid"]: "the controller",
+        }
+        others = [
+            f"{ours.get(pid, name)} (pid {pid}, {seconds / window.seconds:.0%})"
+            for pid, name, seconds in (evidence.sharers or {}).get(int(core["thread"]), ())
+        ]
+        what += f", which it shares with {', '.join(others[:_NAMED])}" * bool(others)
+        advice = "move the others off it with taskset or a cpuset, or choose another with --cores"
+        if core["allowed_cpus"] > 1:
+            advice = "give it a CPU of its own with --cores, and keep other work off that one"
+        yield Finding("shared core", what, advice)
 
 
 def _datapath(evidence: Evidence) -> Iterator[Finding]:
@@ -216,7 +221,7 @@ def _drops(evidence: Evidence) -> Iterator[Finding]:
 
 
 _CHECKS: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
-    *(_datapath, _control, _state, _links, _masks, _tables, _budgets, _slow_path, _core, _drops),
+    *(_datapath, _control, _state, _links, _masks, _tables, _budgets, _slow_path, _cores, _drops),
 )
 
 

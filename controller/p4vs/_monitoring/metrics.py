@@ -119,8 +119,8 @@ DEFINITIONS: tuple[tuple[str, str, _Source], ...] = (
     ("openflow_sessions", "OpenFlow connections", _level("openflow_sessions")),
     ("controllers_configured", "Addresses given with --controller", _level("controllers_configured")),
     ("controllers_connected", "Those that are connected", _level("controllers_connected")),
-    ("forwarder_run_seconds_total", "Time that the forwarding thread ran", _forwarder("forwarder_run_seconds")),
-    ("forwarder_wait_seconds_total", "Time that it waited for its CPU", _forwarder("forwarder_wait_seconds")),
+    ("forwarder_run_seconds_total", "Time that the forwarding threads ran", _forwarder("forwarder_run_seconds")),
+    ("forwarder_wait_seconds_total", "Time that they waited for their CPUs", _forwarder("forwarder_wait_seconds")),
     ("process_resident_memory_bytes", "Memory in use, without hugepages", _by_process("resident_bytes")),
     ("process_cpu_seconds_total", "CPU time of all threads", _by_process("cpu_seconds")),
 )

@@ -42,8 +42,9 @@ def _summary(window: Window) -> list[str]:
     )
     dropped = _short(sum(port.drops.total() for port in window.ports) / window.seconds)
     memory = (f"{name} {each['resident_bytes'] / 2**20:,.0f} MiB" for name, each in window.now["processes"].items())
+    by_core = ", ".join(f"{_short(rates['rx_packets'])} on CPU {core['cpu']:.0f}" for core, rates in window.cores)
     return [
-        f"Packets/s  {received} in, {sent} out, {dropped} dropped",
+        f"Packets/s  {received} in, {sent} out, {dropped} dropped" + f"; {by_core}" * (len(window.cores) > 1),
         f"Lookups    {_share(counts['hits'], lookups)} hit ({_share(counts['microflow_hits'], lookups)} microflow), "
         f"{_short(window.rate('misses'))} misses/s, {counts['subtable_probes'] / (lookups or 1):.1f} masks tried each",
         f"Megaflows  {_of(tables['megaflow'])} learned, {levels['compiled']:,} compiled, {levels['masks']:,} masks",

@@ -38,6 +38,7 @@ class Snapshot(TypedDict):
     tables: dict[str, Fill]
     zones: dict[str, Fill]  # the fullest of those that have a limit
     processes: dict[str, dict[str, float]]  # `controller`, and `datapath` if the target tells
+    cores: list[dict[str, float]]  # the forwarding threads, if the target tells
     drop_causes: list[dict[str, Any]]
     flows: list[Flow]
 

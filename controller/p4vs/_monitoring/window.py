@@ -75,6 +75,14 @@ class Window:
     def slow_path_load(self) -> float:
         return min(self.rate("busy_seconds"), 1)
 
+    @property
+    def cores(self) -> list[tuple[dict[str, float], dict[str, float]]]:
+        """Each forwarding thread as it is now, and how much its counts grew in a second."""
+        return [
+            (now, {name: count / self.seconds for name, count in _grown(before, now).items()})
+            for before, now in zip(self.before.get("cores", []), self.now.get("cores", []), strict=False)
+        ]
+
     def share_of_time(self, process: str, seconds: str) -> float:
         before, now = (each["processes"].get(process, {}) for each in (self.before, self.now))
         return _grown(before, now)[seconds] / self.seconds

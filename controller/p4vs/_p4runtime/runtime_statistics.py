@@ -48,6 +48,7 @@ class RuntimeStatistics:
     process: dict[str, float] = field(default_factory=dict)
     unaccounted_in_latest: int | None = None  # if these are the sums of several datapaths
     removed: PortStatistics = PortStatistics(REMOVED_PORTS, 0)
+    cores: list[dict[str, Any]] = field(default_factory=list)  # of the latest datapath
 
     @property
     def ports_ever(self) -> list[PortStatistics]:
@@ -88,4 +89,5 @@ def read_runtime_statistics(client: Client) -> RuntimeStatistics:
         {name: int(table["entries"]) for name, table in content["tables"].items()},
         content.get("process", {}),
         removed=_port(content.get("removed_ports", {"number": REMOVED_PORTS, "label": 0})),
+        cores=content.get("cores", []),
     )

@@ -40,9 +40,9 @@ _COLLECTOR_THRESHOLDS = 10_000, 10, 20
 _NewRules = tuple[Translator, dict[str, str]]  # and their items, if there is a state
 
 
-def _stay_off(core: int | None) -> None:
-    """Moves this process's threads off the forwarding core, if there is another."""
-    if others := os.sched_getaffinity(0) - {core}:
+def _stay_off(cores: tuple[int, ...]) -> None:
+    """Moves this process's threads off the forwarding CPUs, if there is another."""
+    if others := os.sched_getaffinity(0) - set(cores):
         for thread in Path("/proc/self/task").iterdir():
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread.name), others)
@@ -97,7 +97,7 @@ class LiveSwitch:
     def start(self, target: Target, launch: Launch, translator: Translator, restarts: int) -> None:
         self._devices = launch.devices
         with started(target, launch, translator, self.settings, self._inbox, restarts) as session:
-            _stay_off(launch.core)
+            _stay_off(launch.cores)
             self._serve(session.controller, session.supervisor, is_attached=False)
 
     def _start_reading(self, controller: Controller) -> None:

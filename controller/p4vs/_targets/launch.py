@@ -30,7 +30,8 @@ class Launch:
     stream: socket.socket | None = None  # the frame stream, for the ports that have no device
     lockstep: bool = True  # with a stream: its frames take turns and set the clock, instead of running as if live
     address: str | None = None  # for P4Runtime; by default a private unix socket
-    core: int | None = None
+    cores: tuple[int, ...] = ()  # a CPU for each forwarding thread; with none, one thread runs anywhere
+    max_sleep: int = 0  # in microseconds: the longest nap of an idle core that polls
     buffers: int = BUFFERS
     switch: Path | None = None  # the target's program, if the user names it
     await_controller: bool = False  # read no port until ours is primary, so that the first frames are not lost

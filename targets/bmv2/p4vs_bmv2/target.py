@@ -123,13 +123,14 @@ def _load(program: P4Program, address: str, process: TargetProcess) -> None:
             raise P4vsError(f"bmv2 cannot load the program ({reason}); use only what v1model on bmv2 has")
 
 
-def _pin(process: TargetProcess, core: int) -> None:
+def _pin(process: TargetProcess, cores: tuple[int, ...]) -> None:
     for thread in Path(f"/proc/{process.pid}/task").iterdir():
         try:
             with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), {core})
+                os.sched_setaffinity(int(thread.name), cores)
         except OSError as error:
-            raise P4vsError(f"cannot run bmv2 on CPU {core} ({error.strerror}); give --cores another") from None
+            named = ",".join(map(str, cores))
+            raise P4vsError(f"cannot run bmv2 on CPU {named} ({error.strerror}); give --cores another") from None
 
 
 @contextmanager
@@ -153,8 +154,8 @@ def start(launch: Launch) -> Iterator[Running]:
         _load(ports.note_in(launch.program), address, process)
         if any(is_veth(port.interface) for port in bound):  # we cannot see how the far end is set
             log.info("bmv2 finishes no checksums, so TCP and UDP need `ethtool -K DEV tx off` at a veth's far end")
-        if launch.core is not None:
-            _pin(process, launch.core)
+        if launch.cores:
+            _pin(process, launch.cores)
         if dataplane:
             wire = stack.enter_context(DataplaneWire(dataplane, launch.ports, launch.program.p4info))
             yield Running(address, process, wire, wire.statistics)

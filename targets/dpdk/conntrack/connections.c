@@ -18,7 +18,6 @@ enum {
     SWEPT_A_TICK = 256,    // a millisecond, so a full table takes 12 s
     SWEPT_TO_ADMIT = 4096, // at most once a millisecond
     SEARCHED_TO_DISPLACE = 64,
-    HUGE_PAGE_BYTES = 2 << 20,
 };
 
 static const size_t bucket_bytes = BUCKETS_A_CONNECTION * CONNECTION_SLOTS * sizeof(u32);
@@ -27,12 +26,9 @@ static const size_t end_bytes = 2 * CONNECTION_SLOTS * sizeof(struct end);
 struct connections connections;
 
 static void *reserve(size_t bytes) {
-    u8 *start =
-        mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED)
+    void *start = map_on_node(bytes, ANY_NODE);
+    if (!start)
         fatal("cannot reserve %zu MB of address space for connections: %s", bytes >> 20, strerror(errno));
-    start += -(uintptr_t)start % HUGE_PAGE_BYTES;
-    madvise(start, bytes, MADV_HUGEPAGE);
     return start;
 }
 
@@ -67,13 +63,25 @@ static u32 slot_after(u32 end) {
     return end + 2 < connections.ends_touched ? end + 2 : FIRST_END;
 }
 
+bool connection_remove_if_over(u32 end) {
+    bool is_own = guard_of(end) == packet_guard;
+    if (!is_own && !guard_try(guard_of(end)))
+        return false;
+    bool is_over = connection_is_over(end);
+    if (is_over)
+        connection_remove(end);
+    if (!is_own)
+        guard_give(guard_of(end));
+    return is_over;
+}
+
 static void sweep(u32 slots) {
     u32 touched = (connections.ends_touched - FIRST_END) / 2;
     for (u32 left = slots < touched ? slots : touched; left; left--) {
         u32 end = connections.sweep_at;
         connections.sweep_at = slot_after(end);
         if (connection_is_over(end) && connections.ends[end].used)
-            connection_remove(end);
+            connection_remove_if_over(end);
     }
 }
 
@@ -102,11 +110,11 @@ enum refusal connections_admit(u16 zone, u16 port) {
     if (P4_LIKELY(!room_in(zone, port)))
         return NOT_REFUSED;
     u64 ms = clock_microseconds() / 1000;
-    if (ms != connections.last_refusal_ms) {
+    if (ms > connections.last_refusal_ms) {
+        connections.last_refusal_ms = ms;
         sweep(SWEPT_TO_ADMIT);
         find_largest_port();
     }
-    connections.last_refusal_ms = ms;
     return room_in(zone, port);
 }
 
@@ -118,8 +126,9 @@ bool connections_displace_for(u16 port) {
         u32 end = connections.displace_at;
         connections.displace_at = slot_after(end);
         const struct end *ends = &connections.ends[end];
-        if (ends[0].used && ends[0].port == largest && ends[1].port == largest) {
+        if (ends[0].used && ends[0].port == largest && P4_PEEK(ends[1].port) == largest && guard_try(guard_of(end))) {
             connection_remove(end);
+            guard_give(guard_of(end));
             return true;
         }
     }
@@ -131,58 +140,75 @@ static u32 buckets_wanted(void) {
     return (connections.bucket_count < SMALL_TABLE_BUCKETS ? 4 : 1) * BUCKETS_A_CONNECTION * connections.count;
 }
 
+// Before and after.
+static void note_move(void) {
+    P4_PUBLISH(connections.moves, connections.moves + 1);
+}
+
 // Keeps the order of both chains, since the newest of equal tuples must come first.
 static void add_bucket(void) {
-    u32 added = connections.bucket_count++;
+    u32 added = connections.bucket_count;
+    P4_PUBLISH(connections.bucket_count, added + 1);
     if (added > connections.bucket_mask)
-        connections.bucket_mask = connections.bucket_mask << 1 | 1;
+        P4_PUBLISH(connections.bucket_mask, connections.bucket_mask << 1 | 1);
     u32 *staying = &connections.buckets[added & connections.bucket_mask >> 1], *moving = &connections.buckets[added];
     __builtin_prefetch(&connections.ends[staying[SPLITS_AHEAD]], 1);
     __builtin_prefetch(&connections.ends[connections.ends[staying[SPLITS_AHEAD / 2]].next], 1);
     while (*staying) {
         struct end *end = &connections.ends[*staying];
         if ((end->hash & connections.bucket_mask) == added) {
-            *moving = *staying;
-            *staying = end->next;
+            P4_PUBLISH(*moving, *staying);
+            P4_PUBLISH(*staying, end->next);
             moving = &end->next;
         } else {
             staying = &end->next;
         }
     }
-    *moving = 0;
+    P4_PUBLISH(*moving, 0);
 }
 
 static void link_end(u32 end, const struct tuple *tuple, u8 nat, u16 port) {
     u32 hash = tuple_hash(tuple, connections.secrets), bucket = bucket_of_hash(hash);
-    connections.ends[end] = (struct end){
-        .tuple = *tuple, .next = connections.buckets[bucket], .hash = hash, .nat = nat, .used = true, .port = port};
-    connections.buckets[bucket] = end;
+    struct end *added = &connections.ends[end];
+    added->tuple = *tuple;
+    added->nat = nat;
+    added->port = port;
+    added->role = NULL;
+    P4_PUBLISH(added->next, connections.buckets[bucket]);
+    P4_PUBLISH(added->hash, hash);
+    P4_PUBLISH(added->used, true);
+    P4_PUBLISH(connections.buckets[bucket], end);
 }
 
 static void unlink_end(u32 end) {
     u32 *link = &connections.buckets[bucket_of_hash(connections.ends[end].hash)];
     while (*link != end)
         link = &connections.ends[*link].next;
-    *link = connections.ends[end].next;
-    connections.ends[end].used = false;
+    P4_PUBLISH(*link, connections.ends[end].next);
+    P4_PUBLISH(connections.ends[end].used, false);
+}
+
+u32 connection_next(void) {
+    return connections.first_free ?: connections.ends_touched;
 }
 
 u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat, u16 port) {
-    u32 end = connections.first_free;
-    if (end) {
+    u32 end = connection_next();
+    if (connections.first_free)
         connections.first_free = connections.ends[end].next;
-    } else {
-        end = connections.ends_touched;
+    else
         connections.ends_touched += 2;
-    }
     link_end(end + 1, reply, nat, port);
     link_end(end, original, nat, port);
     connection_note_change(end);
     connections.count++;
     connections.zones[original->zone].count++;
     connections.ports[port].count++;
-    while (connections.bucket_count < buckets_wanted())
+    while (connections.bucket_count < buckets_wanted()) {
+        note_move();
         add_bucket();
+        note_move();
+    }
     return end;
 }
 
@@ -190,12 +216,14 @@ void connection_remove(u32 end) {
     end &= ~1u;
     if (connections.ends[end].role)
         role_free(connections.ends[end].role);
+    note_move();
     unlink_end(end);
     unlink_end(end + 1);
+    note_move();
     connection_note_change(end);
     connections.count--;
     connections.zones[connections.ends[end].tuple.zone].count--;
     connections.ports[connections.ends[end].port].count--;
-    connections.ends[end].next = connections.first_free;
+    P4_PUBLISH(connections.ends[end].next, connections.first_free);
     connections.first_free = end;
 }

@@ -1,9 +1,14 @@
 // The connection table: a chained hash table in which each connection has two ends, one for each direction.
 //
 // It holds what is fixed when a connection is made. What packets change is in the P4 program's register
-// `ct_records`, of which the table heeds only the deadline. Only the forwarding core touches either.
+// `ct_records`, of which the table heeds only the deadline.
 // The arrays are sized for the most connections, and cost memory only as far as they are used. Buckets are added
 // one at a time (linear hashing), so a small table stays within the TLB's reach and growth never stalls forwarding.
+//
+// All cores share it. A connection's guard covers its record, its role and its ends' ports. The table's lock covers
+// the chains, the counts and the expectations, and adding or removing a connection needs both. A core that has the
+// lock never waits for the guard of a connection that is in use. Functions here expect the lock, or that no other
+// core forwards, unless they say otherwise.
 #pragma once
 
 #include "clock.h"
@@ -43,9 +48,12 @@ struct end {
     u32 hash;
     u8 nat;
     bool used;
-    u16 port;          // where this direction comes in. The original end's is the port of origin, and never changes.
-    struct role *role; // NULL for most
-} __attribute__((aligned(64)));
+    u16 port;           // where this direction comes in. The original end's is the port of origin, and never changes.
+    struct guard guard; // the original end's is the connection's
+    struct role *role;  // NULL for most
+} __attribute__((aligned(CACHE_LINE)));
+
+_Static_assert(sizeof(struct end) == CACHE_LINE, "a lookup fetches one line");
 
 struct zone {
     u32 count;
@@ -64,8 +72,10 @@ struct connections {
     u64 *records;
     u64 *changed;                 // a bit for each slot, while the table is being copied; else NULL
     u64 secrets[TUPLE_WORDS + 1]; // so that no sender can aim at one bucket
-    u32 bucket_count;
+    u32 bucket_count __attribute__((aligned(CACHE_LINE)));
     u32 bucket_mask; // all ones, and under twice the count
+    struct guard lock __attribute__((aligned(CACHE_LINE)));
+    u32 moves; // odd while ends are leaving a chain
     u32 count, limit, default_zone_limit;
     u32 ends_touched; // no end from here on was ever used
     u32 first_free;
@@ -89,7 +99,14 @@ enum refusal connections_admit(u16 zone, u16 port);
 bool connections_displace_for(u16 port);
 // After connections_admit(). Returns the original end. The program must then give it a deadline.
 u32 connection_add(const struct tuple *original, const struct tuple *reply, u8 nat, u16 port);
+// The original end that connection_add() will give.
+u32 connection_next(void);
+// Under its guard.
 void connection_remove(u32 end);
+// Unless another core is at it. Returns whether it did.
+bool connection_remove_if_over(u32 end);
+// As connection_find(), without the lock. The packet then holds the connection's guard, or one for the tuple.
+u32 connection_find_shared(const struct tuple *t);
 
 P4_INLINE struct tuple tuple_reversed(const struct tuple *t) {
     u8 query = TUPLE_ASKS | TUPLE_ANSWERS;
@@ -118,8 +135,8 @@ P4_INLINE u64 tuple_hash(const struct tuple *t, const u64 secrets[TUPLE_WORDS + 
 
 // A bucket that is not there yet is still part of the one that it will be split from.
 P4_INLINE u32 bucket_of_hash(u32 hash) {
-    u32 bucket = hash & connections.bucket_mask;
-    return bucket & connections.bucket_mask >> (bucket >= connections.bucket_count);
+    u32 mask = P4_ACQUIRE(connections.bucket_mask), bucket = hash & mask;
+    return bucket & mask >> (bucket >= P4_ACQUIRE(connections.bucket_count));
 }
 
 P4_INLINE u32 bucket_of(const struct tuple *t) {
@@ -130,9 +147,13 @@ P4_INLINE u64 *record_of(u32 end) {
     return &connections.records[end / 2 * RECORD_WORDS];
 }
 
+P4_INLINE struct guard *guard_of(u32 end) {
+    return &connections.ends[end & ~1u].guard;
+}
+
 P4_INLINE void connection_note_change(u32 end) {
     if (P4_UNLIKELY(connections.changed))
-        connections.changed[end / 2 / 64] |= 1ull << end / 2 % 64;
+        __atomic_fetch_or(&connections.changed[end / 2 / 64], 1ull << end / 2 % 64, __ATOMIC_RELAXED);
 }
 
 // The port on which it was committed.
@@ -144,11 +165,12 @@ P4_INLINE u16 connection_origin(u32 end) {
 // reply end too, but comes from the port of origin.
 P4_INLINE void connection_note_port(u32 end, u16 port) {
     if (end & 1 && P4_UNLIKELY(connections.ends[end].port != port) && port != connection_origin(end))
-        connections.ends[end].port = port;
+        P4_POKE(connections.ends[end].port, port);
 }
 
+// Without its guard, only a hint.
 P4_INLINE bool connection_is_over(u32 end) {
-    return record_of(end)[WORD_DEADLINE] <= clock_microseconds();
+    return P4_PEEK(record_of(end)[WORD_DEADLINE]) <= clock_microseconds();
 }
 
 // The newest end with this tuple, or 0. It frees a connection that it finds to be over.
@@ -158,8 +180,7 @@ P4_INLINE u32 connection_find(const struct tuple *t) {
         const struct end *candidate = &connections.ends[end];
         if (!tuples_equal(&candidate->tuple, t)) {
             end = candidate->next;
-        } else if (P4_UNLIKELY(connection_is_over(end))) {
-            connection_remove(end);
+        } else if (P4_UNLIKELY(connection_is_over(end)) && connection_remove_if_over(end)) {
             end = *bucket;
         } else {
             return end;

@@ -13,13 +13,15 @@ P4_INLINE void ct_prefetch_bucket(struct packet *packet P4_UNUSED, CT_TUPLE_PARA
 }
 
 P4_INLINE void ct_prefetch_connection(struct packet *packet P4_UNUSED, u32 bucket) {
-    u32 end = connections.buckets[bucket];
+    u32 end = P4_PEEK(connections.buckets[bucket]);
     __builtin_prefetch(&connections.ends[end]);
     __builtin_prefetch(record_of(end), 1);
+    if (has_several_cores())
+        __builtin_prefetch(guard_of(end), 1);
 }
 
 P4_INLINE void ct_find(struct packet *packet, CT_TUPLE_PARAMETERS, u32 *end, u8 *nat) {
-    u32 found = connection_find(&CT_TUPLE);
+    u32 found = has_several_cores() ? connection_find_shared(&CT_TUPLE) : connection_find(&CT_TUPLE);
     connection_note_port(found, buffer_in_port(packet->frame));
     connection_note_change(found);
     *end = found;

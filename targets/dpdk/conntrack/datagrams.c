@@ -17,7 +17,8 @@ enum {
 static LIST_HEAD(bucket, datagram) buckets[BUCKETS];
 static TAILQ_HEAD(, datagram) by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static u32 datagram_count, bytes_held, last_number;
-static struct p4_counter *events;
+static struct p4_counter **events;
+struct guard datagrams_lock;
 
 void datagrams_start(void) {
     events = extern_counter("events")->cells;
@@ -36,7 +37,7 @@ void datagram_free(struct datagram *datagram) {
 }
 
 static void count(u16 in_port, u32 bytes, enum fragment_drop reason) {
-    p4_count(&events[reason], bytes);
+    p4_count(&events[this_core][reason], bytes);
     count_absorbed_drop(in_port, drop_of_event(reason));
 }
 

@@ -44,6 +44,9 @@ struct datagram {
     TAILQ_ENTRY(datagram) by_age;
 };
 
+// Covers all that follows.
+extern struct guard datagrams_lock;
+
 void datagrams_start(void);
 void datagrams_reset(void);
 void datagrams_expire(void);

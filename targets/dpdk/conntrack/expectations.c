@@ -28,7 +28,7 @@ void expectation_remove(struct expectation *expectation) {
     LIST_REMOVE(expectation, in_bucket);
     LIST_REMOVE(expectation, of_parent);
     TAILQ_REMOVE(&by_age, expectation, by_age);
-    expectation_count--;
+    P4_ADD(expectation_count, -1);
     free(expectation);
 }
 
@@ -83,7 +83,7 @@ u16 expect(struct expectation_list *siblings, u32 announcer, u16 own_port, u16 p
         LIST_INSERT_HEAD(bucket_for(&tuple), added, in_bucket);
         LIST_INSERT_HEAD(siblings, added, of_parent);
         TAILQ_INSERT_TAIL(&by_age, added, by_age);
-        expectation_count++;
+        P4_ADD(expectation_count, 1);
     }
     return tuple.dst_port;
 }

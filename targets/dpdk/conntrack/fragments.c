@@ -51,7 +51,9 @@ void ct_hold_fragment(struct packet *packet, u8 *ipv4, u8 *ipv6, u16 zone, u32 *
                                 .in_port = buffer_in_port(packet->frame)};
     bool sound = ip.ipv6 ? read_ipv6(ip.start, ip_length(ip), &fragment, &key) : read_ipv4(ip.start, &fragment, &key);
     fragment.length = ip_length(ip) - fragment.header_bytes;
+    guard_take(&datagrams_lock);
     *datagram = sound ? datagram_add(&key, &fragment, ip.start) : UNSOUND_FRAGMENT;
+    guard_give(&datagrams_lock);
     if (sound)
         packet_absorb(packet);
 }
@@ -74,11 +76,8 @@ static void write_whole(const struct datagram *datagram, struct ip_packet whole)
         memcpy(whole.start + header_bytes + each->offset, each->packet + each->header_bytes, each->length);
 }
 
-void ct_send_whole(struct packet *packet, u8 *ipv4, u8 *ipv6, u32 number) {
-    struct ip_packet ip = ip_packet_of(ipv4, ipv6), whole;
-    struct datagram *datagram = datagram_numbered(number, packet);
-    if (!datagram)
-        return;
+static void send_whole(struct packet *packet, struct ip_packet ip, struct datagram *datagram) {
+    struct ip_packet whole;
     u32 length = whole_header_bytes(datagram, ip.ipv6) + datagram->received;
     if (link_bytes(packet, ip) + length > LONGEST_RESENT_FRAME)
         return datagram_drop(datagram, FRAGMENT_TOO_BIG);
@@ -111,14 +110,27 @@ static void send_fragment(const struct packet *packet, struct ip_packet whole, c
     packet_send_again(kept);
 }
 
-void ct_send_fragments(struct packet *packet, u8 *ipv4, u8 *ipv6, u32 number) {
-    struct ip_packet whole = ip_packet_of(ipv4, ipv6);
-    packet_absorb(packet);
-    struct datagram *datagram = datagram_numbered(number, packet);
-    if (!datagram)
-        return;
+static void send_fragments(struct packet *packet, struct ip_packet whole, struct datagram *datagram) {
     u32 header_bytes = whole_header_bytes(datagram, whole.ipv6), length = ip_length(whole) - header_bytes;
     for (const struct fragment *each = datagram->fragments; each && each->offset < length; each = each->next)
         send_fragment(packet, whole, each, whole.start + header_bytes + each->offset, length - each->offset);
     datagram_free(datagram);
+}
+
+static void send_numbered(void (*send)(struct packet *, struct ip_packet, struct datagram *), struct packet *packet,
+                          struct ip_packet ip, u32 number) {
+    guard_take(&datagrams_lock);
+    struct datagram *datagram = datagram_numbered(number, packet);
+    if (datagram)
+        send(packet, ip, datagram);
+    guard_give(&datagrams_lock);
+}
+
+void ct_send_whole(struct packet *packet, u8 *ipv4, u8 *ipv6, u32 number) {
+    send_numbered(send_whole, packet, ip_packet_of(ipv4, ipv6), number);
+}
+
+void ct_send_fragments(struct packet *packet, u8 *ipv4, u8 *ipv6, u32 number) {
+    packet_absorb(packet);
+    send_numbered(send_fragments, packet, ip_packet_of(ipv4, ipv6), number);
 }

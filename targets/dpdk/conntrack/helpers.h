@@ -4,15 +4,13 @@
 #include "extern_library.h"
 #include "roles.h"
 
-// What takes an expected connection to its announcer: CT_SRC_NAT, CT_DST_NAT or 0.
-u8 expected_translation(const struct expectation *expectation, u128 *address, u16 *port);
+// Returns the announcer, whose guard the packet then holds, or 0.
+u32 find_announcer(const struct tuple *tuple, u8 *nat, u128 *address, u16 *port);
 
 P4_INLINE void ct_find_expectation(struct packet *packet P4_UNUSED, CT_TUPLE_PARAMETERS, u32 *parent, u8 *nat,
                                    u128 *address, u16 *port) {
-    const struct expectation *found = P4_UNLIKELY(expectation_count) ? expectation_for(&CT_TUPLE) : NULL;
-    *address = *port = 0;
-    *parent = found ? found->announcer : 0;
-    *nat = found ? expected_translation(found, address, port) : 0;
+    *address = *port = *nat = 0;
+    *parent = P4_UNLIKELY(P4_PEEK(expectation_count)) ? find_announcer(&CT_TUPLE, nat, address, port) : 0;
 }
 
 void ct_read_origin(struct packet *packet, u32 end, u128 *src, u128 *dst, u16 *src_port, u16 *dst_port);

@@ -30,7 +30,7 @@ struct packet *packet_in_place_of(const struct packet *packet, struct ip_packet 
     struct packet *kept = frame ? packet_keep(packet) : NULL;
     if (!kept) {
         rte_pktmbuf_free(frame);
-        P4_ADD(books.remade, 1);
+        P4_ADD(own_books()->remade, 1);
         count_drop(buffer_in_port(packet->frame), DROP_NO_BUFFER);
         return NULL;
     }

@@ -14,7 +14,7 @@ static void arrive(void *context, struct rte_mbuf *frame) {
         store_bytes(start + MAC_PAIR_BYTES, TAG_BYTES, arrivals->stripped_tag);
     }
     if (arrivals->segments++)
-        P4_ADD(books.segments, 1);
+        P4_ADD(own_books()->segments, 1);
     arrivals->frames[arrivals->count++] = frame;
     if (arrivals->count == P4_BURST)
         arrivals_deliver(arrivals);
@@ -23,7 +23,7 @@ static void arrive(void *context, struct rte_mbuf *frame) {
 void arrivals_add(struct arrivals *arrivals, const struct virtio_net_hdr *request, const u8 *data, u32 length) {
     arrivals->segments = 0;
     if (!offload_finish(request, data, length, arrive, arrivals))
-        P4_ADD(arrivals->port->rx_errors, 1);
+        P4_ADD(port_own_counts(arrivals->port)->rx_errors, 1);
 }
 
 void arrivals_deliver(struct arrivals *arrivals) {

@@ -4,38 +4,49 @@
 
 #include <rte_eal.h>
 #include <rte_errno.h>
-#include <sys/mman.h>
 
 // The private area is a whole cache line, so that frames start on one.
 enum { PRIVATE_BYTES = RTE_CACHE_LINE_SIZE, CORE_CACHE = 256, OVERHEAD_BYTES = 512, SPARE_MEGABYTES = 128 };
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
-static struct rte_mempool *small_pool, *large_pool;
+static struct rte_mempool *small_pools[MOST_CORES], *large_pool; // a node's cores share a small one
 static bool shared_with_devices;
 
-unsigned buffers_megabytes(unsigned small_count) {
-    u64 small = (u64)small_count * (RTE_MBUF_DEFAULT_BUF_SIZE + OVERHEAD_BYTES);
+static unsigned first_core_on(int node) {
+    FOR_EACH_CORE(core) {
+        if (core_nodes[core] == node)
+            return core;
+    }
+    return 0;
+}
+
+unsigned buffers_megabytes(unsigned small_count, bool has_hugepages) {
+    u64 small = 0;
+    FOR_EACH_CORE(core) {
+        if (first_core_on(core_nodes[core]) == core)
+            small += (u64)small_count * (RTE_MBUF_DEFAULT_BUF_SIZE + OVERHEAD_BYTES);
+    }
     u64 large = (u64)LARGE_BUFFERS * (UINT16_MAX + OVERHEAD_BYTES);
     // On small pages a buffer may not cross a page boundary, which can waste as much again.
-    return (2 * (small + large) >> 20) + SPARE_MEGABYTES;
+    return ((has_hugepages ? 1 : 2) * (small + large) >> 20) + SPARE_MEGABYTES;
 }
 
 // Without hugepages DPDK's memory is on small pages, and nearly every buffer costs a TLB miss.
 // Linux backs private memory with transparent huge pages instead, but only software can reach that.
-static struct rte_mempool *create_private_pool(const char *name, unsigned count, unsigned cache, u16 data_bytes) {
+static struct rte_mempool *create_private_pool(const char *name, unsigned count, int node) {
+    const u16 data_bytes = RTE_MBUF_DEFAULT_BUF_SIZE;
     struct rte_pktmbuf_pool_private layout = {.mbuf_data_room_size = data_bytes, .mbuf_priv_size = PRIVATE_BYTES};
     struct rte_mempool *pool =
-        rte_mempool_create_empty(name, count, sizeof(struct rte_mbuf) + PRIVATE_BYTES + data_bytes, cache,
+        rte_mempool_create_empty(name, count, sizeof(struct rte_mbuf) + PRIVATE_BYTES + data_bytes, CORE_CACHE,
                                  sizeof layout, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
     if (!pool || rte_mempool_set_ops_byname(pool, "ring_mp_mc", NULL))
         return NULL;
     size_t bytes = (size_t)count * (pool->header_size + pool->elt_size + pool->trailer_size) + HUGE_PAGE_BYTES;
-    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) {
+    char *memory = map_on_node(bytes, node);
+    if (!memory) {
         rte_errno = errno;
         return NULL;
     }
-    madvise(memory, bytes, MADV_HUGEPAGE);
     rte_pktmbuf_pool_init(pool, &layout);
     if (rte_mempool_populate_iova(pool, memory, (uintptr_t)memory, bytes, NULL, NULL) != (int)count)
         return NULL;
@@ -43,14 +54,25 @@ static struct rte_mempool *create_private_pool(const char *name, unsigned count,
     return pool;
 }
 
+static struct rte_mempool *create_small_pool(unsigned count, int node) {
+    char name[RTE_MEMPOOL_NAMESIZE];
+    snprintf(name, sizeof name, "small%d", node);
+    if (!shared_with_devices)
+        return create_private_pool(name, count, node);
+    // The node may have no hugepages left.
+    return rte_pktmbuf_pool_create(name, count, CORE_CACHE, PRIVATE_BYTES, RTE_MBUF_DEFAULT_BUF_SIZE, node)
+               ?: rte_pktmbuf_pool_create(name, count, CORE_CACHE, PRIVATE_BYTES, RTE_MBUF_DEFAULT_BUF_SIZE,
+                                          SOCKET_ID_ANY);
+}
+
 void buffers_init(unsigned small_count) {
-    const u16 small_bytes = RTE_MBUF_DEFAULT_BUF_SIZE;
     shared_with_devices |= rte_eal_has_hugepages();
-    small_pool = shared_with_devices ? rte_pktmbuf_pool_create("small", small_count, CORE_CACHE, PRIVATE_BYTES,
-                                                               small_bytes, SOCKET_ID_ANY)
-                                     : create_private_pool("small", small_count, CORE_CACHE, small_bytes);
-    large_pool = rte_pktmbuf_pool_create("large", LARGE_BUFFERS, 0, PRIVATE_BYTES, UINT16_MAX, SOCKET_ID_ANY);
-    if (!small_pool || !large_pool)
+    bool has_all =
+        (large_pool = rte_pktmbuf_pool_create("large", LARGE_BUFFERS, 0, PRIVATE_BYTES, UINT16_MAX, SOCKET_ID_ANY));
+    for (unsigned core = 0; core < core_count && has_all; core++)
+        has_all = (small_pools[core] = small_pools[first_core_on(core_nodes[core])]
+                                           ?: create_small_pool(small_count, core_nodes[core]));
+    if (!has_all)
         fatal("cannot make %u packet buffers: %s; free some memory or lower --buffers", small_count,
               rte_strerror(rte_errno));
 }
@@ -72,14 +94,15 @@ bool buffers_suit_device(const char *devargs) {
     return shared_with_devices || driver_copies(devargs);
 }
 
-struct rte_mempool *buffers_small_pool(void) {
-    return small_pool;
+struct rte_mempool *buffers_small_pool(int node) {
+    return small_pools[first_core_on(node)];
 }
 
 struct rte_mbuf *buffer_allocate(u32 length) {
     if (length > UINT16_MAX - RTE_PKTMBUF_HEADROOM)
         return NULL;
-    struct rte_mbuf *frame = rte_pktmbuf_alloc(length <= RTE_MBUF_DEFAULT_DATAROOM ? small_pool : large_pool);
+    struct rte_mbuf *frame =
+        rte_pktmbuf_alloc(length <= RTE_MBUF_DEFAULT_DATAROOM ? small_pools[this_core] : large_pool);
     if (frame)
         frame->pkt_len = frame->data_len = length;
     return frame;

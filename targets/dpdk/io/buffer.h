@@ -13,13 +13,14 @@ enum { MAX_FRAME_BYTES = UINT16_MAX - 2 * RTE_PKTMBUF_HEADROOM, LARGE_BUFFERS = 
 #define BUFFER_ONE_LOOP RTE_MBUF_F_FIRST_FREE
 #define BUFFER_LOOPS (7 * BUFFER_ONE_LOOP)
 
-// Returns the megabytes that the pools will need.
-unsigned buffers_megabytes(unsigned small_count);
+// Returns the megabytes that the pools will need. Each NUMA node with a core has `small_count` small buffers.
+unsigned buffers_megabytes(unsigned small_count, bool has_hugepages);
 // Call for each DPDK device before buffers_init(): hardware and guests need buffers in DPDK's own memory.
 void buffers_note_device(const char *devargs);
 void buffers_init(unsigned small_count);
 bool buffers_suit_device(const char *devargs);
-struct rte_mempool *buffers_small_pool(void);
+// That node's, or the first core's.
+struct rte_mempool *buffers_small_pool(int node);
 
 // From any thread. NULL when the pool is spent or the frame is too long.
 struct rte_mbuf *buffer_allocate(u32 length);

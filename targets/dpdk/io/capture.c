@@ -9,7 +9,14 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { RING_BYTES = 16 << 20 };
+enum { ALL_RINGS_BYTES = 16 << 20 };
+
+struct ring {
+    u8 *bytes;
+    size_t size;
+    u64 head, lost; // its core writes these,
+    u64 tail;       // and the server this
+} __attribute__((aligned(CACHE_LINE)));
 
 struct capture {
     struct capture_request wanted;
@@ -17,9 +24,8 @@ struct capture {
     u32 id;
     bool closed;
     u64 last_read;
-    u64 head, lost; // the forwarding core writes these,
-    u8 ring[RING_BYTES];
-    u64 tail; // and the server this
+    struct ring rings[MOST_CORES];
+    u8 room[ALL_RINGS_BYTES];
 };
 
 u32 capture_kinds;
@@ -34,16 +40,16 @@ static u64 nanoseconds(clockid_t clock) {
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-static void put(struct capture *capture, u64 at, const void *data, size_t bytes) {
-    size_t start = at % RING_BYTES, first = RTE_MIN(bytes, RING_BYTES - start);
-    memcpy(capture->ring + start, data, first);
-    memcpy(capture->ring, (const u8 *)data + first, bytes - first);
+static void put(struct ring *ring, u64 at, const void *data, size_t bytes) {
+    size_t start = at % ring->size, first = RTE_MIN(bytes, ring->size - start);
+    memcpy(ring->bytes + start, data, first);
+    memcpy(ring->bytes, (const u8 *)data + first, bytes - first);
 }
 
-static void get(const struct capture *capture, u64 at, void *data, size_t bytes) {
-    size_t start = at % RING_BYTES, first = RTE_MIN(bytes, RING_BYTES - start);
-    memcpy(data, capture->ring + start, first);
-    memcpy((u8 *)data + first, capture->ring, bytes - first);
+static void get(const struct ring *ring, u64 at, void *data, size_t bytes) {
+    size_t start = at % ring->size, first = RTE_MIN(bytes, ring->size - start);
+    memcpy(data, ring->bytes + start, first);
+    memcpy((u8 *)data + first, ring->bytes, bytes - first);
 }
 
 // `record` has the time once any frame of the burst has needed it.
@@ -52,17 +58,18 @@ static void offer(struct capture *capture, struct capture_record *record, const 
     if (capture->wanted.instruction_count && !run_filter(capture->filter, buffer_data(frame), length, length))
         return;
     record->captured = RTE_MIN(length, capture->wanted.snap_length);
-    u64 end = capture->head + sizeof *record + record->captured;
-    if (end - P4_ACQUIRE(capture->tail) > RING_BYTES) {
-        P4_ADD(capture->lost, 1);
+    struct ring *ring = &capture->rings[this_core];
+    u64 end = ring->head + sizeof *record + record->captured;
+    if (end - P4_ACQUIRE(ring->tail) > ring->size) {
+        P4_ADD(ring->lost, 1);
         return;
     }
     record->time = record->time ?: nanoseconds(CLOCK_REALTIME);
     record->length = length;
     record->in_port = buffer_in_port(frame);
-    put(capture, capture->head, record, sizeof *record);
-    put(capture, capture->head + sizeof *record, buffer_data(frame), record->captured);
-    P4_PUBLISH(capture->head, end);
+    put(ring, ring->head, record, sizeof *record);
+    put(ring, ring->head + sizeof *record, buffer_data(frame), record->captured);
+    P4_PUBLISH(ring->head, end);
 }
 
 static struct capture *wanting(unsigned slot, const struct capture_record *record) {
@@ -154,11 +161,15 @@ const char *capture_start(const struct capture_request *request, const struct fi
         slot++;
     if (slot == MOST_CAPTURES)
         return "4 captures are running already; end one of them";
-    struct capture *capture = malloc(sizeof *capture);
+    struct capture *capture = aligned_alloc(CACHE_LINE, sizeof *capture);
     if (!capture)
         return "the datapath has no memory for a capture";
     explicit_bzero(capture, sizeof *capture); // so that the forwarding core takes no page faults
     capture->wanted = *request;
+    FOR_EACH_CORE(core) {
+        size_t size = ALL_RINGS_BYTES / core_count;
+        capture->rings[core] = (struct ring){.bytes = capture->room + core * size, .size = size};
+    }
     if (request->instruction_count)
         memcpy(capture->filter, filter, request->instruction_count * sizeof *filter);
     capture->last_read = nanoseconds(CLOCK_MONOTONIC);
@@ -177,21 +188,42 @@ static struct capture **slot_of(u32 id) {
     return NULL;
 }
 
+// NULL if all are empty.
+static struct ring *ring_with_oldest(struct capture *capture, struct capture_record *oldest) {
+    struct ring *found = NULL;
+    for (struct ring *ring = capture->rings; ring < capture->rings + core_count; ring++) {
+        if (ring->tail == P4_ACQUIRE(ring->head))
+            continue;
+        struct capture_record record;
+        get(ring, ring->tail, &record, sizeof record);
+        if (!found || record.time < oldest->time) {
+            found = ring;
+            *oldest = record;
+        }
+    }
+    return found;
+}
+
 bool capture_read(u32 id, u8 *records, size_t *bytes, u64 *lost) {
     struct capture **slot = slot_of(id);
     if (!slot)
         return false;
     struct capture *capture = *slot;
-    u64 head = P4_ACQUIRE(capture->head), end = capture->tail;
-    for (struct capture_record record; end < head; end += sizeof record + record.captured) {
-        get(capture, end, &record, sizeof record);
-        if (end + sizeof record + record.captured - capture->tail > *bytes)
+    struct capture_record record = {0};
+    size_t taken = 0;
+    for (struct ring *ring; (ring = ring_with_oldest(capture, &record));) {
+        size_t size = sizeof record + record.captured;
+        if (taken + size > *bytes)
             break;
+        get(ring, ring->tail, records + taken, size);
+        P4_PUBLISH(ring->tail, ring->tail + size);
+        taken += size;
     }
-    *bytes = end - capture->tail;
-    get(capture, capture->tail, records, *bytes);
-    P4_PUBLISH(capture->tail, end);
-    *lost = P4_PEEK(capture->lost);
+    *bytes = taken;
+    *lost = 0;
+    FOR_EACH_CORE(core) {
+        *lost += P4_PEEK(capture->rings[core].lost);
+    }
     capture->last_read = nanoseconds(CLOCK_MONOTONIC);
     return true;
 }

@@ -1,5 +1,6 @@
-// Copies of chosen frames, for `p4vs capture`. Each capture has a ring that the forwarding core fills and the
-// server empties. A frame that finds the ring full is counted as lost, so forwarding never waits for a reader.
+// Copies of chosen frames, for `p4vs capture`. Each capture has a ring for each core, which the server
+// empties in order of time. A frame that finds its ring full is counted as lost, so forwarding never waits for a
+// reader.
 #pragma once
 
 #include "drops.h"
@@ -30,7 +31,7 @@ struct capture_record {
     u16 kind, reason;
 };
 
-// The forwarding core's side.
+// A forwarding core's side.
 
 extern u32 capture_kinds;
 

@@ -2,11 +2,12 @@
 
 #include <rte_cycles.h>
 
-struct clock_reading clock_reading;
+P4_PER_THREAD struct clock_reading clock_reading;
 
 static bool by_captures, started;
 static u64 origin;     // in cycles, or in a capture's nanoseconds
 static u64 skipped;    // nanoseconds
+static u64 captured;   // the reading, for a thread that has paused forwarding
 static u64 cycle_time; // in 2^-32 ns
 
 void clock_init(bool follows_captures) {
@@ -21,8 +22,7 @@ static void advance(u64 reading) {
 }
 
 void clock_tick(void) {
-    if (!by_captures)
-        advance(skipped + ((u128)(rte_get_timer_cycles() - origin) * cycle_time >> 32));
+    advance(by_captures ? captured : skipped + ((u128)(rte_get_timer_cycles() - origin) * cycle_time >> 32));
 }
 
 void clock_skip_to(u64 nanoseconds) {
@@ -38,4 +38,5 @@ void clock_note_capture(u64 frame_time) {
         origin = frame_time;
     started = true;
     advance(frame_time > origin ? frame_time - origin : 0);
+    captured = clock_now();
 }

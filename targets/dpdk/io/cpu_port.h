@@ -1,4 +1,6 @@
-// The two bounded queues between the forwarding core and the P4Runtime server.
+// The two bounded queues between the forwarding cores and the P4Runtime server.
+//
+// A packet-out goes to the core that gave its ticket, or else to the one that reads the port that it names.
 #pragma once
 
 #include "drops.h"
@@ -7,15 +9,17 @@ struct rte_mbuf;
 
 void cpu_port_init(void);
 
-// The forwarding core's side.
+// A forwarding core's side.
 
 // Takes the frame, of which the first `header_bytes` are for the controller. Returns false if the queue was full.
 bool cpu_port_send(struct rte_mbuf *frame, u32 ticket, u32 header_bytes);
 void cpu_port_flush(void);
 // Forwards a burst of packet-outs, then the packets that their tickets release. Returns whether there were any.
 bool cpu_port_receive(void);
-// An eventfd, readable after a packet-out was queued.
-int cpu_port_doorbell(void);
+// An eventfd, readable when the core has a packet-out to forward, or is woken.
+int cpu_port_doorbell(unsigned core);
+// From any thread.
+void cpu_port_wake_all(void);
 
 // The server's side. Frames start with the program's packet_in or packet_out header.
 
@@ -26,4 +30,5 @@ void cpu_port_take_packet_ins(int timeout_ms, packet_in_handler *handler, void *
 void cpu_port_count_unsent(enum drop_reason reason);
 
 enum packet_out_result { PACKET_OUT_QUEUED, PACKET_OUT_TRY_AGAIN, PACKET_OUT_TOO_LONG };
+// One for port 0 with no ticket, as a fence is, also stays behind the bursts that other cores have begun.
 enum packet_out_result cpu_port_packet_out(const u8 *frame, u32 length, u32 ticket, u16 in_port);

@@ -46,8 +46,14 @@ static const struct kind *kind_of(const char *text) {
 
 // The same port, with no device and nothing counted.
 static struct port likeness(const struct port *port) {
-    return (struct port){
-        .driver = &port_away, .name = port->name, .number = port->number, .label = port->label, .fd = -1};
+    return (struct port){.driver = &port_away,
+                         .name = port->name,
+                         .number = port->number,
+                         .label = port->label,
+                         .fd = -1,
+                         .rx_queues = 1,
+                         .tx_queues = 1,
+                         .node = ANY_NODE};
 }
 
 static const char *open_device(struct port *port, enum opening opening) {

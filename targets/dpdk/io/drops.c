@@ -24,8 +24,25 @@ const char *const drop_names[DROP_REASON_COUNT] = {
     [DROP_PROGRAM] = "program",
 };
 
-u64 drop_counts[P4_PORT_LIMIT][DROP_CODES];
-struct books books;
+u64 drop_counts[MOST_CORES][P4_PORT_LIMIT][DROP_CODES];
+struct books books_by_core[MOST_CORES];
+
+struct books books_total(void) {
+    struct books total = {0};
+    FOR_EACH_CORE(core) {
+        for (unsigned term = 0; term < sizeof total / sizeof(u64); term++)
+            ((p4_word *)&total)[term] += P4_PEEK(((p4_word *)&books_by_core[core])[term]);
+    }
+    return total;
+}
+
+u64 drops_total(u16 in_port, unsigned reason) {
+    u64 total = 0;
+    FOR_EACH_CORE(core) {
+        total += P4_PEEK(drop_counts[core][in_port][reason]);
+    }
+    return total;
+}
 
 void note_drop(const struct rte_mbuf *frame, enum drop_reason reason) {
     count_drop(buffer_in_port(frame), reason);

@@ -1,5 +1,5 @@
 // Every dropped packet, by the port that it came in by and by its reason. docs/drops.md explains the names.
-// A reason has one writer: the thread that relays packet-ins for the two that say so, and else the forwarding core.
+// Each core counts its own. The thread that relays packet-ins counts the two reasons that say so, as the first core's.
 #pragma once
 
 #include "program.h"
@@ -30,7 +30,7 @@ enum drop_reason {
 };
 
 extern const char *const drop_names[DROP_REASON_COUNT];
-extern u64 drop_counts[P4_PORT_LIMIT][DROP_CODES];
+extern u64 drop_counts[MOST_CORES][P4_PORT_LIMIT][DROP_CODES];
 
 // What makes packets, or ends them without a drop. With the ports' counts and the drops, these balance.
 struct books {
@@ -40,9 +40,18 @@ struct books {
     u64 absorbed; // by a library, less those that it dropped later
     u64 released; // packet-outs that the program ended at once: they only return a ticket
     u64 held;     // now
-};
+    u64 backlog;  // frames that wait for a shared transmit queue now
+} __attribute__((aligned(CACHE_LINE)));
 
-extern struct books books; // the forwarding core writes it
+extern struct books books_by_core[MOST_CORES];
+
+P4_INLINE struct books *own_books(void) {
+    return &books_by_core[this_core];
+}
+
+// Of all cores.
+struct books books_total(void);
+u64 drops_total(u16 in_port, unsigned reason);
 
 P4_INLINE enum drop_reason drop_of_event(u64 event) {
     return event < DROP_CODES - DROP_FIRST_EVENT ? (enum drop_reason)(DROP_FIRST_EVENT + event) : DROP_PROGRAM;
@@ -50,7 +59,7 @@ P4_INLINE enum drop_reason drop_of_event(u64 event) {
 
 // For a packet whose frame is not at hand. `in_port` is as buffer_in_port() gives it.
 P4_INLINE void count_drop(u16 in_port, enum drop_reason reason) {
-    P4_ADD(drop_counts[in_port][reason], 1);
+    P4_ADD(drop_counts[this_core][in_port][reason], 1);
 }
 
 struct rte_mbuf;

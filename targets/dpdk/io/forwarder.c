@@ -8,72 +8,30 @@
 #include "miss_queue.h"
 #include "port_loop.h"
 #include "rcu.h"
+#include "rota.h"
 #include "turns.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <semaphore.h>
-#include <string.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
+#include <rte_common.h>
+#include <rte_lcore.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
-enum { IDLE_SLEEP_MS = 100, EVENTS = 64 };
+// In nanoseconds.
+enum { IDLE_SLEEP = 100000000, IDLE_BEFORE_A_NAP = 50000, BETWEEN_IDLE_LOOKS = 10000, TIMER_SLACK = 1000 };
+enum { BALANCE_PERIOD = 250000000 };
+// A nap is this part of the time that the core has been idle.
+enum { NAP_DIVISOR = 4 };
 
-static bool stopping, forwarding, pause_wanted;
-static pthread_mutex_t pause_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t pause_changed = PTHREAD_COND_INITIALIZER;
-static struct {
-    forwarder_job *job;
-    void *context;
-    sem_t done;
-} call;
-
-static const cpu_set_t *own_cpus;
-static int epoll;
-static bool reads_ports;
-static unsigned polled_count, watched_count;
-static struct port *polled[P4_PORT_LIMIT];
-static struct watch {
-    bool is_on;
-    int fd;
-} watches[P4_PORT_LIMIT];
-
-void forwarder_pause(void) {
-    pthread_mutex_lock(&pause_lock);
-    P4_PUBLISH(pause_wanted, true);
-    eventfd_write(cpu_port_doorbell(), 1);
-    while (forwarding)
-        pthread_cond_wait(&pause_changed, &pause_lock);
-}
-
-void forwarder_resume(void) {
-    P4_PUBLISH(pause_wanted, false);
-    pthread_cond_broadcast(&pause_changed);
-    pthread_mutex_unlock(&pause_lock);
-}
-
-static void enter_forwarding(void) {
-    pthread_mutex_lock(&pause_lock);
-    while (pause_wanted)
-        pthread_cond_wait(&pause_changed, &pause_lock);
-    forwarding = true;
-    pthread_mutex_unlock(&pause_lock);
-    rcu_reader_online();
-}
-
-static void leave_forwarding(void) {
-    ports_flush();
-    rcu_reader_offline();
-    pthread_mutex_lock(&pause_lock);
-    forwarding = false;
-    pthread_cond_broadcast(&pause_changed);
-    pthread_mutex_unlock(&pause_lock);
-}
+static struct forwarder_options settings;
+static pthread_t threads[MOST_CORES];
+static pid_t thread_ids[MOST_CORES];
+static pthread_barrier_t all_here;
+static bool stopping, reads_ports;
 
 void forwarder_stop(void) {
     P4_PUBLISH(stopping, true);
-    eventfd_write(cpu_port_doorbell(), 1);
+    cpu_port_wake_all();
 }
 
 void forwarder_await_controller(void) {
@@ -81,34 +39,24 @@ void forwarder_await_controller(void) {
         usleep(1000);
 }
 
-// An event with no port only wakes the loop, so it is edge-triggered and need not be read.
-static void watch(int fd, struct port *port) {
-    struct epoll_event event = {.events = port ? EPOLLIN : EPOLLIN | EPOLLET, .data.ptr = port};
-    if (epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event))
-        fatal("cannot watch the ports: %s", strerror(errno));
+pid_t forwarder_thread_id(unsigned core) {
+    return thread_ids[core];
 }
 
-static void tend_ports(void) {
-    static u64 due;
-    if (P4_LIKELY(clock_now() < due))
-        return;
-    due = clock_now() + NANOSECONDS_A_SECOND;
-    for (unsigned i = 0; reads_ports && i < port_count; i++)
-        if (ports[i]->driver->tend)
-            ports[i]->driver->tend(ports[i]);
+void forwarder_take_cpus(void) {
+    FOR_EACH_CORE(core) {
+        cpu_set_t cpus = settings.any_cpu;
+        if (settings.cpus[core] >= 0) {
+            CPU_ZERO(&cpus);
+            CPU_SET(settings.cpus[core], &cpus);
+        }
+        pthread_setaffinity_np(threads[core], sizeof cpus, &cpus);
+    }
 }
 
-static void receive_ready(int timeout_ms) {
-    struct epoll_event events[EVENTS];
-    rcu_reader_offline();
-    int count = epoll_wait(epoll, events, EVENTS, timeout_ms);
-    rcu_reader_online();
-    clock_tick();
-    libraries_tend();
-    for (int i = 0; i < count; i++) {
-        struct port *port = events[i].data.ptr;
-        if (port)
-            turns_offer(port);
+void forwarder_move_to(const cpu_set_t *cpus) {
+    FOR_EACH_CORE(core) {
+        pthread_setaffinity_np(threads[core], sizeof *cpus, cpus);
     }
 }
 
@@ -118,78 +66,144 @@ void forwarder_read_ports(bool wanted) {
 }
 
 void forwarder_note_ports(void) {
-    polled_count = watched_count = 0;
-    for (unsigned number = 0; number < P4_PORT_LIMIT; number++) {
-        struct port *port = ports_by_number[number];
-        struct watch *was = &watches[number];
-        bool is_read = reads_ports && port && port->driver->receive, is_watched = is_read && port->fd >= 0;
-        if (was->is_on && (!is_watched || was->fd != port->fd)) {
-            epoll_ctl(epoll, EPOLL_CTL_DEL, was->fd, NULL);
-            was->is_on = false;
-        }
-        if (is_watched && !was->is_on) {
-            watch(port->fd, port);
-            *was = (struct watch){true, port->fd};
-        }
-        watched_count += is_watched;
-        if (is_read && !is_watched)
-            polled[polled_count++] = port;
+    rx_queues_place();
+    rotas_draw_up(reads_ports);
+}
+
+void forwarder_note_driver(void) {
+    rotas_outdate();
+}
+
+static void keep_house(void) {
+    static u64 balanced_at, tended_at;
+    u64 now = clock_now();
+    if (has_several_cores() && now - balanced_at >= BALANCE_PERIOD) {
+        if (rx_queues_balance(now - balanced_at))
+            rotas_outdate();
+        balanced_at = now;
+    }
+    if (P4_LIKELY(now - tended_at < NANOSECONDS_A_SECOND))
+        return;
+    tended_at = now;
+    for (unsigned i = 0; reads_ports && i < port_count; i++) {
+        const struct port_driver *driver = P4_ACQUIRE(ports[i]->driver);
+        if (driver->tend)
+            driver->tend(ports[i]);
     }
 }
 
-void forwarder_take_core(void) {
-    pthread_setaffinity_np(pthread_self(), sizeof *own_cpus, own_cpus);
+static bool offer_all(struct rx_queue *const queues[], unsigned count) {
+    bool any = false;
+    for (unsigned i = 0; i < count; i++) {
+        if (!turns_offer(queues[i]))
+            continue;
+        any = true;
+        if (has_several_cores()) {
+            u64 start = clock_now();
+            clock_tick();
+            P4_ADD(queues[i]->busy_time, clock_now() - start);
+        }
+    }
+    return any;
 }
 
-void forwarder_call(forwarder_job *job, void *context) {
-    sem_init(&call.done, 0, 0);
-    call.context = context;
-    P4_PUBLISH(call.job, job);
-    eventfd_write(cpu_port_doorbell(), 1);
-    while (sem_wait(&call.done))
-        ;
-}
-
-static void answer_call(void) {
+// Returns whether any queue had anything.
+static bool await_watched(struct rota *rota, u64 nanoseconds) {
+    struct rx_queue *ready[MOST_READY];
+    rcu_reader_offline();
+    unsigned count = rota_wait(rota, nanoseconds, ready);
+    rcu_reader_online();
     clock_tick();
-    call.job(call.context);
-    P4_PUBLISH(call.job, NULL);
-    sem_post(&call.done);
+    libraries_tend();
+    return offer_all(ready, count);
 }
 
-void forwarder_run(int stream_fd, const cpu_set_t *cpus, bool waits_for_ports) {
-    own_cpus = cpus;
-    epoll = epoll_create1(EPOLL_CLOEXEC);
-    watch(cpu_port_doorbell(), NULL);
-    if (stream_fd >= 0)
-        watch(stream_fd, NULL);
-    enter_forwarding();
-    if (!waits_for_ports) {
-        forwarder_take_core();
-        forwarder_read_ports(true);
-    }
+static u64 sleep_after(u64 idle, const struct rota *rota) {
+    if (!rota->polled_count)
+        return IDLE_SLEEP;
+    return idle < IDLE_BEFORE_A_NAP ? 0 : RTE_MIN(idle / NAP_DIVISOR, settings.max_sleep * 1000ull);
+}
 
+static void step_aside(void) {
+    ports_settle();
+    pauses_leave_forwarding();
+}
+
+static void forward(void) {
+    struct rota *rota = rota_of(this_core);
+    u64 last_busy = 0, next_look = 0;
+    pauses_enter_forwarding();
     while (!P4_ACQUIRE(stopping)) {
-        if (P4_UNLIKELY(P4_ACQUIRE(pause_wanted))) {
-            leave_forwarding();
-            enter_forwarding();
+        if (P4_UNLIKELY(P4_ACQUIRE(pause_is_wanted))) {
+            step_aside();
+            pauses_enter_forwarding();
         }
-        if (P4_UNLIKELY(P4_ACQUIRE(call.job)))
-            answer_call();
+        rota_refresh(rota);
         clock_tick();
         libraries_tend();
         bool busy = cpu_port_receive();
         busy |= frame_stream_receive();
-        for (unsigned i = 0; i < polled_count; i++)
-            turns_offer(polled[i]);
+        busy |= offer_all(rota->polled, rota->polled_count);
         miss_queue_expire();
-        tend_ports();
+        if (this_core == 0)
+            keep_house();
         busy |= loops_receive();
-        bool may_sleep = !busy && !polled_count;
-        if (may_sleep || watched_count)
-            receive_ready(may_sleep ? IDLE_SLEEP_MS : 0);
+        busy |= ports_send_backlogs();
+        u64 until_paced = ports_pace();
+        u64 sleep = busy ? 0 : RTE_MIN(until_paced, sleep_after(clock_now() - last_busy, rota));
+        // A look is a system call, so polled queues are not made to wait for one at each turn.
+        if (sleep || (rota->watched_count && (!rota->polled_count || clock_now() >= next_look))) {
+            bool had_any = await_watched(rota, sleep);
+            next_look = had_any ? 0 : clock_now() + BETWEEN_IDLE_LOOKS;
+            busy |= had_any;
+        }
+        last_busy = busy ? clock_now() : last_busy;
         turns_end();
         rcu_reader_quiescent();
     }
-    leave_forwarding();
+    step_aside();
+}
+
+static void become_core(unsigned core) {
+    this_core = core;
+    thread_ids[core] = gettid();
+    passes_use_own();
+    ports_use_own_lanes();
+    p4_compiled.use_own_counters();
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
+    pthread_barrier_wait(&all_here);
+}
+
+static void *run_other_core(void *core) {
+    if (rte_thread_register()) // for caches of its own in the buffer pools
+        fatal("DPDK cannot take %u forwarding threads; give --cores fewer CPUs", core_count);
+    become_core((uintptr_t)core);
+    pthread_barrier_wait(&all_here);
+    forward();
+    rte_thread_unregister();
+    return NULL;
+}
+
+void forwarder_start(const struct forwarder_options *options) {
+    settings = *options;
+    rotas_init(options->stream_fd);
+    threads[0] = pthread_self();
+    pthread_barrier_init(&all_here, NULL, core_count);
+    for (uintptr_t core = 1; core < core_count; core++)
+        if (pthread_create(&threads[core], NULL, run_other_core, (void *)core))
+            fatal("cannot start a thread; raise the limit on processes");
+    become_core(0);
+}
+
+void forwarder_run(void) {
+    if (!settings.waits_for_ports) {
+        forwarder_pause();
+        forwarder_take_cpus();
+        forwarder_read_ports(true);
+        forwarder_resume();
+    }
+    pthread_barrier_wait(&all_here);
+    forward();
+    for (unsigned core = 1; core < core_count; core++)
+        pthread_join(threads[core], NULL);
 }

@@ -37,7 +37,7 @@ static void put_record(struct frame_record record, const u8 *data) {
     output_end += sizeof record + record.length;
 }
 
-static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
+static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
     for (unsigned i = 0; i < count; i++)
         put_record((struct frame_record){*buffer_capture_time(frames[i]), frames[i]->data_len, port->number},
                    buffer_data(frames[i]));

@@ -69,8 +69,8 @@ static void add_counts(void *unused P4_UNUSED) {
         const struct p4_counter_info *array = &p4_compiled.counters[i];
         u32 count = strcmp(array->name, message.name) ? 0 : cells_within(array->size, sizeof *counts);
         for (u32 cell = 0; cell < count; cell++) {
-            P4_ADD(array->cells[message.number + cell].packets, counts[cell].packets);
-            P4_ADD(array->cells[message.number + cell].bytes, counts[cell].bytes);
+            P4_ADD(array->cells[this_core][message.number + cell].packets, counts[cell].packets);
+            P4_ADD(array->cells[this_core][message.number + cell].bytes, counts[cell].bytes);
         }
     }
 }
@@ -85,7 +85,7 @@ static void while_paused(void (*step)(void)) {
 
 static void begin_forwarding(void *time) {
     forwarder_read_ports(true);
-    forwarder_take_core();
+    forwarder_take_cpus();
     *(u64 *)time = handover_time();
 }
 

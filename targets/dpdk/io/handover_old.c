@@ -1,4 +1,5 @@
-// The old datapath's side of a handover. Whatever forwarding may change is read on the forwarding core.
+// The old datapath's side of a handover. Whatever forwarding may change is read between two bursts, with all cores
+// stopped.
 
 #include "devices.h"
 #include "extern_library.h"
@@ -118,15 +119,6 @@ static void send_cells(struct handover_message message, const char *name, const 
     }
 }
 
-static bool is_a_librarys(const struct p4_register_info *array) {
-    FOR_EACH_TRANSFER(library) {
-        const char *own = library->hooks->transfer->own_register;
-        if (own && strcmp(own, array->name) == 0)
-            return true;
-    }
-    return false;
-}
-
 // The pause.
 static void give_up_ports(void *started_at) {
     stopped_at = handover_time();
@@ -134,7 +126,7 @@ static void give_up_ports(void *started_at) {
     for (unsigned i = 0; i < p4_compiled.register_count; i++) {
         const struct p4_register_info *array = &p4_compiled.registers[i];
         struct handover_message message = {.kind = HANDOVER_REGISTER, .bits = array->bits};
-        if (!is_a_librarys(array))
+        if (!libraries_own_register(array))
             send_cells(message, array->name, array->cells, array->size, array->cell_bytes);
     }
     *(u64 *)started_at = ask(HANDOVER_GO, PATIENCE_IN_PAUSE_SECONDS);
@@ -145,12 +137,12 @@ static void give_up_ports(void *started_at) {
 static void empty_miss_queue(void *unused P4_UNUSED) {
     miss_queue_enable(false);
     miss_queue_expire();
-    ports_flush();
+    ports_settle();
 }
 
-// Freeing a large table takes this process tens of milliseconds as it ends, which must not be on the forwarding core.
-static void leave_core(void *others) {
-    sched_setaffinity(0, sizeof(cpu_set_t), others);
+// Freeing a large table takes this process tens of milliseconds as it ends, which must not be on a forwarding CPU.
+static void leave_cpus(void *others) {
+    forwarder_move_to(others);
 }
 
 static void send_socket(u16 number, int fd) {
@@ -164,7 +156,7 @@ const char *handover_move(struct handover_pauses *pauses) {
     send_rounds();
     if (is_lost)
         return "it did not take the connections";
-    forwarder_call(empty_miss_queue, NULL);
+    forwarder_call_each(empty_miss_queue, NULL);
     u64 released_at = handover_time(), started_at = 0;
     bool is_faulty[P4_PORT_LIMIT] = {0}, has_devices = devices_release(is_faulty);
     if (has_devices) {
@@ -185,19 +177,21 @@ const char *handover_move(struct handover_pauses *pauses) {
 
     cpu_set_t others;
     if (sched_getaffinity(0, sizeof others, &others) == 0)
-        forwarder_call(leave_core, &others);
+        forwarder_call(leave_cpus, &others);
     forwarder_call(end_saving, &(bool){true});
     for (unsigned i = 0; i < p4_compiled.counter_count; i++) {
         const struct p4_counter_info *array = &p4_compiled.counters[i];
         struct handover_message message = {.kind = HANDOVER_COUNTER};
-        send_cells(message, array->name, (const u8 *)array->cells, array->size, sizeof *array->cells);
+        FOR_EACH_CORE(core) {
+            send_cells(message, array->name, (const u8 *)array->cells[core], array->size, sizeof **array->cells);
+        }
     }
     ask(HANDOVER_DONE, PATIENCE_IN_PAUSE_SECONDS);
     return is_lost ? "it stopped as it began to forward" : NULL;
 }
 
 static void read_ports_again(void *unused P4_UNUSED) {
-    forwarder_take_core();
+    forwarder_take_cpus();
     forwarder_read_ports(true);
 }
 

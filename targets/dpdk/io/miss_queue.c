@@ -1,6 +1,7 @@
 #include "miss_queue.h"
 
 #include "buffer.h"
+#include "fatal.h"
 #include "port.h"
 #include "shares.h"
 #include "table_lookup.h"
@@ -22,7 +23,7 @@ enum {
 struct hold {
     struct hold *next; // in its bucket, or among the free ones
     u32 flow;
-    u32 ticket; // a generation above the hold's index; 0 while free
+    u32 ticket; // a generation above the core, above the hold's index; 0 while free
     u32 weight;
     u32 term;
     u16 port;
@@ -30,22 +31,57 @@ struct hold {
     struct packet_queue packets;
 };
 
-unsigned miss_queue_flows;
-u16 miss_queue_flows_by_port[P4_PORT_LIMIT];
+struct holds {
+    struct hold each[MAX_FLOWS], *buckets[BUCKETS], *free;
+    u32 generation, checked_term;
+    u64 next_check;
+};
+
+// Of all cores together.
+struct usage {
+    u32 total, by_port[P4_PORT_LIMIT];
+} __attribute__((aligned(CACHE_LINE)));
+
+P4_PER_THREAD unsigned miss_queue_flows;
+P4_PER_THREAD u16 miss_queue_flows_by_port[P4_PORT_LIMIT];
 bool miss_queue_in_lockstep;
 
-static struct hold holds[MAX_FLOWS], *buckets[BUCKETS], *free_holds;
+static struct holds *holds_by_core[MOST_CORES];
+static struct usage flows, weights;
 static bool enabled;
-static u32 term, checked_term; // a term ends whenever a primary comes or goes
-static u32 generation, total_weight, weight_by_port[P4_PORT_LIMIT];
-static u64 next_check, paused_time;
+static u32 term; // a term ends whenever a primary comes or goes
+static u64 paused_time;
 
 void miss_queue_init(bool lockstep) {
     miss_queue_in_lockstep = lockstep;
-    for (unsigned i = 0; i < MAX_FLOWS; i++) {
-        holds[i].next = free_holds;
-        free_holds = &holds[i];
+    FOR_EACH_CORE(core) {
+        struct holds *holds = holds_by_core[core] = map_on_node(sizeof *holds, core_nodes[core]);
+        if (!holds)
+            fatal("out of memory for the miss queue");
+        for (struct hold *hold = holds->each; hold < holds->each + MAX_FLOWS; hold++) {
+            hold->next = holds->free;
+            holds->free = hold;
+        }
     }
+}
+
+unsigned miss_queue_core_of(u32 ticket) {
+    return ticket / MAX_FLOWS % core_count;
+}
+
+static void give_back(struct usage *usage, u16 port, u32 amount) {
+    P4_ADD_SHARED(usage->total, -amount);
+    P4_ADD_SHARED(usage->by_port[port], -amount);
+}
+
+static bool take_share(struct usage *usage, u32 common, u16 port, u32 amount) {
+    // A flood that is being refused then only reads.
+    if (!is_within_share(common, P4_PEEK(usage->total) + amount, P4_PEEK(usage->by_port[port]) + amount))
+        return false;
+    if (is_within_share(common, P4_ADD_SHARED(usage->total, amount), P4_ADD_SHARED(usage->by_port[port], amount)))
+        return true;
+    give_back(usage, port, amount);
+    return false;
 }
 
 void miss_queue_enable(bool on) {
@@ -62,7 +98,7 @@ u64 miss_queue_paused_time(void) {
 }
 
 static struct hold **link_to(u32 flow, u16 port) {
-    struct hold **link = &buckets[flow % BUCKETS];
+    struct hold **link = &holds_by_core[this_core]->buckets[flow % BUCKETS];
     while (*link && ((*link)->flow != flow || (*link)->port != port))
         link = &(*link)->next;
     return link;
@@ -70,26 +106,24 @@ static struct hold **link_to(u32 flow, u16 port) {
 
 static void append(struct hold *hold, struct packet *packet) {
     u32 weight = buffer_is_large(packet->frame) ? LARGE_FRAME_WEIGHT : 1;
-    if (hold->weight + weight > MAX_HELD_FOR_ONE_FLOW ||
-        !is_within_share(COMMON_HELD, total_weight + weight, weight_by_port[hold->port] + weight)) {
+    if (hold->weight + weight > MAX_HELD_FOR_ONE_FLOW || !take_share(&weights, COMMON_HELD, hold->port, weight)) {
         packet_drop(packet, DROP_MISS_QUEUE_FULL);
         return;
     }
     hold->weight += weight;
-    total_weight += weight;
-    weight_by_port[hold->port] += weight;
     packet_queue_add(&hold->packets, packet);
 }
 
 static u32 open_hold(struct hold **link, u32 flow, u16 port) {
-    struct hold *hold = free_holds;
-    free_holds = hold->next;
-    generation = generation % (UINT32_MAX / MAX_FLOWS - 1) + 1;
+    struct holds *holds = holds_by_core[this_core];
+    struct hold *hold = holds->free;
+    holds->free = hold->next;
+    holds->generation = holds->generation % (UINT32_MAX / MAX_FLOWS / core_count - 1) + 1;
     *hold = (struct hold){
         .flow = flow,
         .port = port,
         .term = P4_ACQUIRE(term),
-        .ticket = generation * MAX_FLOWS + (hold - holds),
+        .ticket = (holds->generation * core_count + this_core) * MAX_FLOWS + (hold - holds->each),
         .deadline = rte_get_timer_cycles() + TIMEOUT_SECONDS * rte_get_timer_hz(),
     };
     *link = hold;
@@ -111,7 +145,7 @@ bool miss_queue_take(u32 flow, struct packet *packet, bool missed) {
     }
     if (!missed || !miss_queue_is_enabled())
         return false;
-    if (!is_within_share(COMMON_FLOWS, miss_queue_flows + 1, miss_queue_flows_by_port[port] + 1)) {
+    if (!take_share(&flows, COMMON_FLOWS, port, 1)) {
         packet_drop(packet, DROP_MISS_QUEUE_FULL);
         return true;
     }
@@ -122,17 +156,18 @@ bool miss_queue_take(u32 flow, struct packet *packet, bool missed) {
 }
 
 struct packet_queue miss_queue_release(u32 ticket) {
-    struct hold *hold = &holds[ticket % MAX_FLOWS];
+    struct holds *holds = holds_by_core[this_core];
+    struct hold *hold = &holds->each[ticket % MAX_FLOWS];
     if (!ticket || hold->ticket != ticket)
         return (struct packet_queue){0};
     *link_to(hold->flow, hold->port) = hold->next;
-    total_weight -= hold->weight;
-    weight_by_port[hold->port] -= hold->weight;
+    give_back(&weights, hold->port, hold->weight);
+    give_back(&flows, hold->port, 1);
     miss_queue_flows--;
     miss_queue_flows_by_port[hold->port]--;
     hold->ticket = 0;
-    hold->next = free_holds;
-    free_holds = hold;
+    hold->next = holds->free;
+    holds->free = hold;
     return hold->packets;
 }
 
@@ -150,12 +185,13 @@ void miss_queue_expire(void) {
         return;
     u64 now = rte_get_timer_cycles();
     u32 current = P4_ACQUIRE(term);
-    if (now < next_check && current == checked_term)
+    struct holds *holds = holds_by_core[this_core];
+    if (now < holds->next_check && current == holds->checked_term)
         return;
-    checked_term = current;
-    next_check = now + rte_get_timer_hz() / CHECKS_A_SECOND;
+    holds->checked_term = current;
+    holds->next_check = now + rte_get_timer_hz() / CHECKS_A_SECOND;
     bool unanswered = !miss_queue_is_enabled();
-    for (struct hold *hold = holds; hold < holds + MAX_FLOWS; hold++) {
+    for (struct hold *hold = holds->each; hold < holds->each + MAX_FLOWS; hold++) {
         if (!hold->ticket)
             continue;
         if (unanswered || hold->term != current) // whoever had its ticket has gone, and these may well hit

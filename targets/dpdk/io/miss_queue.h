@@ -4,21 +4,22 @@
 // returns it releases the held packets, which look the table up again. A flow is known by a hash alone: two
 // flows that collide only wait for each other. The queue is bounded, and shared among the ports as shares.h says.
 // It drops and counts past a port's share.
-// All but miss_queue_enable() is for the forwarding core.
+// Each core holds its own packets, within limits that count all cores'. Functions are for a core unless they say so.
 #pragma once
 
 #include "passes.h"
 #include "program.h"
 
-extern unsigned miss_queue_flows;
-extern u16 miss_queue_flows_by_port[P4_PORT_LIMIT];
+extern P4_PER_THREAD unsigned miss_queue_flows;
+extern P4_PER_THREAD u16 miss_queue_flows_by_port[P4_PORT_LIMIT];
 extern bool miss_queue_in_lockstep;
 
 // In lockstep all packets count as one flow and never time out, so each sees all that earlier ones caused.
 void miss_queue_init(bool lockstep);
-// Packets are held only for a controller that has promised to return tickets.
+// From any thread. Packets are held only for a controller that has promised to return tickets.
 void miss_queue_enable(bool enabled);
 bool miss_queue_is_enabled(void);
+unsigned miss_queue_core_of(u32 ticket);
 
 P4_INLINE bool miss_queue_is_empty(void) {
     return miss_queue_flows == 0;

@@ -2,7 +2,6 @@
 
 #include "buffer.h"
 #include "capture.h"
-#include "cpu_port.h"
 #include "passes.h"
 
 #include <pthread.h>
@@ -12,12 +11,13 @@ struct port *ports[P4_PORT_LIMIT];
 unsigned port_count;
 
 static struct port storage[P4_PORT_LIMIT];
-static struct port *to_flush[P4_PORT_LIMIT];
-static unsigned to_flush_count;
+static struct lane lanes[MOST_CORES][P4_PORT_LIMIT];
+P4_PER_THREAD struct lane *own_lanes = lanes[0];
 static pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER; // so that no device is described as it closes
 
-static unsigned refuse(struct port *port, struct rte_mbuf **frames P4_UNUSED, unsigned count) {
-    memset(port->refusals, DROP_TX_LINK_DOWN, count);
+static unsigned refuse(struct port *port P4_UNUSED, unsigned queue P4_UNUSED, struct rte_mbuf **frames P4_UNUSED,
+                       unsigned count) {
+    memset(port_refusals, DROP_TX_LINK_DOWN, count);
     return 0;
 }
 
@@ -27,7 +27,9 @@ struct port removed_ports = {.driver = &port_away, .name = "", .number = P4_DROP
 void port_insert(const struct port *opened) {
     struct port *port = &storage[opened->number];
     *port = *opened;
-    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
+    FOR_EACH_CORE(core) {
+        lanes[core][port->number].port = port;
+    }
     ports_by_number[port->number] = ports[port_count++] = port;
 }
 
@@ -37,18 +39,42 @@ void port_withdraw(struct port *port) {
         at++;
     memmove(ports + at, ports + at + 1, (--port_count - at) * sizeof *ports);
     ports_by_number[port->number] = NULL;
+    FOR_EACH_CORE(core) {
+        lanes[core][port->number].port = NULL;
+    }
 }
 
-static void add_counter(struct p4_counter *sum, const struct p4_counter *counter) {
-    sum->packets += counter->packets;
-    sum->bytes += counter->bytes;
+void ports_use_own_lanes(void) {
+    own_lanes = lanes[this_core];
+}
+
+static void add_counts(struct port_counts *sum, const struct port_counts *part) {
+    p4_counter_add(&sum->received, &part->received);
+    p4_counter_add(&sum->sent, &part->sent);
+    sum->rx_errors += P4_PEEK(part->rx_errors);
+    sum->tx_dropped += P4_PEEK(part->tx_dropped);
+}
+
+struct port_counts port_counts(const struct port *port) {
+    struct port_counts sum = {0};
+    FOR_EACH_CORE(core) {
+        add_counts(&sum, &lanes[core][port->number].counts);
+    }
+    return sum;
+}
+
+u64 ports_received_by(unsigned core) {
+    u64 packets = 0;
+    for (unsigned number = 0; number < P4_PORT_LIMIT; number++)
+        packets += P4_PEEK(lanes[core][number].counts.received.packets);
+    return packets;
 }
 
 void port_count_as_removed(struct port *withdrawn) {
-    add_counter(&removed_ports.received, &withdrawn->received);
-    add_counter(&removed_ports.sent, &withdrawn->sent);
-    removed_ports.rx_errors += withdrawn->rx_errors;
-    removed_ports.tx_dropped += withdrawn->tx_dropped;
+    FOR_EACH_CORE(core) {
+        add_counts(&lanes[core][removed_ports.number].counts, &lanes[core][withdrawn->number].counts);
+        lanes[core][withdrawn->number].counts = (struct port_counts){0};
+    }
     removed_ports.earlier_rx_dropped += port_describe(withdrawn).device_rx_dropped;
 }
 
@@ -75,6 +101,9 @@ static void copy_device(struct port *to, const struct port *from) {
     to->fd = from->fd;
     to->device = from->device;
     to->state = from->state;
+    to->rx_queues = from->rx_queues;
+    to->tx_queues = from->tx_queues;
+    to->node = from->node;
 }
 
 void port_exchange_device(struct port *port, struct port *other) {
@@ -84,7 +113,6 @@ void port_exchange_device(struct port *port, struct port *other) {
     copy_device(&before, port);
     copy_device(port, other);
     copy_device(other, &before);
-    memset(port->refusals, DROP_TX_QUEUE_FULL, sizeof port->refusals);
     pthread_mutex_unlock(&driver_lock);
 }
 
@@ -94,41 +122,10 @@ void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count) {
         frames[i]->port = port->number;
         bytes += frames[i]->pkt_len;
     }
-    P4_ADD(port->received.packets, count);
-    P4_ADD(port->received.bytes, bytes);
+    P4_ADD(port_own_counts(port)->received.packets, count);
+    P4_ADD(port_own_counts(port)->received.bytes, bytes);
     if (is_capturing(CAPTURE_IN))
         capture_frames(CAPTURE_IN, port->number, frames, count);
     passes_receive(frames, count);
     ports_flush();
-}
-
-static void flush(struct port *port) {
-    u64 bytes = 0;
-    for (unsigned i = 0; i < port->queued; i++)
-        bytes += port->queue[i]->pkt_len;
-    if (is_capturing(CAPTURE_OUT))
-        capture_frames(CAPTURE_OUT, port->number, port->queue, port->queued);
-    unsigned sent = port->driver->transmit(port, port->queue, port->queued);
-    for (unsigned i = sent; i < port->queued; i++) {
-        bytes -= port->queue[i]->pkt_len;
-        drop(port->queue[i], port->refusals[i - sent]);
-    }
-    P4_ADD(port->sent.packets, sent);
-    P4_ADD(port->sent.bytes, bytes);
-    P4_ADD(port->tx_dropped, port->queued - sent);
-    port->queued = 0;
-}
-
-// The queue is either empty, and not yet due for a flush, or full.
-void port_make_room(struct port *port) {
-    if (port->queued)
-        flush(port);
-    else
-        to_flush[to_flush_count++] = port;
-}
-
-void ports_flush(void) {
-    while (to_flush_count)
-        flush(to_flush[--to_flush_count]);
-    cpu_port_flush();
 }

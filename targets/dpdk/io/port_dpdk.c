@@ -1,4 +1,4 @@
-// Any DPDK Ethernet device as a port, with one queue each way and no offloads.
+// Any DPDK Ethernet device as a port, with a queue each way for each core as far as it has them.
 
 #include "buffer.h"
 #include "devices.h"
@@ -19,13 +19,13 @@ static unsigned join_segments(struct port *port, struct rte_mbuf **frames, unsig
         if (frame)
             frames[kept++] = frame;
     }
-    P4_ADD(port->rx_errors, count - kept);
+    P4_ADD(port_own_counts(port)->rx_errors, count - kept);
     return kept;
 }
 
-static bool receive(struct port *port) {
+static bool receive(struct port *port, unsigned queue) {
     struct rte_mbuf *frames[P4_BURST];
-    unsigned count = rte_eth_rx_burst(port->device, 0, frames, P4_BURST), segments = 0;
+    unsigned count = rte_eth_rx_burst(port->device, queue, frames, P4_BURST), segments = 0;
     if (!count)
         return false;
     for (unsigned i = 0; i < count; i++)
@@ -34,8 +34,8 @@ static bool receive(struct port *port) {
     return true;
 }
 
-static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
-    return rte_eth_tx_burst(port->device, 0, frames, count);
+static unsigned transmit(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned count) {
+    return rte_eth_tx_burst(port->device, queue, frames, count);
 }
 
 static void describe(struct port *port, struct port_status *status) {
@@ -85,14 +85,42 @@ static const char *failure(const struct port *port, const char *step, int error)
                                      step, port->name, rte_strerror(-error));
 }
 
-static const char *start(const struct port *port) {
+// The cores on its NUMA node, or all if it has none.
+static unsigned readers_of(const struct port *port) {
+    unsigned near = 0;
+    FOR_EACH_CORE(core) {
+        near += core_nodes[core] == port->node;
+    }
+    return near ?: core_count;
+}
+
+static const char *configure(struct port *port) {
+    struct rte_eth_dev_info info = {0};
+    struct rte_eth_conf settings = {0};
+    rte_eth_dev_info_get(port->device, &info);
+    // A virtual device reports the node of whichever thread made it.
+    port->node = strncmp(rte_dev_name(info.device), "net_", 4) ? rte_eth_dev_socket_id(port->device) : ANY_NODE;
+    port->rx_queues = RTE_MIN(readers_of(port), info.max_rx_queues ?: 1u);
+    port->tx_queues = RTE_MIN(core_count, info.max_tx_queues ?: 1u);
+    u64 hashed = info.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP);
+    if (port->rx_queues > 1 && hashed) {
+        settings.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+        settings.rx_adv_conf.rss_conf.rss_hf = hashed;
+    }
+    return failure(port, "configure", rte_eth_dev_configure(port->device, port->rx_queues, port->tx_queues, &settings));
+}
+
+static const char *start(struct port *port) {
     u16 device = port->device, rx = DESCRIPTORS, tx = DESCRIPTORS;
     int socket = rte_eth_dev_socket_id(device);
-    return failure(port, "configure", rte_eth_dev_configure(device, 1, 1, &(struct rte_eth_conf){0})) ?:
-           failure(port, "size the queues of", rte_eth_dev_adjust_nb_rx_tx_desc(device, &rx, &tx)) ?:
-           failure(port, "receive from", rte_eth_rx_queue_setup(device, 0, rx, socket, NULL, buffers_small_pool())) ?:
-           failure(port, "send to", rte_eth_tx_queue_setup(device, 0, tx, socket, NULL)) ?:
-           failure(port, "start", rte_eth_dev_start(device));
+    const char *fault =
+        configure(port) ?: failure(port, "size the queues of", rte_eth_dev_adjust_nb_rx_tx_desc(device, &rx, &tx));
+    struct rte_mempool *pool = buffers_small_pool(port->node);
+    for (unsigned queue = 0; queue < port->rx_queues && !fault; queue++)
+        fault = failure(port, "receive from", rte_eth_rx_queue_setup(device, queue, rx, socket, NULL, pool));
+    for (unsigned queue = 0; queue < port->tx_queues && !fault; queue++)
+        fault = failure(port, "send to", rte_eth_tx_queue_setup(device, queue, tx, socket, NULL));
+    return fault ?: failure(port, "start", rte_eth_dev_start(device));
 }
 
 const char *port_open_dpdk(struct port *port, const char *devargs, enum opening opening P4_UNUSED) {

@@ -33,8 +33,9 @@ static u32 stripped_tag(struct msghdr *message) {
     return extra.tp_status & TP_STATUS_VLAN_VALID ? tpid << 16 | extra.tp_vlan_tci : 0;
 }
 
-static bool receive(struct port *port) {
-    static struct read_slot slots[READS];
+static bool receive(struct port *port, unsigned queue P4_UNUSED) {
+    static struct read_slot by_core[MOST_CORES][READS];
+    struct read_slot *slots = by_core[this_core];
     struct mmsghdr messages[READS];
     for (unsigned i = 0; i < READS; i++) {
         struct read_slot *slot = &slots[i];
@@ -47,12 +48,12 @@ static bool receive(struct port *port) {
     }
     int count = recvmmsg(port->fd, messages, READS, MSG_DONTWAIT, NULL);
     if (count < 0 && errno == EINVAL) // an offload that the kernel cannot describe
-        P4_ADD(port->rx_errors, 1);
+        P4_ADD(port_own_counts(port)->rx_errors, 1);
     struct arrivals arrivals = {.port = port};
     for (int i = 0; i < count; i++) {
         arrivals.stripped_tag = stripped_tag(&messages[i].msg_hdr);
         if (messages[i].msg_hdr.msg_flags & MSG_TRUNC)
-            P4_ADD(port->rx_errors, 1);
+            P4_ADD(port_own_counts(port)->rx_errors, 1);
         else
             arrivals_add(&arrivals, &slots[i].request, slots[i].data, messages[i].msg_len - sizeof slots[i].request);
     }
@@ -60,7 +61,7 @@ static bool receive(struct port *port) {
     return count > 0;
 }
 
-static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
+static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
     static struct virtio_net_hdr no_offload;
     struct iovec parts[P4_BURST][2];
     struct mmsghdr messages[P4_BURST];
@@ -75,7 +76,7 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
     for (unsigned next = 0; next < count;) {
         int sent = sendmmsg(port->fd, messages + next, count - next, MSG_DONTWAIT);
         if (sent <= 0) {
-            port->refusals[refused_count] = interface_refusal(errno);
+            port_refusals[refused_count] = interface_refusal(errno);
             refused[refused_count++] = frames[next++];
             continue;
         }
@@ -140,6 +141,7 @@ static const struct port_driver driver = {
 
 void port_adopt_linux(struct port *port) {
     port->driver = &driver;
+    port->tx_queues = core_count;
     port->device = bound_interface(port);
 }
 
@@ -162,6 +164,7 @@ static bool has_interface(const struct port *port, const char *name, int index) 
 // An interface that an earlier datapath had is taken up when it appears.
 const char *port_open_linux(struct port *port, const char *interface, enum opening opening) {
     port->driver = &driver;
+    port->tx_queues = core_count;
     port->device = strchr(interface, ':') ? 0 : if_nametoindex(interface); // Linux would ignore from the colon on
     if (!port->device && opening == OPEN_NOW)
         return device_fault("there is no interface '%s'; name one that `ip link` lists, or a device such as tap:NAME "

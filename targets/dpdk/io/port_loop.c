@@ -5,23 +5,23 @@
 
 enum { MOST_WAITING = 4096 };
 
-static struct rte_mbuf *waiting[MOST_WAITING]; // each with the port that it arrives on
-static u32 first, end;
+static struct rte_mbuf *by_core[MOST_CORES][MOST_WAITING]; // each with the port that it arrives on
+static P4_PER_THREAD u32 first, end;
 
-static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
+static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
     unsigned refused = 0;
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         if (!ports_by_number[port->device]) {
-            port->refusals[refused] = DROP_TX_LINK_DOWN;
+            port_refusals[refused] = DROP_TX_LINK_DOWN;
         } else if (end - first == MOST_WAITING) {
-            port->refusals[refused] = DROP_TX_QUEUE_FULL;
+            port_refusals[refused] = DROP_TX_QUEUE_FULL;
         } else if ((frame->ol_flags & BUFFER_LOOPS) == BUFFER_LOOPS) {
-            port->refusals[refused] = DROP_LOOP_LIMIT;
+            port_refusals[refused] = DROP_LOOP_LIMIT;
         } else {
             frame->ol_flags += BUFFER_ONE_LOOP;
             frame->port = port->device;
-            waiting[end++ % MOST_WAITING] = frame;
+            by_core[this_core][end++ % MOST_WAITING] = frame;
             continue;
         }
         frames[refused++] = frame;
@@ -33,6 +33,7 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
 bool loops_receive(void) {
     if (P4_LIKELY(first == end))
         return false;
+    struct rte_mbuf **waiting = by_core[this_core];
     for (u32 last = end; first != last;) {
         struct rte_mbuf *frames[P4_BURST];
         unsigned count = 0;
@@ -57,6 +58,7 @@ const char *port_open_loop(struct port *port, const char *number, enum opening o
     if (!digits || digits > 3 || number[digits] || atoi(number) >= P4_CPU_PORT)
         return device_fault("'%s' names no datapath port; write loop:NUMBER, below %d", port->name, P4_CPU_PORT);
     port->driver = &driver;
+    port->tx_queues = core_count;
     port->device = atoi(number);
     return NULL;
 }

@@ -1,4 +1,4 @@
-// Ports whose frames arrive on another port. They wait in one queue for the forwarding core's next turn.
+// Ports whose frames arrive on another port. They wait for the next turn of the core that sent them.
 #pragma once
 
 #include <stdbool.h>

@@ -35,11 +35,11 @@ static bool attach(const struct port *port) {
 
 static void use_driver(struct port *port, const struct port_driver *other) {
     P4_PUBLISH(port->driver, other);
-    forwarder_note_ports();
+    forwarder_note_driver();
 }
 
-static bool receive(struct port *port) {
-    static u8 data[LONGEST_READ];
+static bool receive(struct port *port, unsigned queue P4_UNUSED) {
+    u8 data[LONGEST_READ];
     struct virtio_net_hdr request;
     struct arrivals arrivals = {.port = port};
     unsigned count = 0;
@@ -50,7 +50,7 @@ static bool receive(struct port *port) {
         if (got < 0 && errno != EINVAL)
             break;
         if (got < 0 || got - sizeof request >= sizeof data)
-            P4_ADD(port->rx_errors, 1);
+            P4_ADD(port_own_counts(port)->rx_errors, 1);
         else
             arrivals_add(&arrivals, &request, data, got - sizeof request);
     }
@@ -63,7 +63,7 @@ static void make_anew(struct port *port) {
         use_driver(port, &driver);
 }
 
-static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned count) {
+static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
     static struct virtio_net_hdr no_offload;
     struct rte_mbuf *refused[P4_BURST];
     unsigned refused_count = 0;
@@ -73,7 +73,7 @@ static unsigned transmit(struct port *port, struct rte_mbuf **frames, unsigned c
             rte_pktmbuf_free(frames[i]);
             continue;
         }
-        port->refusals[refused_count] = interface_refusal(errno);
+        port_refusals[refused_count] = interface_refusal(errno);
         refused[refused_count++] = frames[i];
     }
     memcpy(frames + count - refused_count, refused, refused_count * sizeof *refused);
@@ -126,6 +126,7 @@ static const struct port_driver driver_while_lost = {
 
 void port_adopt_tap(struct port *port) {
     port->driver = &driver;
+    port->tx_queues = core_count;
 }
 
 const char *port_open_tap(struct port *port, const char *name, enum opening opening P4_UNUSED) {
@@ -138,6 +139,7 @@ const char *port_open_tap(struct port *port, const char *name, enum opening open
     if ((port->fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
         return device_fault("cannot open /dev/net/tun: %s; load the tun module", strerror(errno));
     port->driver = &driver;
+    port->tx_queues = core_count;
     if (attach(port))
         return NULL;
     int error = errno;

@@ -5,21 +5,22 @@
 // A burst of plain packets takes about as long as 600 probes, so a costly port gets a small part of a crowded core.
 enum { FREE_PROBES_A_PACKET = 16, PROBES_A_TURN = 40 };
 
-static u64 owed[P4_PORT_LIMIT];
-static unsigned full_bursts, earlier_full_bursts; // from ports that owe nothing
+static P4_PER_THREAD unsigned full_bursts, earlier_full_bursts; // from queues that owe nothing
 
-void turns_offer(struct port *port) {
-    u64 *debt = &owed[port->number], repaid = (u64)PROBES_A_TURN * earlier_full_bursts;
-    if (P4_UNLIKELY(*debt > repaid && repaid)) {
-        *debt -= repaid;
-        return;
+bool turns_offer(struct rx_queue *queue) {
+    u64 repaid = (u64)PROBES_A_TURN * earlier_full_bursts;
+    if (P4_UNLIKELY(queue->debt > repaid && repaid)) {
+        queue->debt -= repaid;
+        return true;
     }
-    u64 packets = port->received.packets, probes = p4_probes;
-    port->driver->receive(port);
-    packets = port->received.packets - packets;
+    const struct p4_counter *received = &port_own_counts(queue->port)->received;
+    u64 packets = received->packets, probes = p4_probes;
+    bool had_any = queue->port->driver->receive(queue->port, queue->index);
+    packets = received->packets - packets;
     probes = p4_probes - probes;
-    *debt = probes > FREE_PROBES_A_PACKET * packets ? probes - FREE_PROBES_A_PACKET * packets : 0;
-    full_bursts += packets >= P4_BURST && !*debt;
+    queue->debt = probes > FREE_PROBES_A_PACKET * packets ? probes - FREE_PROBES_A_PACKET * packets : 0;
+    full_bursts += packets >= P4_BURST && !queue->debt;
+    return had_any;
 }
 
 void turns_end(void) {

@@ -54,24 +54,25 @@ struct Cell {
 
 } // namespace
 
-p4_counter Arrays::ValueOf(const p4_counter &cell) const {
-    auto offset = counter_offsets_.find(&cell);
-    return CounterValue(cell, offset == counter_offsets_.end() ? p4_counter{} : offset->second);
+p4_counter Arrays::ValueOf(const p4_counter_info &array, u32 index) const {
+    auto offset = counter_offsets_.find(&array.cells[0][index]);
+    return CounterValue(p4_counter_total(&array, index),
+                        offset == counter_offsets_.end() ? p4_counter{} : offset->second);
 }
 
-void Arrays::SetCounter(const p4_counter &cell, const rt::CounterData &data) {
-    p4_counter offset = OffsetToRead(cell, data);
+void Arrays::SetCounter(const p4_counter_info &array, u32 index, const rt::CounterData &data) {
+    p4_counter offset = OffsetToRead(p4_counter_total(&array, index), data);
     if (offset.packets || offset.bytes)
-        counter_offsets_[&cell] = offset;
+        counter_offsets_[&array.cells[0][index]] = offset;
     else
-        counter_offsets_.erase(&cell);
+        counter_offsets_.erase(&array.cells[0][index]);
 }
 
 void Arrays::Write(rt::Update::Type type, const rt::CounterEntry &entry) {
     RequireModify(type);
     const p4_counter_info &array = *ById(schema_.counters, entry.counter_id(), "counter");
     for (auto [index, end] = Cells(entry, entry.counter_id(), array.size); entry.has_data() && index < end; index++)
-        SetCounter(array.cells[index], entry.data());
+        SetCounter(array, index, entry.data());
 }
 
 void Arrays::Write(rt::Update::Type type, const rt::RegisterEntry &entry) {
@@ -97,7 +98,7 @@ Reply Arrays::Read(const rt::CounterEntry &filter) const {
     for (u32 id : Selected(schema_.counters, filter.counter_id(), "counter")) {
         const p4_counter_info &array = *schema_.counters.at(id);
         for (auto [index, end] = Cells(filter, filter.counter_id(), array.size); index < end; index++)
-            cells.push_back({id, index, ValueOf(array.cells[index])});
+            cells.push_back({id, index, ValueOf(array, index)});
     }
     return ReplyWith(std::move(cells), [](const auto &cell, const AddEntity &add) {
         rt::CounterEntry *entry = add()->mutable_counter_entry();
@@ -121,7 +122,7 @@ Reply Arrays::Read(const rt::ExternEntry &cells) const {
         if ((index = le32toh(index)) >= array.size)
             throw Error{Code::OUT_OF_RANGE,
                         "index " + std::to_string(index) + " is not below " + std::to_string(array.size)};
-        p4_counter value = ValueOf(array.cells[index]);
+        p4_counter value = ValueOf(array, index);
         values.insert(values.end(), {htole64(value.packets), htole64(value.bytes)});
     }
     return {count + 1, [id = cells.extern_id(), values = std::move(values)](const AddEntity &add) {
@@ -173,7 +174,7 @@ Reply Arrays::Read(const rt::MeterEntry &filter) const {
 void Arrays::Reset() {
     for (const auto &[id, array] : schema_.counters)
         for (u32 index = 0; index < array->size; index++)
-            SetCounter(array->cells[index], rt::CounterData::default_instance());
+            SetCounter(*array, index, rt::CounterData::default_instance());
     for (const auto &[id, array] : schema_.registers)
         Zero(RegisterCell(*array, 0), size_t{array->size} * array->cell_bytes);
     for (const auto &[id, array] : schema_.meters)

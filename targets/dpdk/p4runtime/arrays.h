@@ -22,11 +22,11 @@ class Arrays {
     void Reset();
 
   private:
-    p4_counter ValueOf(const p4_counter &cell) const;
-    void SetCounter(const p4_counter &cell, const rt::CounterData &data);
+    p4_counter ValueOf(const p4_counter_info &array, u32 index) const;
+    void SetCounter(const p4_counter_info &array, u32 index, const rt::CounterData &data);
 
     const Schema &schema_;
-    std::map<const p4_counter *, p4_counter> counter_offsets_;
+    std::map<const p4_counter *, p4_counter> counter_offsets_; // by the first core's cell
 };
 
 } // namespace p4vs

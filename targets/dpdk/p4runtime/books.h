@@ -14,7 +14,7 @@ struct ControllerTraffic {
 
     void BeginTerm() {
         earlier_packet_ins = packet_ins.load();
-        u64 released = P4_PEEK(books.released);
+        u64 released = books_total().released;
         earlier_packet_outs = packet_outs - std::min<u64>(released, packet_outs);
     }
 };

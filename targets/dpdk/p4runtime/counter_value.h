@@ -1,16 +1,16 @@
-// Only the forwarding core may write a counter. So a client's write sets an offset, which reads add.
+// Only forwarding cores may write a counter. So a client's write sets an offset, which reads add.
 #pragma once
 
 #include "common.h"
 
 namespace p4vs {
 
-inline p4_counter CounterValue(const p4_counter &cell, p4_counter offset) {
-    return {P4_PEEK(cell.packets) + offset.packets, P4_PEEK(cell.bytes) + offset.bytes};
+inline p4_counter CounterValue(p4_counter total, p4_counter offset) {
+    return {total.packets + offset.packets, total.bytes + offset.bytes};
 }
 
-inline p4_counter OffsetToRead(const p4_counter &cell, const rt::CounterData &wanted) {
-    return {wanted.packet_count() - P4_PEEK(cell.packets), wanted.byte_count() - P4_PEEK(cell.bytes)};
+inline p4_counter OffsetToRead(p4_counter total, const rt::CounterData &wanted) {
+    return {wanted.packet_count() - total.packets, wanted.byte_count() - total.bytes};
 }
 
 inline void EncodeCounter(p4_counter value, rt::CounterData *data) {

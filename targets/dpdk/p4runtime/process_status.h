@@ -5,6 +5,8 @@
 
 namespace p4vs {
 
+// Each forwarding thread, with the receive queues that it reads.
+void DescribeCores(google::protobuf::ListValue *list);
 void DescribeProcess(google::protobuf::Struct *object);
 
 } // namespace p4vs

@@ -12,7 +12,9 @@ SavedConfig::Storage::Storage()
         if (!p4_table_init(&tables[i], &p4_compiled.tables[i]))
             throw Error{Code::RESOURCE_EXHAUSTED, "no memory to save a config"};
     for (p4_counter_info &array : counters)
-        array.cells = counter_cells.emplace_back(array.size).data();
+        array.cells =
+            counter_lists.emplace_back(std::array<p4_counter *, 2>{counter_cells.emplace_back(array.size).data()})
+                .data();
     for (p4_register_info &array : registers)
         if (!(array.cells = register_cells.emplace_back(calloc(array.size, array.cell_bytes), free).get()))
             throw Error{Code::RESOURCE_EXHAUSTED, "no memory to save a config"};

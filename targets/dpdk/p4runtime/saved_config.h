@@ -3,6 +3,7 @@
 
 #include "state.h"
 
+#include <array>
 #include <deque>
 #include <memory>
 
@@ -31,6 +32,7 @@ class SavedConfig {
         std::vector<p4_meter_info> meters;
         std::deque<std::vector<p4_meter *>> meter_cells;
         std::deque<std::vector<p4_counter>> counter_cells;
+        std::deque<std::array<p4_counter *, 2>> counter_lists;               // as if for one core
         std::vector<std::unique_ptr<void, void (*)(void *)>> register_cells; // from calloc(), which touches no page
         p4_program program = p4_compiled;
     };

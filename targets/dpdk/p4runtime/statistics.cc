@@ -32,6 +32,7 @@ std::string AsAscii(std::string text) {
 
 void DescribePort(port *port, Struct *object) {
     port_status status = port_describe(port);
+    struct port_counts counts = port_counts(port);
     u64 mac = 0;
     for (u8 byte : status.mac)
         mac = mac << 8 | byte;
@@ -44,13 +45,13 @@ void DescribePort(port *port, Struct *object) {
                         {"ifindex", status.ifindex},
                         {"label", port->label},
                         {"mac", mac},
-                        {"rx_packets", P4_PEEK(port->received.packets)},
-                        {"rx_bytes", P4_PEEK(port->received.bytes)},
+                        {"rx_packets", counts.received.packets},
+                        {"rx_bytes", counts.received.bytes},
                         {"rx_dropped", status.device_rx_dropped},
-                        {"rx_errors", P4_PEEK(port->rx_errors)},
-                        {"tx_packets", P4_PEEK(port->sent.packets)},
-                        {"tx_bytes", P4_PEEK(port->sent.bytes)},
-                        {"tx_dropped", P4_PEEK(port->tx_dropped)}});
+                        {"rx_errors", counts.rx_errors},
+                        {"tx_packets", counts.sent.packets},
+                        {"tx_bytes", counts.sent.bytes},
+                        {"tx_dropped", counts.tx_dropped}});
 }
 
 void DescribeDrops(Struct *all) {
@@ -59,7 +60,7 @@ void DescribeDrops(Struct *all) {
     for (unsigned port = 0; port < P4_PORT_LIMIT; port++) {
         for (unsigned reason = 0; reason < DROP_CODES; reason++) {
             of_removed[reason] += drops_set_aside[port][reason];
-            u64 own = P4_PEEK(drop_counts[port][reason]) - drops_set_aside[port][reason];
+            u64 own = drops_total(port, reason) - drops_set_aside[port][reason];
             if (u64 count = own + (port == P4_DROP_PORT ? of_removed[reason] : 0)) {
                 totals[reason] += count;
                 SetNumbers(Field(by_port, std::to_string(port)).mutable_struct_value(),
@@ -75,7 +76,7 @@ void DescribeDrops(Struct *all) {
 
 void SetDropsAside(u16 port) {
     for (unsigned reason = 0; reason < DROP_CODES; reason++)
-        drops_set_aside[port][reason] = P4_PEEK(drop_counts[port][reason]);
+        drops_set_aside[port][reason] = drops_total(port, reason);
 }
 
 Reply ReadStatistics(const rt::ExternEntry &filter) {
@@ -88,15 +89,17 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
     DescribePort(&removed_ports, Field(&all, "removed_ports").mutable_struct_value());
 
     DescribeProcess(Field(&all, "process").mutable_struct_value());
+    DescribeCores(Field(&all, "cores").mutable_list_value());
     DescribeDrops(&all);
+    struct books books = books_total();
     SetNumbers(Field(&all, "books").mutable_struct_value(),
-               {{"segments", P4_PEEK(books.segments)},
-                {"copies", P4_PEEK(books.copies)},
-                {"remade", P4_PEEK(books.remade)},
+               {{"segments", books.segments},
+                {"copies", books.copies},
+                {"remade", books.remade},
                 // A fragment's drop may be counted a moment before its absorption is.
-                {"absorbed", std::max<i64>(P4_PEEK(books.absorbed), 0)},
-                {"held", P4_PEEK(books.held)},
-                {"released", P4_PEEK(books.released)},
+                {"absorbed", std::max<i64>(books.absorbed, 0)},
+                {"held", books.held + books.backlog},
+                {"released", books.released},
                 {"to_controllers", controller_traffic.packet_ins},
                 {"from_controllers", controller_traffic.packet_outs},
                 {"to_earlier_controllers", controller_traffic.earlier_packet_ins},
@@ -105,10 +108,11 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
     Struct *tables = Field(&all, "tables").mutable_struct_value();
     for (unsigned i = 0; i < p4_compiled.table_count; i++) {
         const p4_table &table = p4_tables[i];
-        SetNumbers(Field(tables, table.info->name).mutable_struct_value(), {{"entries", table.count},
-                                                                            {"masks", p4_table_mask_count(&table)},
-                                                                            {"probes", P4_PEEK(table.probes)},
-                                                                            {"hint_hits", P4_PEEK(table.memo_hits)}});
+        SetNumbers(Field(tables, table.info->name).mutable_struct_value(),
+                   {{"entries", table.count},
+                    {"masks", p4_table_mask_count(&table)},
+                    {"probes", p4_table_work(&table).probes},
+                    {"hint_hits", p4_table_work(&table).memo_hits}});
     }
     return ReplyWith(std::vector<Struct>{all}, [](const Struct &content, const AddEntity &add) {
         rt::ExternEntry *entry = add()->mutable_extern_entry();

@@ -26,10 +26,10 @@ const p4_entry &Existing(const TableSchema &table, const Match &match) {
     return *entry;
 }
 
-const p4_counter &CounterOf(const TableSchema &table, const p4_entry &entry) {
+p4_counter CounterOf(const TableSchema &table, const p4_entry &entry) {
     if (&entry == table.table->default_entry)
-        return table.table->misses;
-    return p4_entry_direct(&entry, table.table->info->data_words)->counter;
+        return p4_direct_total(table.table->misses);
+    return p4_direct_total(p4_entry_direct(&entry, table.table->info->data_words)->counter);
 }
 
 p4_meter **MeterOf(const TableSchema &table, const p4_entry &entry) {
@@ -125,7 +125,7 @@ void TableEntries::WriteDefault(const TableSchema &table, rt::Update::Type type,
 void TableEntries::ClearDefaultExtras(const TableSchema &table) {
     extras_.erase({table.id(), Match{}});
     if (table.has_direct_counter)
-        extras_[{table.id(), Match{}}].counter_offset = OffsetToRead(table.table->misses, {});
+        extras_[{table.id(), Match{}}].counter_offset = OffsetToRead(p4_direct_total(table.table->misses), {});
 }
 
 void TableEntries::KeepExtras(const TableSchema &table, Match match, const rt::TableEntry &entry) {
@@ -172,7 +172,7 @@ TableEntries::Row TableEntries::Copy(const TableSchema &table, std::optional<Mat
         row.extras = extras->second;
     // The entry may have been hit since CollectIdle() last looked.
     if (row.extras && row.match && table.notifies_idle() &&
-        P4_PEEK(CounterOf(table, stored).packets) != row.extras->packets_seen)
+        CounterOf(table, stored).packets != row.extras->packets_seen)
         row.extras->last_hit = Clock::now();
     if (table.has_direct_counter)
         row.counter = CounterValue(CounterOf(table, stored), row.extras ? row.extras->counter_offset : p4_counter{});
@@ -286,7 +286,7 @@ void TableEntries::CollectIdle(rt::IdleTimeoutNotification *notification) {
         const TableSchema &table = schema_.tables.at(key.first);
         if (!table.notifies_idle() || key.second.value.empty())
             continue;
-        u64 packets = P4_PEEK(CounterOf(table, Existing(table, key.second)).packets);
+        u64 packets = CounterOf(table, Existing(table, key.second)).packets;
         if (packets != extras.packets_seen)
             extras.last_hit = now;
         extras.packets_seen = packets;

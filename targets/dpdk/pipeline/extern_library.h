@@ -1,7 +1,7 @@
 // C that a P4 program calls as extern functions; docs/p4-programs.md says how they are declared.
 //
 // The library NAME is a folder with NAME.h, whose sources define `const struct extern_library NAME_library`.
-// No two of its functions ever run at once, so it needs no lock.
+// No two of its functions ever run at once, unless it says that it is for several cores.
 #pragma once
 
 #include "buffer.h"
@@ -22,6 +22,9 @@ struct extern_library {
     size_t (*command)(const u8 *request, size_t length, u8 reply[EXTERN_REPLY_BYTES]);
     // Without it, an upgrade carries only the registers.
     const struct library_transfer *transfer;
+    // Then its externs and `tend` run on all cores at once. It guards its own state, and the `own_register` of its
+    // transfer (guard.h). A packet that it keeps must be sent or discarded on the same core.
+    bool is_for_several_cores;
 };
 
 // By its name in P4Info. Each ends the process if the program has none such.

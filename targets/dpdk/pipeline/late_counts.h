@@ -5,7 +5,7 @@
 
 enum { LATE_COUNTS = 2 * P4_BURST };
 
-static struct {
+static P4_PER_THREAD struct {
     size_t pending;
     struct p4_counter *cells[LATE_COUNTS];
     u32 bytes[LATE_COUNTS];

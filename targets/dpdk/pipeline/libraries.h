@@ -1,13 +1,14 @@
 // The runtime's side of the program's extern libraries.
 #pragma once
 
-#include "types.h"
+#include "program.h"
 
 enum { EXTERN_REPLY_BYTES = 1 << 20 };
 
-// For the forwarding core.
 void libraries_start(void);
-// Cheap enough for every burst. Returns whether it forwarded anything.
+bool libraries_own_register(const struct p4_register_info *array);
+// For every core, of which the first to come does the work. Cheap enough for every burst.
+// Returns whether it forwarded anything.
 bool libraries_tend(void);
 
 // Only while forwarding is paused.

@@ -68,7 +68,7 @@ P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *repl
 
 // NULL, and a counted drop, if there is no buffer.
 static inline struct packet *replica_of(const struct packet *packet) {
-    P4_ADD(books.copies, 1);
+    P4_ADD(own_books()->copies, 1);
     struct packet *copy = packet_clone(packet);
     if (!copy) { // earlier replicas may be holding the last buffers
         ports_flush();

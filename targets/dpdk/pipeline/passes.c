@@ -6,21 +6,16 @@
 #include "miss_queue.h"
 #include "program.h"
 
-#include <sys/mman.h>
-
 enum { MOST_DEPTH = 64, MOST_PASSES_FOR_A_FRAME = 4096, MOST_WAITING = 4096, MOST_KEPT = 4096 };
 // Room for the waiting and the kept, the miss queue's, those that it has just released, and those that run.
 enum { CONTEXTS = 5 * 4096 };
 enum { ORIGIN_LIBRARY = P4_BURST };
 
-struct packet **free_packets;
-
-static struct packet *pool[CONTEXTS];
-static struct packet_queue waiting;
-static unsigned waiting_count, kept_count;
-static u16 passes_made[P4_BURST + 1]; // by origin
+static struct passes by_core[MOST_CORES];
+P4_PER_THREAD struct passes *own_passes = by_core;
 
 // For frames that run alone: what is left of the present one, next step first, and packet-outs that came meanwhile.
+// There is one core then.
 static bool alone;
 static struct packet *unfinished;
 static struct packet_queue arrived;
@@ -28,12 +23,23 @@ static struct packet_queue arrived;
 void passes_init(bool lockstep) {
     alone = lockstep && p4_compiled.shows_order;
     size_t stride = RTE_ALIGN_CEIL(engine_packet_bytes, RTE_CACHE_LINE_SIZE) | RTE_CACHE_LINE_SIZE; // uses all sets
-    u8 *memory = mmap(NULL, CONTEXTS * stride, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        fatal("out of memory for the packets' contexts");
-    free_packets = pool;
-    for (unsigned i = CONTEXTS; i-- > 0;)
-        packet_end((struct packet *)(memory + i * stride));
+    FOR_EACH_CORE(core) {
+        u8 *memory = map_on_node(CONTEXTS * (stride + sizeof(struct packet *)), core_nodes[core]);
+        if (!memory)
+            fatal("out of memory for the packets' contexts");
+        struct passes *passes = &by_core[core];
+        passes->free_packets = passes->pool = (struct packet **)(memory + CONTEXTS * stride);
+        for (unsigned i = CONTEXTS; i-- > 0;)
+            *passes->free_packets++ = (struct packet *)(memory + i * stride);
+    }
+}
+
+void passes_use_own(void) {
+    own_passes = &by_core[this_core];
+}
+
+static unsigned free_count(void) {
+    return own_passes->free_packets - own_passes->pool;
 }
 
 unsigned passes_burst_size(void) {
@@ -60,9 +66,9 @@ static bool run_alone(void) {
             arrived.last->next = unfinished;
             unfinished = arrived.first;
             arrived.first = NULL;
-        } else if (!unfinished && waiting_count) {
-            waiting_count--;
-            do_next(packet_queue_take(&waiting), START_AGAIN);
+        } else if (!unfinished && own_passes->waiting_count) {
+            own_passes->waiting_count--;
+            do_next(packet_queue_take(&own_passes->waiting), START_AGAIN);
         }
         struct packet *packet = unfinished;
         if (!packet)
@@ -77,30 +83,30 @@ static bool run_alone(void) {
 }
 
 static bool run_in_bursts(void) {
-    for (struct packet *burst[P4_BURST]; waiting_count;) {
-        unsigned count = take_burst(&waiting, burst);
-        waiting_count -= count;
+    for (struct packet *burst[P4_BURST]; own_passes->waiting_count;) {
+        unsigned count = take_burst(&own_passes->waiting, burst);
+        own_passes->waiting_count -= count;
         engine_run(burst, count, START_AGAIN);
     }
     return true;
 }
 
 static void count_held(void) {
-    P4_PUBLISH(books.held, CONTEXTS - (free_packets - pool));
+    P4_PUBLISH(own_books()->held, CONTEXTS - free_count());
 }
 
 bool passes_run_waiting(void) {
-    bool any = waiting_count;
+    bool any = own_passes->waiting_count;
     if (alone ? run_alone() : run_in_bursts())
-        memset(passes_made, 0, sizeof passes_made);
+        memset(own_passes->made, 0, sizeof own_passes->made);
     count_held();
     return any;
 }
 
 void passes_receive(struct rte_mbuf *const frames[], unsigned count) {
-    while (P4_UNLIKELY(free_packets - pool < count))
+    while (P4_UNLIKELY(free_count() < count))
         drop(frames[--count], DROP_NO_BUFFER);
-    struct packet *burst[P4_BURST], **taken = free_packets -= count;
+    struct packet *burst[P4_BURST], **taken = own_passes->free_packets -= count;
     for (unsigned i = 0; i < count; i++) {
         struct packet *packet = burst[i] = taken[i];
         __builtin_prefetch(buffer_data(frames[i]));
@@ -149,35 +155,35 @@ void packet_drop(struct packet *packet, enum drop_reason reason) {
 
 void packet_drop_for_program(struct packet *packet) {
     if (packet->fate == FATE_ABSORBED)
-        P4_ADD(books.absorbed, 1);
+        P4_ADD(own_books()->absorbed, 1);
     else if (!packet->fate && !packet->depth && packet->frame->port == P4_CPU_PORT)
-        P4_ADD(books.released, 1);
+        P4_ADD(own_books()->released, 1);
     else
         note_drop(packet->frame, packet->fate ?: DROP_PROGRAM);
     packet_free(packet);
 }
 
 struct packet *packet_clone(const struct packet *packet) {
-    struct rte_mbuf *frame = free_packets - pool > P4_BURST ? buffer_copy(packet->frame) : NULL;
+    struct rte_mbuf *frame = free_count() > P4_BURST ? buffer_copy(packet->frame) : NULL;
     if (!frame)
         return NULL;
-    struct packet *copy = *--free_packets;
+    struct packet *copy = *--own_passes->free_packets;
     *copy = (struct packet){.frame = frame, .depth = packet->depth, .origin = packet->origin};
     engine_copy(copy, packet);
     return copy;
 }
 
 static void go_again(struct packet *packet, bool at_once) {
-    if (P4_UNLIKELY(packet->depth == MOST_DEPTH || passes_made[packet->origin] == MOST_PASSES_FOR_A_FRAME))
+    if (P4_UNLIKELY(packet->depth == MOST_DEPTH || own_passes->made[packet->origin] == MOST_PASSES_FOR_A_FRAME))
         return packet_drop(packet, DROP_RECIRCULATION_LIMIT);
-    if (P4_UNLIKELY(waiting_count == MOST_WAITING))
+    if (P4_UNLIKELY(own_passes->waiting_count == MOST_WAITING))
         return packet_drop(packet, DROP_RECIRCULATION_QUEUE_FULL);
     packet->depth++;
-    passes_made[packet->origin]++;
+    own_passes->made[packet->origin]++;
     if (at_once)
         return do_next(packet, START_AGAIN);
-    packet_queue_add(&waiting, packet);
-    waiting_count++;
+    packet_queue_add(&own_passes->waiting, packet);
+    own_passes->waiting_count++;
 }
 
 void packet_pass_again(struct packet *packet, u8 instance_type) {
@@ -186,14 +192,14 @@ void packet_pass_again(struct packet *packet, u8 instance_type) {
 }
 
 struct packet *packet_keep(const struct packet *packet) {
-    struct packet *kept = kept_count < MOST_KEPT ? packet_clone(packet) : NULL;
-    kept_count += kept != NULL;
-    P4_ADD(books.remade, kept != NULL);
+    struct packet *kept = own_passes->kept_count < MOST_KEPT ? packet_clone(packet) : NULL;
+    own_passes->kept_count += kept != NULL;
+    P4_ADD(own_books()->remade, kept != NULL);
     return kept;
 }
 
 void packet_send_again(struct packet *kept) {
-    kept_count--;
+    own_passes->kept_count--;
     kept->field_list = EVERY_FIELD_LIST;
     kept->instance_type = INSTANCE_RECIRCULATED;
     kept->origin = ORIGIN_LIBRARY;
@@ -201,7 +207,7 @@ void packet_send_again(struct packet *kept) {
 }
 
 void packet_discard(struct packet *kept) {
-    kept_count--;
-    P4_ADD(books.absorbed, 1);
+    own_passes->kept_count--;
+    P4_ADD(own_books()->absorbed, 1);
     packet_free(kept);
 }

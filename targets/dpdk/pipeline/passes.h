@@ -2,7 +2,7 @@
 //
 // A burst goes pass by pass. In lockstep, if order could show, each frame runs alone instead, depth first,
 // and a miss stops everything until the controller has answered.
-// Everything here is for the forwarding core.
+// Each core has its own contexts and queues, and a packet stays on the core that received it.
 #pragma once
 
 #include "drops.h"
@@ -49,6 +49,8 @@ P4_INLINE struct packet *packet_queue_take(struct packet_queue *queue) {
 
 // In lockstep, each frame sees all that earlier ones caused, and nothing of later ones.
 void passes_init(bool lockstep);
+// For each core's thread.
+void passes_use_own(void);
 // How many frames share a burst.
 unsigned passes_burst_size(void);
 // Takes up to P4_BURST frames, each in one segment with its ingress port in `port`, and queues what comes
@@ -61,11 +63,19 @@ bool passes_run_waiting(void);
 
 // For an engine.
 
-extern struct packet **free_packets; // the top of a stack, so that the same few stay in the cache
+// One core's.
+struct passes {
+    struct packet **pool, **free_packets; // a stack and its top, so that the same few stay in the cache
+    struct packet_queue waiting;
+    unsigned waiting_count, kept_count;
+    u16 made[P4_BURST + 1]; // by origin
+} __attribute__((aligned(CACHE_LINE)));
+
+extern P4_PER_THREAD struct passes *own_passes;
 
 // For a packet whose frame has gone elsewhere.
 P4_INLINE void packet_end(struct packet *packet) {
-    *free_packets++ = packet;
+    *own_passes->free_packets++ = packet;
 }
 
 P4_INLINE void packet_truncate(struct packet *packet, u32 bytes) {
@@ -97,7 +107,7 @@ P4_INLINE void packet_absorb(struct packet *packet) {
 
 // For content that was absorbed, and is now lost.
 P4_INLINE void count_absorbed_drop(u16 in_port, enum drop_reason reason) {
-    P4_ADD(books.absorbed, -1);
+    P4_ADD(own_books()->absorbed, -1);
     count_drop(in_port, reason);
 }
 

@@ -84,7 +84,7 @@ u32 burst_search(const struct search_order *order, const p4_word *const keys[], 
         u32 matched = burst_probe(subtable, keys, pending, entries), settled = 0;
         *probes += __builtin_popcount(pending);
         p4_probes += PROBES_A_VISIT;
-        P4_ADD(subtable->hits, __builtin_popcount(matched));
+        P4_ADD(*subtable_hits(subtable, this_core), __builtin_popcount(matched));
         int32_t to_beat = step + 1 < order->count ? order->steps[step + 1].max_priority : INT32_MIN;
         P4_FOR_EACH_BIT(i, pending & ~unmatched) {
             if (matched >> i & 1 && entries[i]->priority > found[i]->priority)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE_BYTES = 2 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 // It costs memory only where it is used.
 static void *map_zeros(size_t bytes) {
@@ -14,26 +14,32 @@ static void *map_zeros(size_t bytes) {
 }
 
 static size_t mapped_bytes(u32 bytes) {
-    return bytes + sizeof(struct memo) + (bytes == LARGE_MEMO_BYTES ? HUGE_PAGE_BYTES : 0);
+    size_t slack = bytes == LARGE_MEMO_BYTES ? HUGE_PAGE_BYTES : 0;
+    return core_count * (bytes + sizeof(struct memo_copies)) + sizeof(struct memo) + slack;
 }
 
-struct memo *memo_create(const struct memo_key *key, unsigned key_offset, u32 bytes) {
+struct memo *memo_create(const struct memo_key *key, unsigned key_offset, u32 bytes, const struct memo *former) {
     u8 *mapping = map_zeros(mapped_bytes(bytes)), *slots = mapping;
     if (!mapping)
         return NULL;
     if (bytes == LARGE_MEMO_BYTES) {
         slots += -(uintptr_t)slots % HUGE_PAGE_BYTES;
-        madvise(slots, bytes, MADV_HUGEPAGE);
-        memset(slots, 0, bytes); // so that the page faults are not the forwarding core's
+        madvise(slots, (size_t)core_count * bytes, MADV_HUGEPAGE);
     }
     u32 lines = (sizeof(struct p4_entry) + 8 * (key_offset + key->word_count) + CACHE_LINE - 1) / CACHE_LINE;
-    struct memo *memo = (struct memo *)(slots + bytes);
-    *memo = (struct memo){.slots = slots,
-                          .slot_bytes = lines * CACHE_LINE,
+    struct memo *memo = (struct memo *)(slots + (size_t)core_count * bytes);
+    *memo = (struct memo){.slot_bytes = lines * CACHE_LINE,
                           .slot_count = bytes / CACHE_LINE / lines,
                           .key = *key,
                           .bytes = bytes,
                           .mapping = mapping};
+    FOR_EACH_CORE(core) {
+        u8 *own = memo->by_core[core].slots = slots + (size_t)core * bytes;
+        if (bytes == LARGE_MEMO_BYTES && former && P4_PEEK(former->by_core[core].lookups)) {
+            prefer_node(own, bytes, core_nodes[core]);
+            memset(own, 0, bytes); // so that the page faults are not the forwarding core's
+        }
+    }
     return memo;
 }
 

@@ -7,7 +7,8 @@
 // outrank it has gained one; only those are searched again. So entries that come and go cost nothing in the subtables
 // that are still. Partitions share nothing, so one port's flows and writes never cost another a copy.
 //
-// This is the writer's side, whose functions do nothing with a NULL log. memo_lookup.h is the forwarding core's.
+// Each core has copies of its own. This is the writer's side, whose functions do nothing with a NULL log.
+// memo_lookup.h is a forwarding core's.
 #pragma once
 
 #include "unrolled_mask.h"
@@ -27,18 +28,24 @@ struct memo_account {
     u32 windows_to_rest;
 };
 
-// The copies. For another key or size there is a new, empty memo.
-struct memo {
+// One core's.
+struct memo_copies {
     u8 *slots; // each a `struct p4_entry` with the key, in whole cache lines; an empty one has no stamp
-    u32 slot_bytes, slot_count;
     u64 lookups, evictions;
     struct memo_account account;
+} __attribute__((aligned(CACHE_LINE)));
+
+// For another key or size there is a new, empty memo.
+struct memo {
+    u32 slot_bytes, slot_count;
     struct memo_key key;
 
     // The writer's.
-    u64 lookups_seen __attribute__((aligned(64))), evictions_seen;
-    u32 bytes;
+    u64 lookups_seen __attribute__((aligned(CACHE_LINE))), evictions_seen;
+    u32 bytes; // for each core
     void *mapping;
+
+    struct memo_copies by_core[];
 };
 
 // When a subtable last changed. Several may share one of these, which only makes for more searching.
@@ -52,8 +59,9 @@ struct memo_log {
     struct memo_source sources[MEMO_SOURCES] __attribute__((aligned(64)));
 };
 
-// `key_offset` is that of the table's entries. Both return NULL if there is no memory.
-struct memo *memo_create(const struct memo_key *key, unsigned key_offset, u32 bytes);
+// `key_offset` is that of the table's entries, and `former` the memo that this replaces, or NULL.
+// Both return NULL if there is no memory.
+struct memo *memo_create(const struct memo_key *key, unsigned key_offset, u32 bytes, const struct memo *former);
 struct memo_log *memo_log_create(void);
 void memo_retire(struct memo *memo);
 // Only when the table has no reader.

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { CACHE_LINE = 64, WINDOW = 1 << 16 };
+enum { WINDOW = 1 << 16 };
 // A memo needs some windows to fill. One that still loses then is left alone for a good while.
 enum { MOST_LOSING_WINDOWS = 8, RESTING_WINDOWS = 256 };
 // In probes of one subtable.
@@ -16,7 +16,8 @@ static const double COST_TO_RECALL = 1.2, COST_TO_REMEMBER = 3;
 struct recall {
     struct p4_table *table;
     const struct partition *partition;
-    struct memo *memo;
+    const struct memo *memo;
+    struct memo_copies *copies;
     const struct search_order *order;
     u64 generation; // read before all else, so no older than what the burst sees
     u32 key_offset;
@@ -30,8 +31,9 @@ P4_INLINE struct p4_entry *slot_at(u8 *slots, u32 slot_bytes, u32 slot_count, u3
     return (struct p4_entry *)(slots + ((u64)hash * slot_count >> 32) * slot_bytes);
 }
 
-static struct p4_entry *slot_of(const struct memo *memo, u32 hash, bool second) {
-    return slot_at(memo->slots, memo->slot_bytes, memo->slot_count, second ? hash * 0x9e3779b1u : hash);
+static struct p4_entry *slot_of(const struct recall *recall, u32 hash, bool second) {
+    const struct memo *memo = recall->memo;
+    return slot_at(recall->copies->slots, memo->slot_bytes, memo->slot_count, second ? hash * 0x9e3779b1u : hash);
 }
 
 static bool is_empty(const struct p4_entry *slot) {
@@ -49,7 +51,7 @@ P4_INLINE u32 find_slots(struct recall *restrict recall, u32 *plain, unsigned wo
     const struct memo *memo = recall->memo;
     const p4_word *const *keys = recall->keys;
     const struct p4_entry **restrict found = recall->found;
-    u8 *const slots = memo->slots;
+    u8 *const slots = recall->copies->slots;
     const u32 slot_bytes = memo->slot_bytes, slot_count = memo->slot_count, key_offset = recall->key_offset;
     const u64 generation = recall->generation;
     struct unrolled_mask mask;
@@ -69,7 +71,7 @@ P4_INLINE u32 find_slots(struct recall *restrict recall, u32 *plain, unsigned wo
         elsewhere |= (u32)is_empty(found[i]) << i;
     }
     P4_FOR_EACH_BIT(i, elsewhere) {
-        found[i] = slot_of(memo, recall->hashes[i], true);
+        found[i] = slot_of(recall, recall->hashes[i], true);
         prefetch_slot(found[i], slot_bytes);
     }
     unusual &= ~elsewhere;
@@ -172,14 +174,14 @@ static void remember(struct recall *recall, unsigned i) {
     for (unsigned word = 0; word < key->word_count; word++)
         words[word] = recall->keys[i][key->words[word].index] & key->words[word].mask;
     for (unsigned choice = 0; choice < 2; choice++) {
-        slots[choice] = slot_of(recall->memo, recall->hashes[i], choice);
+        slots[choice] = slot_of(recall, recall->hashes[i], choice);
         if (!is_empty(slots[choice]) && !memcmp(slots[choice]->words + recall->key_offset, words, 8 * key->word_count))
             return; // from an earlier packet of the burst
     }
     struct p4_entry *slot = slots[!is_empty(slots[0])];
     if (!is_empty(slot)) {
-        P4_ADD(recall->memo->evictions, 1);
-        slot = slots[__builtin_parityll(recall->memo->evictions)];
+        P4_ADD(recall->copies->evictions, 1);
+        slot = slots[__builtin_parityll(recall->copies->evictions)];
     }
     if (is_in_use(recall, slot))
         return;
@@ -207,9 +209,9 @@ static __attribute__((noinline)) u32 finish_the_rest(struct recall *recall, u32 
     P4_FOR_EACH_BIT(i, known & ~plain) {
         missed |= (u32)recall->found[i]->is_miss << i;
     }
-    recall->table->recalled |= known & ~missed;
+    own_work(recall->table)->recalled |= known & ~missed;
     u32 unknown = recall->packets & ~known;
-    missed |= search(recall->table, recall->order, &recall->memo->account, recall->keys, unknown, recall->found);
+    missed |= search(recall->table, recall->order, &recall->copies->account, recall->keys, unknown, recall->found);
     P4_FOR_EACH_BIT(i, unknown) {
         if (recall->found[i])
             remember(recall, i);
@@ -240,23 +242,25 @@ u32 memo_lookup(struct p4_table *table, const struct partition *partition, const
         return search(table, recall.order, &(struct memo_account){0}, keys, packets, found);
 
     // A window's last burst is searched in any case, to show what the memo saves.
-    P4_ADD(memo->lookups, __builtin_popcount(packets));
-    bool closes_window = (memo->account.lookups += __builtin_popcount(packets)) >= WINDOW;
-    if (closes_window || memo->account.windows_to_rest) {
-        u32 missed = search(table, recall.order, &memo->account, keys, packets, found);
+    struct memo_copies *copies = &memo->by_core[this_core];
+    P4_ADD(copies->lookups, __builtin_popcount(packets));
+    bool closes_window = (copies->account.lookups += __builtin_popcount(packets)) >= WINDOW;
+    if (closes_window || copies->account.windows_to_rest) {
+        u32 missed = search(table, recall.order, &copies->account, keys, packets, found);
         if (closes_window)
-            close_window(&memo->account);
+            close_window(&copies->account);
         return missed;
     }
 
     recall.table = table;
     recall.partition = partition;
     recall.memo = memo;
+    recall.copies = copies;
     recall.key_offset = p4_table_key_offset(table);
     recall.packets = packets;
     recall.keys = keys;
     recall.found = found;
     u32 plain, known = WITH_UNROLLED_WORDS(memo->key.word_count, find_slots, &recall, &plain);
-    table->recalled |= plain;
+    own_work(table)->recalled |= plain;
     return plain == packets ? 0 : finish_the_rest(&recall, known, plain);
 }

@@ -1,8 +1,8 @@
-// The forwarding core's side of a memo (memo.h).
+// A forwarding core's side of a memo (memo.h).
 #pragma once
 
 #include "table.h"
 
-// As p4_table_lookup_burst(), within a partition of a memoized table. Adds the hits of its memo to `table->recalled`.
+// As p4_table_lookup_burst(), within a partition of a memoized table. Adds its memo's hits to the core's `recalled`.
 u32 memo_lookup(struct p4_table *table, const struct partition *partition, const p4_word *const keys[], u32 packets,
                 const struct p4_entry *found[]);

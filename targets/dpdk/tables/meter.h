@@ -1,10 +1,10 @@
 // A two-rate three-colour marker (RFC 2698), as v1model has it.
 //
-// A meter is a pointer, NULL until it is configured. The server replaces it whole, and the forwarding core
-// alone spends its tokens.
+// A meter is a pointer, NULL until it is configured. The server replaces it whole, and forwarding cores
+// spend its tokens under its guard.
 #pragma once
 
-#include "types.h"
+#include "guard.h"
 
 enum p4_colour { P4_GREEN, P4_YELLOW, P4_RED };
 
@@ -19,6 +19,7 @@ struct p4_bucket {
 struct p4_meter {
     struct p4_bucket committed, peak;
     u64 last_used;
+    struct guard guard;
 };
 
 // Returns whether the bucket had the units, which it then loses.
@@ -39,10 +40,15 @@ static inline enum p4_colour p4_meter_execute(struct p4_meter *const *cell, u32 
     struct p4_meter *meter = P4_ACQUIRE(*cell);
     if (!meter)
         return P4_GREEN;
-    p4_bucket_fill(&meter->peak, now - meter->last_used);
-    p4_bucket_fill(&meter->committed, now - meter->last_used);
-    meter->last_used = now;
-    if (!p4_bucket_take(&meter->peak, units))
-        return P4_RED;
-    return p4_bucket_take(&meter->committed, units) ? P4_GREEN : P4_YELLOW;
+    guard_take(&meter->guard);
+    if (now > meter->last_used) { // another core's clock may be ahead
+        p4_bucket_fill(&meter->peak, now - meter->last_used);
+        p4_bucket_fill(&meter->committed, now - meter->last_used);
+        meter->last_used = now;
+    }
+    enum p4_colour colour = P4_RED;
+    if (p4_bucket_take(&meter->peak, units))
+        colour = p4_bucket_take(&meter->committed, units) ? P4_GREEN : P4_YELLOW;
+    guard_give(&meter->guard);
+    return colour;
 }

@@ -1,4 +1,4 @@
-// Multicast groups. One thread writes; the forwarding core reads without a lock.
+// Multicast groups. One thread writes; forwarding cores read without a lock.
 #pragma once
 
 #include "types.h"

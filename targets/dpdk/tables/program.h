@@ -59,7 +59,7 @@ struct p4_table_info {
     unsigned constant_entry_count;
 };
 
-// Only the forwarding core writes a counter.
+// Each core has its own of every counter, which only it writes.
 struct p4_counter {
     u64 packets;
     u64 bytes;
@@ -70,17 +70,44 @@ P4_INLINE void p4_count(struct p4_counter *counter, u32 bytes) {
     P4_ADD(counter->bytes, bytes);
 }
 
+P4_INLINE void p4_counter_add(struct p4_counter *total, const struct p4_counter *part) {
+    total->packets += P4_PEEK(part->packets);
+    total->bytes += P4_PEEK(part->bytes);
+}
+
+// The cores' parts of a direct counter are a cache line apart.
+enum { DIRECT_STRIDE = CACHE_LINE / sizeof(struct p4_counter) };
+
+P4_INLINE void p4_count_direct(struct p4_counter *parts, u32 bytes) {
+    p4_count(&parts[this_core * DIRECT_STRIDE], bytes);
+}
+
+P4_INLINE struct p4_counter p4_direct_total(const struct p4_counter *parts) {
+    struct p4_counter total = {0, 0};
+    FOR_EACH_CORE(core) {
+        p4_counter_add(&total, &parts[core * DIRECT_STRIDE]);
+    }
+    return total;
+}
+
 // What an entry keeps when it is modified.
 struct p4_direct {
-    struct p4_counter counter;
     struct p4_meter *meter;
+    struct p4_counter counter[];
 };
 
 struct p4_counter_info {
     const char *name;
-    struct p4_counter *cells;
+    struct p4_counter **cells; // each core's, up to a NULL
     u32 size;
 };
+
+P4_INLINE struct p4_counter p4_counter_total(const struct p4_counter_info *array, u32 index) {
+    struct p4_counter total = {0, 0};
+    for (struct p4_counter **cells = array->cells; *cells; cells++)
+        p4_counter_add(&total, *cells + index);
+    return total;
+}
 
 struct p4_register_info {
     const char *name;
@@ -88,6 +115,7 @@ struct p4_register_info {
     u32 size;
     u8 cell_bytes;
     u8 bits;
+    bool is_unguarded; // it is used among a library's functions, so generated code leaves it to that to guard it
 };
 
 struct p4_meter_info {
@@ -128,6 +156,7 @@ struct p4_program {
     unsigned meter_count;
     const struct p4_library_info *libraries; // up to one with no name
     bool shows_order;                        // it has state, a clock or several passes
+    void (*use_own_counters)(void);          // for each core's thread, once the cells are there
 };
 
 extern const struct p4_program p4_compiled;

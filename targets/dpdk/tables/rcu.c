@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { READER = 0, MAX_RETIRED = 16384, SPINS_BEFORE_SLEEP = 2000 };
+enum { MAX_RETIRED = 16384, SPINS_BEFORE_SLEEP = 2000 };
 
 static struct rte_rcu_qsbr *readers;
 static struct retired {
@@ -14,20 +14,24 @@ static struct retired {
 static size_t retired_count;
 
 bool rcu_init(void) {
-    readers = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(rte_rcu_qsbr_get_memsize(1)));
-    return readers && rte_rcu_qsbr_init(readers, 1) == 0 && rte_rcu_qsbr_thread_register(readers, READER) == 0;
+    readers = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(rte_rcu_qsbr_get_memsize(MOST_CORES)));
+    bool is_ready = readers && rte_rcu_qsbr_init(readers, MOST_CORES) == 0;
+    FOR_EACH_CORE(core) {
+        is_ready = is_ready && rte_rcu_qsbr_thread_register(readers, core) == 0;
+    }
+    return is_ready;
 }
 
 void rcu_reader_online(void) {
-    rte_rcu_qsbr_thread_online(readers, READER);
+    rte_rcu_qsbr_thread_online(readers, this_core);
 }
 
 void rcu_reader_offline(void) {
-    rte_rcu_qsbr_thread_offline(readers, READER);
+    rte_rcu_qsbr_thread_offline(readers, this_core);
 }
 
 void rcu_reader_quiescent(void) {
-    rte_rcu_qsbr_quiescent(readers, READER);
+    rte_rcu_qsbr_quiescent(readers, this_core);
 }
 
 void rcu_retire(void *memory) {
@@ -40,14 +44,18 @@ void rcu_retire_with(void *memory, void (*release)(void *)) {
     retired[retired_count++] = (struct retired){memory, release};
 }
 
-void rcu_reclaim(void) {
-    if (!retired_count)
-        return;
+void rcu_await_readers(void) {
     u64 token = rte_rcu_qsbr_start(readers);
-    // The reader may need this very CPU to get on.
+    // A reader may need this very CPU to get on.
     for (unsigned spins = 0; !rte_rcu_qsbr_check(readers, token, false); spins++)
         if (spins > SPINS_BEFORE_SLEEP)
             usleep(20);
+}
+
+void rcu_reclaim(void) {
+    if (!retired_count)
+        return;
+    rcu_await_readers();
     for (; retired_count; retired_count--)
         retired[retired_count - 1].release(retired[retired_count - 1].memory);
 }

@@ -64,7 +64,7 @@ static struct memo *memo_for(const struct p4_table *table, struct memo *present,
                              u32 bytes) {
     if (present && present->bytes == bytes && !memcmp(key->words, present->key.words, sizeof key->words))
         return present;
-    return key->word_count ? memo_create(key, p4_table_key_offset(table), bytes) : NULL;
+    return key->word_count ? memo_create(key, p4_table_key_offset(table), bytes, present) : NULL;
 }
 
 bool search_order_place(const struct p4_table *table, struct partition *partition, struct subtable *subtable) {
@@ -117,7 +117,10 @@ static void sort_by_hits(struct partition *partition) {
         return;
     for (u32 i = 0; i < count; i++) {
         struct subtable *subtable = partition->order->steps[i].subtable;
-        u64 hits = P4_PEEK(subtable->hits);
+        u64 hits = 0;
+        FOR_EACH_CORE(core) {
+            hits += P4_PEEK(*subtable_hits(subtable, core));
+        }
         ranked[i] = (struct ranked_step){partition->order->steps[i], hits - subtable->hits_seen};
         subtable->hits_seen = hits;
     }
@@ -134,9 +137,9 @@ static void sort_by_hits(struct partition *partition) {
 }
 
 // How much a count has risen since the last look.
-static u64 rise(const u64 *count, u64 *seen) {
+static u64 rise(u64 count, u64 *seen) {
     u64 before = *seen;
-    return (*seen = P4_PEEK(*count)) - before;
+    return (*seen = count) - before;
 }
 
 static bool has_large_memo(const struct partition *partition) {
@@ -145,10 +148,15 @@ static bool has_large_memo(const struct partition *partition) {
 
 static void fit_memo(const struct p4_table *table, struct partition *partition, bool narrows, bool may_grow) {
     struct memo *present = partition->order->memo;
-    bool grows = present && rise(&present->evictions, &present->evictions_seen) >= EVICTIONS_TO_GROW && may_grow;
+    u64 lookups = 0, evictions = 0;
+    for (unsigned core = 0; present && core < core_count; core++) {
+        lookups += P4_PEEK(present->by_core[core].lookups);
+        evictions += P4_PEEK(present->by_core[core].evictions);
+    }
+    bool grows = present && rise(evictions, &present->evictions_seen) >= EVICTIONS_TO_GROW && may_grow;
     if (!narrows && !grows)
         return;
-    bool stays_large = present && narrows && rise(&present->lookups, &present->lookups_seen) >= LOOKUPS_TO_STAY_LARGE &&
+    bool stays_large = present && narrows && rise(lookups, &present->lookups_seen) >= LOOKUPS_TO_STAY_LARGE &&
                        has_large_memo(partition);
     struct memo_key key = narrows ? united_masks(table, partition->order, NULL) : present->key;
     struct search_order *order = copy_without(partition->order, NULL);

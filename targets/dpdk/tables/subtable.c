@@ -70,12 +70,15 @@ static bool resize(struct subtable *subtable, u32 bucket_count) {
 }
 
 struct subtable *subtable_create(const u64 *mask, unsigned key_words, unsigned key_offset) {
-    struct subtable *subtable = calloc(1, sizeof *subtable + key_words * sizeof(struct mask_word));
+    size_t apart = has_several_cores() ? CACHE_LINE : 0;
+    size_t hits_at = sizeof(struct subtable) + key_words * sizeof(struct mask_word) + apart;
+    struct subtable *subtable = calloc(1, hits_at + sizeof(u64) + core_count * apart);
     if (!subtable || !(subtable->array = allocate_buckets(1))) {
         free(subtable);
         return NULL;
     }
     subtable->key_offset = key_offset;
+    subtable->hits = (u64 *)((u8 *)subtable + hits_at);
     // With no mask, every word counts, even one that holds only padding.
     for (unsigned i = 0; i < key_words; i++)
         if (!mask || mask[i])

@@ -111,7 +111,8 @@ static bool list_subtable(struct p4_table *table, struct position *at, struct p4
 
 static bool add_entry(struct p4_table *table, struct position at, struct p4_match match, struct p4_call call) {
     struct p4_entry *entry = new_entry(table, call, at.subtable->word_count);
-    struct p4_direct *direct = table->info->has_direct ? calloc(1, sizeof *direct) : NULL;
+    size_t direct_bytes = sizeof(struct p4_direct) + sizeof(struct p4_counter) + (core_count - 1) * CACHE_LINE;
+    struct p4_direct *direct = table->info->has_direct ? calloc(1, direct_bytes) : NULL;
     if (entry && (direct || !table->info->has_direct)) {
         entry->priority = match.priority;
         entry->source = at.subtable->source;
@@ -227,6 +228,15 @@ u32 p4_table_mask_count(const struct p4_table *table) {
         count += partition->order->count;
     }
     return count;
+}
+
+struct table_work p4_table_work(const struct p4_table *table) {
+    struct table_work total = {0};
+    FOR_EACH_CORE(core) {
+        total.probes += P4_PEEK(table->work[core].probes);
+        total.memo_hits += P4_PEEK(table->work[core].memo_hits);
+    }
+    return total;
 }
 
 static void retire_visited(void *table, struct p4_match match P4_UNUSED, const struct p4_entry *entry) {

@@ -4,7 +4,7 @@
 // port's own, and the rest in one for any port. A lookup searches those two, whatever masks other ports have.
 //
 // This is the writer's side: one thread at a time, which calls rcu_reclaim() after a batch of writes.
-// table_lookup.h is the forwarding core's.
+// table_lookup.h is the forwarding cores'.
 #pragma once
 
 #include "memo.h"
@@ -27,6 +27,12 @@ struct partition {
 
 enum { SHORTCUTS = 1 << 16, ANY_PORT = P4_PORT_LIMIT };
 
+struct table_work {
+    u64 probes; // of subtables, by bursts
+    u64 memo_hits;
+    u32 recalled; // the packets of the last burst that are among those hits
+} __attribute__((aligned(CACHE_LINE)));
+
 struct p4_table {
     const struct p4_table_info *info;
     struct subtable *exact;
@@ -34,11 +40,9 @@ struct p4_table {
     u32 count;
     u32 reorderings;
 
-    // The forwarding core's.
-    u64 probes __attribute__((aligned(64))); // of subtables, by bursts
-    u64 memo_hits;
-    u32 recalled;             // the packets of the last burst that are among those hits
-    struct p4_counter misses; // the default entry's direct counter
+    // The forwarding cores'.
+    struct table_work work[MOST_CORES];
+    struct p4_counter misses[MOST_CORES * DIRECT_STRIDE]; // the default entry's direct counter
 
     struct partition partitions[ANY_PORT + 1] __attribute__((aligned(64)));
     // An exact key of one word is mostly an id from a dense range, which needs no hash. Of entries that share a
@@ -85,6 +89,9 @@ const struct p4_entry *p4_table_find(const struct p4_table *table, struct p4_mat
 
 // The subtables of all partitions.
 u32 p4_table_mask_count(const struct p4_table *table);
+
+// Of all cores.
+struct table_work p4_table_work(const struct p4_table *table);
 
 typedef void p4_visitor(void *context, struct p4_match match, const struct p4_entry *entry);
 void p4_table_visit(const struct p4_table *table, p4_visitor *visitor, void *context);

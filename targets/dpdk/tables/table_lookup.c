@@ -3,7 +3,7 @@
 #include "burst_search.h"
 #include "memo_lookup.h"
 
-u64 p4_probes;
+P4_PER_THREAD u64 p4_probes;
 
 static const struct p4_entry *improve(const struct p4_entry *best, const struct partition *partition,
                                       const p4_word *key) {
@@ -57,8 +57,9 @@ P4_INLINE u32 with_first_port(const struct p4_table *table, const p4_word *const
 static __attribute__((noinline)) u32 add_any_port(struct p4_table *table, const p4_word *const keys[], u32 packets,
                                                   const struct p4_entry *found[]) {
     const struct p4_entry *rivals[P4_BURST];
-    u32 recalled = table->recalled, beaten = 0, missed = 0;
-    table->recalled = 0;
+    struct table_work *work = own_work(table);
+    u32 recalled = work->recalled, beaten = 0, missed = 0;
+    work->recalled = 0;
     look_up(table, ANY_PORT, keys, packets, rivals);
     P4_FOR_EACH_BIT(i, packets) {
         if (rivals[i] && (!found[i] || rivals[i]->priority > found[i]->priority)) {
@@ -67,7 +68,7 @@ static __attribute__((noinline)) u32 add_any_port(struct p4_table *table, const 
         }
         missed |= (u32)(!found[i] || found[i]->is_miss) << i;
     }
-    table->recalled = (table->recalled & beaten) | (recalled & ~beaten);
+    work->recalled = (work->recalled & beaten) | (recalled & ~beaten);
     return missed;
 }
 
@@ -84,9 +85,10 @@ P4_INLINE u32 look_up_by_port(struct p4_table *table, const p4_word *const keys[
 
 u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
                           const struct p4_entry *found[P4_BURST]) {
-    table->recalled = 0;
+    struct table_work *work = own_work(table);
+    work->recalled = 0;
     u32 missed = table->info->port_mask ? look_up_by_port(table, keys, packets, found)
                                         : look_up(table, ANY_PORT, keys, packets, found);
-    P4_ADD(table->memo_hits, __builtin_popcount(table->recalled));
+    P4_ADD(work->memo_hits, __builtin_popcount(work->recalled));
     return missed;
 }

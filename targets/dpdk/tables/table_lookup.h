@@ -1,4 +1,4 @@
-// The forwarding core's side of a table. A lookup takes no lock, and gives NULL on a miss.
+// A forwarding core's side of a table. A lookup takes no lock, and gives NULL on a miss.
 // An entry stays readable until the core next reports that it is quiescent, or looks up another burst in its table.
 #pragma once
 
@@ -29,15 +29,20 @@ P4_INLINE const struct p4_entry *p4_table_lookup_exact(const struct p4_table *ta
 u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_BURST], u32 packets,
                           const struct p4_entry *found[P4_BURST]);
 
-// For packets of the last burst whose results go unused, since they will be looked up again.
-P4_INLINE void p4_table_uncount(struct p4_table *table, u32 packets) {
-    P4_ADD(table->memo_hits, -(u64)__builtin_popcount(table->recalled & packets));
+P4_INLINE struct table_work *own_work(struct p4_table *table) {
+    return &table->work[this_core];
 }
 
-// The work of searching and of missing, in all tables, counted in probes of a subtable.
-extern u64 p4_probes;
+// For packets of the last burst whose results go unused, since they will be looked up again.
+P4_INLINE void p4_table_uncount(struct p4_table *table, u32 packets) {
+    struct table_work *work = own_work(table);
+    P4_ADD(work->memo_hits, -(u64)__builtin_popcount(work->recalled & packets));
+}
+
+// This core's work of searching and of missing, in all tables, counted in probes of a subtable.
+extern P4_PER_THREAD u64 p4_probes;
 
 P4_INLINE void p4_table_count_probes(struct p4_table *table, u64 probes) {
-    P4_ADD(table->probes, probes);
+    P4_ADD(own_work(table)->probes, probes);
     p4_probes += probes;
 }

@@ -31,6 +31,9 @@ typedef u64 P4_ALIASED p4_word;
 #define P4_PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 // For a statistic that has one writer.
 #define P4_ADD(place, amount) __atomic_store_n(&(place), (place) + (amount), __ATOMIC_RELAXED)
+// For one that has several. Gives the sum.
+#define P4_ADD_SHARED(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_RELAXED)
+#define P4_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
 enum { P4_BURST = 32 };
 

@@ -62,7 +62,7 @@ void runtime_table_apply(struct packet *packet, struct lowered_metadata *meta) {
     meta->table_hit = entry != NULL;
     struct p4_direct *direct = entry && info->has_direct ? p4_entry_direct(entry, info->data_words) : NULL;
     if (info->has_direct)
-        p4_count(direct ? &direct->counter : &table->misses, meta->std_packet_length);
+        p4_count_direct(direct ? direct->counter : table->misses, meta->std_packet_length);
     if (direct && (lowered->meters_packets || lowered->meters_bytes))
         meta->table_colour =
             p4_meter_execute(&direct->meter, lowered->meters_bytes ? meta->std_packet_length : 1, clock_now());

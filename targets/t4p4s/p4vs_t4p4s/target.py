@@ -33,4 +33,6 @@ def binary_for(program: P4Program, switch: Path | None) -> Path:
 
 
 def start(launch: Launch) -> AbstractContextManager[Running]:
+    if len(launch.cores) > 1:
+        raise P4vsError("the t4p4s target forwards on one core; give --cores one CPU, or use --target dpdk")
     return start_datapath("t4p4s", launch.binary or binary_for(launch.program, launch.switch), launch)

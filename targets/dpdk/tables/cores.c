@@ -1,0 +1,29 @@
+#include "cores.h"
+
+#include <linux/mempolicy.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20, MOST_NODES = 64 };
+
+unsigned core_count = 1;
+int core_nodes[MOST_CORES];
+P4_PER_THREAD unsigned this_core;
+
+void prefer_node(void *pages, size_t bytes, int node) {
+    if (node >= 0 && node < MOST_NODES)
+        syscall(SYS_mbind, pages, bytes, MPOL_PREFERRED, &(u64){1ull << node}, MOST_NODES + 1, 0);
+}
+
+void *map_on_node(size_t bytes, int node) {
+    size_t slack = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 1;
+    u8 *start = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    start += -(uintptr_t)start % slack;
+    if (bytes >= HUGE_PAGE_BYTES) // they are touched at random, and on small pages each touch would miss the TLB
+        madvise(start, bytes, MADV_HUGEPAGE);
+    prefer_node(start, bytes, node);
+    return start;
+}

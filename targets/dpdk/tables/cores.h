@@ -1,0 +1,28 @@
+// The forwarding cores, numbered from 0. What a core writes is its own, found by `this_core`, and others only sum it.
+#pragma once
+
+#include "types.h"
+
+enum { MOST_CORES = 64, CACHE_LINE = 64, ANY_NODE = -1 };
+
+// The runtime is always in the executable, where this is one instruction to reach.
+#define P4_PER_THREAD __thread __attribute__((tls_model("local-exec")))
+
+// Both are set before any table is made.
+extern unsigned core_count;
+extern int core_nodes[MOST_CORES]; // NUMA
+
+// 0 on other threads too, so one that has paused forwarding acts in the first core's place.
+extern P4_PER_THREAD unsigned this_core;
+
+P4_INLINE bool has_several_cores(void) {
+    return P4_UNLIKELY(core_count > 1);
+}
+
+#define FOR_EACH_CORE(core) for (unsigned core = 0; core < core_count; core++)
+
+// Zeros that cost memory only where they are used, on huge pages if there are that many. NULL if there is no room.
+// They stay until the process ends.
+void *map_on_node(size_t bytes, int node);
+// For whole pages that nothing has touched yet. The kernel may still take another node.
+void prefer_node(void *pages, size_t bytes, int node);
