@@ -25,6 +25,7 @@ from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PAC
 from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
 from p4vs._ipfix.collectors import parse_collectors
+from p4vs._service_manager import say_ready
 from p4vs._translation.translator import Translator
 from p4vs._tunnels.underlay import NO_UNDERLAY
 
@@ -264,4 +265,5 @@ def datapath(
             if number not in (in_datapath, UNDERLAY):
                 log.info("port %d is port %d in the P4 program", number, in_datapath)
         log.info("serving P4Runtime at %s%s", "ssl:" if launch.credentials else "", running.address)
+        say_ready()
         raise running.process.death()  # which waits for it

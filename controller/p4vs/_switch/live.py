@@ -21,6 +21,7 @@ from p4vs._monitoring.collecting import Collector
 from p4vs._monitoring.observer import Observer
 from p4vs._openflow.service import OpenFlowOptions
 from p4vs._p4runtime.channels import Address
+from p4vs._service_manager import say_ready
 from p4vs._state.items import given_by
 from p4vs._switch.continuity import Continuity
 from p4vs._switch.controller import Controller
@@ -159,6 +160,7 @@ class LiveSwitch:
         ):
             ports, rules = len(controller.messages.ports.to_datapath), controller.cache.translator.memory.rule_count
             log.info("forwarding on %d ports by %d rules; P4Runtime at %s", ports, rules, controller.client.address)
+            say_ready()
             while True:
                 serving.turn()
                 self.continuity.tend(serving.agent)
