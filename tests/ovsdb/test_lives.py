@@ -1,12 +1,13 @@
 """The database, the controller and the datapath each go and come back."""
 
+import json
 import os
 import signal
 import subprocess
 
 import pytest
 
-from tests.support.command import P4VS, daemon, refusal
+from tests.support.command import P4VS, daemon, p4vs, refusal
 from tests.support.userspace_ovs import Host, p4vs_host, until, userspace_ovs
 
 BRIDGE = "add-br br0 -- set bridge br0 datapath_type=netdev -- add-port br0 port1 tag=5 -- add-port br0 port2 tag=5"
@@ -32,6 +33,24 @@ def test_forwarding_outlasts_the_database_and_the_datapath(network, one):
         host.switch.until("restarted the target")
         assert one.pings("10.0.0.2")
     assert not list(host.folder.glob("*.mgmt"))
+
+
+def test_the_commands_of_p4vs_see_the_bridges_and_an_upgrade_keeps_them(network, one, tmp_path):
+    control = f"--unixctl={tmp_path}/control"
+    with p4vs_host(network.switch, control) as host:
+        host.vsctl(f"{BRIDGE} -- add-port br0 own tag=5 -- set interface own type=internal")
+        host("ip", "address", "add", "10.0.0.100/24", "dev", "own")
+        host("ip", "link", "set", "own", "up")
+        host.ofctl("add-flow br0 icmp,nw_dst=10.0.0.2,actions=drop")
+        assert one.pings("10.0.0.100") and not one.pings("10.0.0.2")
+        drops = p4vs("drops", control, "--port=port1").stdout
+        assert "(port1)" in drops and "nw_dst=10.0.0.2" in drops
+        assert json.loads(host.appctl("monitor/snapshot"))["levels"]["rules"] == 2
+        host.appctl("budget/set port=port1,masks=32")
+        assert "upgraded" in p4vs("upgrade", control).stdout
+        host.vsctl("del-port port2 -- add-br br1 -- add-port br1 port2")
+        assert one.pings("10.0.0.100")
+        until(lambda: not json.loads(host.appctl("drops/show --json"))["balance"]["unaccounted"])
 
 
 def test_a_new_controller_takes_over_ports_and_megaflows(network, one):

@@ -103,9 +103,9 @@ class Collector:
         }
 
     def _levels(self, statistics: dict[str, Any], runtime: RuntimeStatistics) -> dict[str, int]:
-        cache, sessions = self._controller.cache, self._agent.sessions
+        cache, sessions = self._controller.cache, self._agent.all_sessions()
         return {name: statistics[name] for name in ("megaflows", "compiled", "masks")} | {
-            "rules": len(cache.translator.memory.lives),
+            "rules": cache.translator.memory.rule_count,
             "configured_flow_limit": cache.highest_flow_limit,
             "upcall_backlog": self._controller.inbox.backlog,
             "held_packets": runtime.books.get("held", 0),

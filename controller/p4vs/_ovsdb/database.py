@@ -2,21 +2,19 @@
 
 import os
 import time
-from dataclasses import fields
 from typing import Any, cast
-from uuid import UUID
 
 from ovs import jsonrpc, poller, stream
 from ovs.db import idl
 
 from p4vs._errors import P4vsError
 from p4vs._flow.words import quoted
-from p4vs._ovsdb.rows import ROOT_TABLE, ROW_CLASSES, STATUS_COLUMNS, Configuration, Row, Status
+from p4vs._ovsdb.replica import READ_COLUMNS, Replica
+from p4vs._ovsdb.rows import ROOT_TABLE, STATUS_COLUMNS, Configuration, Status
 
 START_SECONDS = 5
 _LOCK = "ovs_vswitchd"  # which Open vSwitch takes too, so that the two never serve one database
 _LONGEST_BACKOFF_MS = 1000
-_READ_COLUMNS = {table: [each.name for each in fields(kind)[1:]] for table, kind in ROW_CLASSES.items()}
 
 
 def _wait(waiter: Any, seconds: float, descriptors: tuple[int, ...] = ()) -> None:
@@ -54,7 +52,7 @@ def _ask_for_schema(address: str, deadline: float) -> dict[str, Any]:
 
 def _wanted_part(schema: dict[str, Any]) -> Any:
     helper = idl.SchemaHelper(schema_json=schema)
-    for table, read in _READ_COLUMNS.items():
+    for table, read in READ_COLUMNS.items():
         columns = list(dict.fromkeys((*read, *STATUS_COLUMNS.get(table, ()))))
         if absent := set(columns) - schema["tables"].get(table, {}).get("columns", {}).keys():
             raise P4vsError(
@@ -70,14 +68,13 @@ class Database:
         if not address.startswith("unix:") or address == "unix:":
             raise P4vsError(f"--ovsdb: {quoted(address)} is not a socket; write unix:/var/run/openvswitch/db.sock")
         self.address, deadline = address, time.monotonic() + START_SECONDS
-        self._idl = idl.Idl(address, _wanted_part(_ask_for_schema(address, deadline)), probe_interval=0)
+        self._idl = Replica(address, _wanted_part(_ask_for_schema(address, deadline)))
         self._idl._session.reconnect.set_backoff(_LONGEST_BACKOFF_MS, _LONGEST_BACKOFF_MS)
         for table, columns in STATUS_COLUMNS.items():
             for column in columns:
                 self._idl.tables[table].columns[column].alert = False
         self._idl.set_lock(_LOCK)
-        self._read_at: int | None = None
-        self._latest: Configuration | None = None
+        self._written: Status = {}
 
     @property
     def is_ours(self) -> bool:
@@ -91,12 +88,10 @@ class Database:
     def configuration(self) -> Configuration | None:
         """The same object until the database changes. None while it is not ours, or has no root row."""
         self._idl.run()
-        if not self.is_ours:
+        if not self.is_ours or not (root := next(iter(self._idl.tables[ROOT_TABLE].rows.values()), None)):
+            self._written = {}  # it may come back with other contents
             return None
-        if self._idl.change_seqno != self._read_at:
-            self._read_at, root = self._idl.change_seqno, next(iter(self._idl.tables[ROOT_TABLE].rows.values()), None)
-            self._latest = root and cast(Configuration, _Reader().row(root))
-        return self._latest
+        return cast(Configuration, self._idl.value_of(root))
 
     def first_configuration(self) -> Configuration:
         deadline = time.monotonic() + START_SECONDS
@@ -110,33 +105,14 @@ class Database:
 
     def write(self, status: Status) -> bool:
         """Whether it is in the database now. A row that has gone is passed over."""
-        transaction = idl.Transaction(self._idl)
+        transaction, before = idl.Transaction(self._idl), self._written
         for table in STATUS_COLUMNS:
             rows = self._idl.tables[table].rows
             for uuid in status.keys() & rows.keys():
+                earlier = before.get(uuid, {})
                 for column, value in status[uuid].items():
-                    setattr(rows[uuid], column, [] if value is None else value)
-        return transaction.commit_block() in (transaction.SUCCESS, transaction.UNCHANGED)
-
-
-class _Reader:
-    def __init__(self) -> None:
-        self._rows: dict[UUID, Row] = {}
-
-    def row(self, stored: Any) -> Row:
-        if stored.uuid not in self._rows:
-            table = stored._table
-            values = (self._column(table.columns[name], getattr(stored, name)) for name in _READ_COLUMNS[table.name])
-            self._rows[stored.uuid] = ROW_CLASSES[table.name](stored.uuid, *values)
-        return self._rows[stored.uuid]
-
-    def _atom(self, atom: object) -> object:
-        return self.row(atom) if isinstance(atom, idl.Row) else atom
-
-    def _column(self, column: Any, value: object) -> object:
-        if isinstance(value, dict):
-            return {key: self._atom(each) for key, each in value.items()}
-        if not isinstance(value, list):
-            return self._atom(value)
-        members = tuple(map(self._atom, value))
-        return next(iter(members), None) if column.type.is_optional() else members
+                    if column not in earlier or earlier[column] != value:
+                        setattr(rows[uuid], column, [] if value is None else value)
+        is_done = transaction.commit_block() in (transaction.SUCCESS, transaction.UNCHANGED)
+        self._written = {uuid: before.get(uuid, {}) | row for uuid, row in status.items()} if is_done else {}
+        return is_done
