@@ -53,6 +53,19 @@ def test_the_commands_of_p4vs_see_the_bridges_and_an_upgrade_keeps_them(network,
         until(lambda: not json.loads(host.appctl("drops/show --json"))["balance"]["unaccounted"])
 
 
+def test_the_switch_may_start_before_the_database_has_a_row(network, one):
+    with Host(network.switch) as host:
+        host(
+            "ovsdb-client",
+            "transact",
+            host.database,
+            '["Open_vSwitch",{"op":"delete","table":"Open_vSwitch","where":[]}]',
+        )
+        with host.p4vs("--buffers=8191"):
+            host.vsctl(BRIDGE)
+            assert one.pings("10.0.0.2")
+
+
 def test_a_new_controller_takes_over_ports_and_megaflows(network, one):
     with Host(network.switch) as host:
         address = f"unix:{host.folder}/p4runtime"

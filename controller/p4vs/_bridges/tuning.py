@@ -1,11 +1,12 @@
 """The keys of the root row's `other_config`, which are for the whole switch."""
 
+import os
 import re
 from dataclasses import replace
 
 from p4vs._bridges.words import Complaints, is_true
 from p4vs._cache.cache import Cache
-from p4vs._errors import P4vsError
+from p4vs._defaults import MOST_SLEEP
 from p4vs._flow.words import quoted
 from p4vs._ovsdb.rows import Configuration
 from p4vs._translation.fabric import Fabric
@@ -22,10 +23,17 @@ def forwarding_cores(configuration: Configuration) -> str | None:
     """As `--cores` has them. It is read only at the start."""
     if not (text := configuration.other_config.get("pmd-cpu-mask")):
         return None
-    if not re.fullmatch("(0[xX])?[0-9a-fA-F]{1,256}", text):
-        raise P4vsError(f"other_config:pmd-cpu-mask={quoted(text)} is not a mask; write it in hex, like 0x6")
-    mask = int(text, 16)
-    return ",".join(str(core) for core in range(mask.bit_length()) if mask >> core & 1) or None
+    cpus = os.cpu_count() or 1
+    mask = int(text, 16) if re.fullmatch("(0[xX])?[0-9a-fA-F]{1,256}", text) else 1 << cpus
+    if mask >> cpus:
+        advice = f"write a mask in hex of CPUs 0 to {cpus - 1}"
+        Complaints().add(_SUBJECT, f"pmd-cpu-mask={quoted(text)} is ignored where it names no CPU; {advice}")
+    return ",".join(str(core) for core in range(cpus) if mask >> core & 1) or None
+
+
+def longest_sleep(configuration: Configuration) -> int:
+    """As `--max-sleep` has it. It too is read only at the start."""
+    return Complaints().number(_SUBJECT, configuration.other_config, "pmd-maxsleep", MOST_SLEEP) or 0
 
 
 class Tuning:

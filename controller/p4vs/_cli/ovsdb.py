@@ -28,6 +28,7 @@ class Followed:
 
     configurer: "Configurer"
     cores: str | None
+    max_sleep: int
     waits_for_rules: bool
     expects_rules: bool
 
@@ -72,6 +73,7 @@ def following(
         yield Followed(
             OvsdbConfigurer(database, first, control_socket, Credentials(*credentials)),
             tuning.forwarding_cores(first),
+            tuning.longest_sleep(first),
             tuning.waits_for_rules(first),
             any(bridge.controller or bridge.fail_mode == "secure" for bridge in first.bridges),
         )

@@ -129,7 +129,14 @@ def run(
     """Run the live switch. SIGHUP reads RULES again, and SIGUSR1 logs statistics."""
     bindings = Bindings("--port", "DEVICE", port)
     if database is not None:
-        replaced = {"RULES": rules, "--ports": ports, "--listen": listen, "--controller": controller, "--state": state}
+        replaced: dict[str, object] = {
+            "RULES": rules,
+            "--ports": ports,
+            "--listen": listen,
+            "--controller": controller,
+            "--state": state,
+        }
+        replaced |= {"--fail-mode": fail_mode is not openflow.Mode.SECURE, "--datapath-id": datapath_id != "1"}
         ovsdb.check(target, bindings, replaced | {"--standby": standby, "--election-id": election_id})
     if p4runtime and (port or cores or max_sleep or program or switch):
         raise P4vsError(
@@ -196,7 +203,9 @@ def run(
         first_rules = restart.first_rules(continuity, source.translator, has_rules=rules is not None)
         if followed:
             followed.take_charge(live)
-            first_rules, cpus = partial(ovsdb.empty_fabric, source), options.forwarding_cores(cores or followed.cores)
+            first_rules = partial(ovsdb.empty_fabric, source)
+            if not remote:
+                cpus, max_sleep = options.forwarding_cores(cores or followed.cores), max_sleep or followed.max_sleep
         if remote and restart.follows_another and not source.has_pipe:
             trial = restart.first_rules(continuity, source.translator, has_rules=rules is not None, takes=False)
             rehearse(chosen, remote, partial(load_rules, load=trial), settings)

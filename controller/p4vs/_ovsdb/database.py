@@ -3,6 +3,7 @@
 import os
 import time
 from typing import Any, cast
+from uuid import UUID
 
 from ovs import jsonrpc, poller, stream
 from ovs.db import idl
@@ -15,6 +16,8 @@ from p4vs._ovsdb.rows import ROOT_TABLE, STATUS_COLUMNS, Configuration, Status
 START_SECONDS = 5
 _LOCK = "ovs_vswitchd"  # which Open vSwitch takes too, so that the two never serve one database
 _LONGEST_BACKOFF_MS = 1000
+_FIRST_READING_SECONDS = 55
+_BEFORE_INIT = Configuration(UUID(int=0), 0, (), {}, None, {})
 
 
 def _wait(waiter: Any, seconds: float, descriptors: tuple[int, ...] = ()) -> None:
@@ -79,7 +82,9 @@ class Database:
     @property
     def is_ours(self) -> bool:
         """Whether it answers, and no other switch has taken it."""
-        return bool(self._idl._session.is_connected() and self._idl.has_lock and self._idl.has_ever_connected())
+        return bool(
+            self._idl._session.is_connected() and self._idl.has_lock and self._idl.state == idl.Idl.IDL_S_MONITORING
+        )
 
     def wait(self, seconds: float, descriptors: tuple[int, ...] = ()) -> None:
         """Until it has news, one of the descriptors can be read, or that time is over."""
@@ -95,13 +100,13 @@ class Database:
 
     def first_configuration(self) -> Configuration:
         deadline = time.monotonic() + START_SECONDS
-        while not (configuration := self.configuration()):
+        while not (configuration := self.configuration()) and not self.is_ours:
             if time.monotonic() > deadline and self._idl.is_lock_contended:
                 raise P4vsError(f"--ovsdb: another switch serves {self.address}; stop ovs-vswitchd, or the other p4vs")
-            if time.monotonic() > deadline:
-                raise P4vsError(f"--ovsdb: the database at {self.address} is empty; run `ovs-vsctl --no-wait init`")
+            if time.monotonic() > deadline + _FIRST_READING_SECONDS:
+                raise P4vsError(f"--ovsdb: {self.address} has stopped answering; see that ovsdb-server still runs")
             self.wait(0.1)
-        return configuration
+        return configuration or _BEFORE_INIT
 
     def write(self, status: Status) -> bool:
         """Whether it is in the database now. A row that has gone is passed over."""

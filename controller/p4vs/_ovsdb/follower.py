@@ -74,7 +74,7 @@ class Follower:
             with suppress(BlockingIOError):
                 os.eventfd_read(self._bell)
             configuration = self._database.configuration()
-            self._note_connection(configuration is not None)
+            self._note_connection(self._database.is_ours)
             if watch.has_news():  # after the database, which may name an interface that was made just before
                 network = read_host_network()
             if known := configuration or (self._applied and self._applied.configuration):
