@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 _IN_PYTHON, _NATIVE = (
-    ("rules", "captures", "connections", "openflow", "state"),
+    ("rules", "captures", "connections", "openflow", "state", "links"),
     ("parser", "p4runtime", "p4runtime-features"),
 )
 

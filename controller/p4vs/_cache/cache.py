@@ -20,6 +20,7 @@ from p4vs._cache.tunnels import UNDERLAY_REASONS, Tunnels
 from p4vs._cache.upcalls import Upcalls
 from p4vs._flow.match_text import format_flow
 from p4vs._learning.change import Change, RuleEvent
+from p4vs._learning.lessons import Heard
 from p4vs._megaflows.batch import Batch
 from p4vs._megaflows.foresight import foresee
 from p4vs._megaflows.reloading import take_over
@@ -65,6 +66,7 @@ class Cache(Store):
         self.on_rule_events: Callable[[list[RuleEvent]], None] | None = None
         self._rule_events: list[RuleEvent] = []
         self.on_change: Callable[[Change], None] = lambda _: None  # is told at once
+        self.on_heard: Callable[[Heard, bytes], None] = lambda _heard, _frame: None
 
     def handle(self, upcalls: Sequence[Upcall], now: float) -> None:
         """Installs what these packets need, then sends each on its way, in order."""
@@ -86,7 +88,10 @@ class Cache(Store):
         answers = self.learn([flow for _, flow in known], now, looks_ahead=True)
         for (upcall, flow), (translation, actions) in zip(known, answers, strict=True):
             self.credit(flow, translation, len(upcall.frame))
-            if actions is None:
+            if translation.lessons and isinstance(heard := translation.lessons[0], Heard):
+                self.on_heard(heard, upcall.frame)
+                yield from self.upcalls.absorb(upcall, translation.replicas)
+            elif actions is None:
                 self.counts.run_by_controller += 1
                 yield from self.upcalls.execute(upcall, translation.replicas, translation.drop)
             else:
@@ -129,7 +134,7 @@ class Cache(Store):
             translation = known.translate(flow)
             translations.append(translation)
             batch.append((flow, translation))
-            if not translation.lessons:
+            if not translation.lessons or isinstance(translation.lessons[0], Heard):
                 continue
             if translator.can_cache(translation):
                 translator.memory.learn(translation.lessons, now, Change())

@@ -89,6 +89,12 @@ class Upcalls:
         self.ledger.made["packet_outs"] += 1
         return self.execute(Upcall(frame, CPU_PORT, _NO_TICKET), replicas, drop)
 
+    def absorb(self, upcall: Upcall, replicas: Replicas) -> Iterator[p4r.StreamMessageRequest]:
+        """For a frame of LACP or BFD. Its replicas are the mirrors'."""
+        self.ledger.taken["link_protocols"] += 1
+        self.ledger.made["copies"] += 1
+        return self.execute(upcall, replicas)
+
     def finish(self, upcall: Upcall) -> Iterable[p4r.StreamMessageRequest]:
         """Goes on with a fence, or a packet that is in a stage or back from one. Any other is dropped."""
         if upcall.reason == Reason.CT_QUESTION:

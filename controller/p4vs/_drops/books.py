@@ -14,7 +14,10 @@ DropsByPort = dict[int, dict[str, int]]
 Balance = TypedDict("Balance", {"in": dict[str, int], "out": dict[str, int], "dropped": int, "unaccounted": int})
 
 _MADE = ("segments", "copies", "remade", "packet_outs", "underlay_host", "fences", "from_earlier_controllers")
-_TAKEN = ("packet_ins", "samples", "spent_copies", "absorbed", "underlay_host", "fences", "to_earlier_controllers")
+_TAKEN = (
+    *("packet_ins", "samples", "spent_copies", "absorbed", "link_protocols"),
+    *("underlay_host", "fences", "to_earlier_controllers"),
+)
 _EVENT_NAMES = {str(event.value): name for name, event in DROP_EVENTS.items()}
 _SPENT = str(Event.SPENT_COPY.value)
 

@@ -7,6 +7,7 @@ from p4vs._rules.rule import Rule
 Subject = tuple[str | int, ...]
 
 ROOM_FOR_RULES: Subject = ("room",)
+REFLECTIONS: Subject = ("reflections",)
 
 
 def station(vlan: int, mac: int) -> Subject:
@@ -31,6 +32,26 @@ def bucket(group_id: int, bucket_id: int) -> Subject:
 
 def link(port: int) -> Subject:
     return "link", port
+
+
+def bond(port: int) -> Subject:
+    return "bond", port
+
+
+def share(port: int, number: int) -> Subject:
+    return "share", port, number
+
+
+def admission(port: int) -> Subject:
+    return "admission", port
+
+
+def mirror(key: str) -> Subject:
+    return "mirror", key
+
+
+def traffic(port: int) -> Subject:
+    return "traffic", port
 
 
 def received(port: int) -> Subject:
@@ -80,4 +101,28 @@ class ShorterTimeouts(NamedTuple):
         return "timeouts", *self.rule.identity, self.idle, self.hard
 
 
-Lesson = SeenStation | LearnedRule | ShorterTimeouts
+class Announcement(NamedTuple):
+    """A gratuitous ARP that may come back round a bond. It is never known, since each one starts a timer."""
+
+    vlan: int
+    mac: int
+    bridge: int = 0
+
+    @property
+    def subject(self) -> Subject:
+        return "announcement", self.vlan, self.mac
+
+
+class Heard(NamedTuple):
+    """A frame for LACP or BFD. It is never known, since each one must reach its session."""
+
+    protocol: str
+    port: int
+    bridge: int = 0
+
+    @property
+    def subject(self) -> Subject:
+        return "heard", self.port
+
+
+Lesson = SeenStation | LearnedRule | ShorterTimeouts | Announcement | Heard

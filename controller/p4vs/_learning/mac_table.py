@@ -3,16 +3,19 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 
-from p4vs._learning.lessons import SeenStation, Subject
+from p4vs._learning import lessons
+from p4vs._learning.lessons import Announcement, SeenStation, Subject
 
 MAC_TABLE_SIZE = 8192
 MAC_AGEING_SECONDS = 300
+LOCK_SECONDS = 5
 
 
 class MacTable:
     def __init__(self) -> None:
         self.ports: dict[Subject, int] = {}
         self._last_seen: defaultdict[int, OrderedDict[Subject, float]] = defaultdict(OrderedDict)  # by port
+        self.locked: dict[Subject, float] = {}  # until when each may not move to a bond, the soonest first
 
     def see(self, seen: SeenStation, now: float) -> list[Subject]:
         """Returns the stations that came, moved or were pushed out."""
@@ -32,7 +35,20 @@ class MacTable:
         on_port.move_to_end(station)
         return changed
 
+    def lock(self, announced: Announcement, now: float) -> list[Subject]:
+        """Returns the stations whose locks came or went."""
+        station = lessons.station(announced.vlan, announced.mac)
+        changed = [] if self.locked.pop(station, None) else [station]
+        self.locked[station] = now + LOCK_SECONDS
+        return [*changed, *self._unlock(now)]
+
+    def _unlock(self, now: float) -> Iterator[Subject]:
+        while self.locked and self.locked[oldest := next(iter(self.locked))] <= now:
+            del self.locked[oldest]
+            yield oldest
+
     def expire(self, now: float) -> Iterator[Subject]:
+        yield from self._unlock(now)
         for on_port in self._last_seen.values():
             while on_port and on_port[oldest := next(iter(on_port))] + MAC_AGEING_SECONDS <= now:
                 self._forget(oldest)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from p4vs._classifier.refinements import Refinements
 from p4vs._learning.change import Change
-from p4vs._learning.lessons import LearnedRule, Lesson, SeenStation, Subject, received, sent
+from p4vs._learning.lessons import Announcement, Heard, LearnedRule, Lesson, SeenStation, Subject, received, sent
 from p4vs._learning.life import Life, Tally
 from p4vs._learning.mac_table import MacTable
 from p4vs._learning.tables import Tables
@@ -39,6 +39,8 @@ class Memory(Tables):
         """Whether learning it again would change nothing but a timer."""
         if isinstance(lesson, SeenStation):
             return self.macs.ports.get(lesson.subject) == lesson.port
+        if isinstance(lesson, Announcement | Heard):
+            return False
         held = self.find(lesson.rule)
         if isinstance(lesson, LearnedRule):
             return held is not None and (held.actions, held.cookie) == (lesson.rule.actions, lesson.rule.cookie)
@@ -51,7 +53,9 @@ class Memory(Tables):
                 change.subjects.update(self.macs.see(lesson, now))
             elif isinstance(lesson, LearnedRule):
                 self._learn_rule(lesson, now, change)
-            elif held := self.find(lesson.rule):
+            elif isinstance(lesson, Announcement):
+                change.subjects.update(self.macs.lock(lesson, now))
+            elif not isinstance(lesson, Heard) and (held := self.find(lesson.rule)):
                 self.lives[held].shorten(lesson.idle, lesson.hard)
                 self.timed[held] = self.lives[held]
 

@@ -9,6 +9,7 @@ from p4vs._learning.memory import Memory
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.ports import Port
 from p4vs._translation.frozen import Frozen, RecirculationIds
+from p4vs._translation.links import NO_LINKS
 from p4vs._translation.replicas import NO_REWRITE, Replica
 from p4vs._translation.settings import PortConfig, Settings
 from p4vs._translation.stretches import Stretches
@@ -26,6 +27,7 @@ class Bridge:
         self.stretches = Stretches(self.memory.tables)
         self.recirculation = RecirculationIds()
         self.collector_sets = frozenset[int]()  # a `sample` for any other does nothing
+        self.links = NO_LINKS
         self.settings = Settings(
             {each.number: PortConfig.NO_FLOOD for each in pipeline.ports.values() if each.no_flood}
         )
@@ -42,18 +44,20 @@ class Bridge:
         self.configure(self.settings)
 
     def configure(self, settings: Settings) -> None:
-        """Also for a change to the pipeline's option map."""
+        """Also for a change to the pipeline's option map, or to `links`."""
         self.settings = settings
         self.tunnel_bits = s.TUNNEL_BITS | s.bits_of(*(f"tun_metadata{n}" for n in self.pipeline.tlv_map))
         self.not_receiving = settings.ports_with(PortConfig.DOWN | PortConfig.NO_RECEIVE)
         self.not_sending = settings.ports_with(PortConfig.DOWN | PortConfig.NO_FORWARD)
         self.not_flooded = settings.ports_with(PortConfig.NO_FLOOD)
-        self._down = settings.ports_with(PortConfig.DOWN) | settings.links_down
+        self._down = settings.ports_with(PortConfig.DOWN) | settings.links_down | self.links.dead
+        self.not_flooded_normally = self.not_flooded | self.links.not_switched
+        special = self.not_sending | self.links.mirrored_outputs
         # For each port that needs no thought, the replica that changes nothing.
         self.plain = {
             number: Replica(port.label or number, NO_REWRITE)
             for number, port in self.ports.items()
-            if not (port.tunnel or port.protected or port.is_wired or number in self.not_sending)
+            if not (port.tunnel or port.protected or port.is_wired or number in special)
         }
 
     def is_live(self, port: int) -> bool:

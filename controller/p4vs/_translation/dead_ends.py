@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from p4vs._flow.port_numbers import NONE
 from p4vs._translation.drops import NO_STEP, Dropped, Why
+from p4vs._translation.levels import Level
 from p4vs._translation.replicas import NO_REWRITE, End, Punt, Replica, Through
 from p4vs._translation.traversal import Traversal
 
@@ -22,9 +23,19 @@ def _is_report(end: End | None) -> bool:
     return isinstance(end, Punt) and end.is_report
 
 
+def _unmirrored(state: Traversal, level: Level) -> Iterator[End | None]:
+    """The leaves, but for those that are mirrors' copies."""
+    copies = {index for each, indices in state.mirror_copies if each is level for index in indices}
+    stages = {index: later for index, _, later in level.stages}
+    for index, replica in enumerate(level.replicas):
+        if index not in copies:
+            yield from _unmirrored(state, stages[index]) if index in stages else _leaves((replica,))
+
+
 def drop_of(state: Traversal, replicas: Replicas) -> Dropped | None:
     """The last output that was skipped is to blame, or else the last lookup."""
-    if not all(map(_is_report, _leaves(replicas))):
+    leaves = _unmirrored(state, state.root) if replicas and state.mirror_copies else _leaves(replicas)
+    if not all(map(_is_report, leaves)):
         return None
     steps = state.steps
     if state.skipped:

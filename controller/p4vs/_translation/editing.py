@@ -15,6 +15,7 @@ from p4vs._rules.ports import Port
 from p4vs._rules.rule import Rule
 from p4vs._rules.tunnel_options import TunnelOption
 from p4vs._translation.bridge import Bridge
+from p4vs._translation.links import NO_LINKS, Links
 from p4vs._translation.settings import Settings
 
 
@@ -107,6 +108,15 @@ class Edit:
         self.bridge.configure(replace(settings, ports={n: each for n, each in settings.ports.items() if n in kept}))
         self._change.everything = self.changes_ports = True
 
+    def set_links(self, links: Links) -> None:
+        """This is not undone."""
+        before, self.bridge.links = self.bridge.links, NO_LINKS if links == NO_LINKS else links
+        self.bridge.configure(self.bridge.settings)
+        self.forget_addresses(links.regrouped(before))
+        subjects = links.differences(before)
+        self._change.subjects.update(subjects or ())
+        self._change.everything |= subjects is None
+
     def forget_addresses(self, ports: Iterable[int]) -> None:
         """This is not undone."""
         for port in ports:
@@ -117,7 +127,8 @@ class Edit:
 
     def finish(self) -> Change:
         self.remove_orphans()
-        self.forget_addresses(self.bridge.settings.links_down - self._settings.links_down)
+        gone_down = self.bridge.settings.links_down - self._settings.links_down
+        self.forget_addresses(gone_down.difference(self.bridge.links.bonds))  # other members still lead there
         return self._change
 
     def undo(self) -> Change:

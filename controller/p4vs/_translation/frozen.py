@@ -9,6 +9,7 @@ from p4vs._translation.replicas import Punt
 
 # An id outlives its last megaflow by this many collections, for the action lists and packets that still carry it.
 _GRACE = 3
+ALL_MIRRORS = -1
 
 
 class Frozen(NamedTuple):
@@ -19,6 +20,7 @@ class Frozen(NamedTuple):
     stack: tuple[tuple[int, int], ...]
     action_set: tuple[Action, ...]
     punt: Punt | None = None  # the packet goes to a controller, which may resume it
+    mirrored: int = 0  # a bit for each of the bridge's mirrors that has had its copy
 
 
 class RecirculationIds:

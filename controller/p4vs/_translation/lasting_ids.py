@@ -12,7 +12,8 @@ _FIRST_ID, _END_OF_IDS = 0x0100_0000, 0xFFFF_0000
 
 def _meaning(state: Frozen) -> str:
     stack = [f"{value:x}/{in_use}" for value, in_use in state.stack]
-    return f"{state.table} {state.actions} {state.constants:x} {state.own:x} {stack} {state.action_set} {state.punt}"
+    text = f"{state.table} {state.actions} {state.constants:x} {state.own:x} {stack} {state.action_set} {state.punt}"
+    return f"{text} {state.mirrored}" if state.mirrored else text
 
 
 class LastingIds(RecirculationIds):

@@ -41,4 +41,19 @@ class SendByWiring(Marker):
     end: Truncate | None
 
 
+@dataclass(frozen=True, slots=True)
+class SendByHash(Marker):
+    """To the member of this port's bond that the datapath's hash picks."""
+
+    port: int
+    end: Truncate | None
+
+
+@dataclass(frozen=True, slots=True)
+class Departed(Marker):
+    """A copy has left by this port, which a mirror may select."""
+
+    port: int
+
+
 RUN_ACTION_SET, CLOSE_SCOPE = RunActionSet(), CloseScope()

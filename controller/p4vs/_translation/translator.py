@@ -96,7 +96,7 @@ def conclude(state: Traversal) -> Translation:
         state.subjects.append(lessons.recirculation(recirc_id))
     subjects = tuple(dict.fromkeys(state.subjects))
     taught, acted_on = tuple(state.lessons.values()), with_prerequisites(state.acted_on, state.view) & mask
-    drop = None if replicas and replicas[0].end is None else drop_of(state, replicas)
+    drop = None if replicas and replicas[0].end is None and not state.mirror_copies else drop_of(state, replicas)
     steps, buckets = tuple(state.steps), tuple(state.buckets)
     return Translation(mask, replicas, steps, state.error, subjects, taught, buckets, acted_on, state.proofs, drop)
 

@@ -10,12 +10,14 @@ from p4vs._flow.port_numbers import NONE, format_port
 from p4vs._learning import lessons
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._rules.actions import Action
+from p4vs._rules.ports import Port
 from p4vs._rules.rule import Rule
 from p4vs._translation.bridge import Bridge
 from p4vs._translation.copies import Copies
 from p4vs._translation.drops import Why
 from p4vs._translation.frozen import Frozen
-from p4vs._translation.markers import SendByWiring
+from p4vs._translation.levels import Level
+from p4vs._translation.markers import Departed, SendByWiring
 from p4vs._translation.original_direction import exchanged
 from p4vs._translation.packet import Packet, Snapshot
 from p4vs._translation.replicas import NO_REWRITE, Encapsulate, End, Police, Punt, Replica, Track, Truncate
@@ -72,6 +74,8 @@ class Traversal(Packet):
     witness: Witness | None = None
     recalls = False  # whether lookups after the first may be answered from memory
     skipped: tuple[Why, Rule | None] | None = None  # the last thing that kept the packet from going on
+    mirrored = 0  # a bit for each of the bridge's mirrors that has had its copy
+    mirror_copies: tuple[tuple[Level, range], ...] = ()  # where among the replicas those are
 
     def __init__(self, fabric: Bridge, flow: int, frozen: Frozen | None = None) -> None:
         self.fabric, self.arrived = fabric, flow
@@ -96,6 +100,7 @@ class Traversal(Packet):
             super().__init__(flow & (_HEADERS | frozen.own) | frozen.constants, bridge.pipeline.vlan_limit, frozen.own)
             self.own &= frozen.own | _HEADERS
             self.stack, self.action_set = [(*each, ()) for each in frozen.stack], frozen.action_set
+            self.mirrored = frozen.mirrored
             if tunnel := fabric.tunnels.get(s.IN_PORT.get(flow)):
                 tunnel.pin(self._read_as_arrived)
         if not bridge.refinements.megaflows:
@@ -220,13 +225,13 @@ class Traversal(Packet):
             rewrite = self.rewrite()
             self.level.replicas.append(plain if rewrite is NO_REWRITE and not end else Replica(plain[0], rewrite, end))
             return
-        port, source = self.bridge.ports.get(number), self.bridge.ports.get(s.IN_PORT.get(self.flow))
+        port, count = self.bridge.ports.get(number), len(self.level.replicas)
         if port is None:
             self.skip(Why.UNKNOWN_PORT, f"there is no port {format_port(number)}; skipping it")
         elif number in self.bridge.not_sending:
             self.skip(Why.PORT_NOT_FORWARDING, f"port {format_port(number)} is set not to forward; skipping it")
-        elif port.protected and source and source.protected:
-            both = f"ports {format_port(source.number)} and {format_port(number)}"
+        elif self.is_shielded(port):
+            both = f"ports {format_port(s.IN_PORT.get(self.flow))} and {format_port(number)}"
             self.skip(Why.PROTECTED_PORTS, f"{both} are both protected; skipping it")
         elif port.is_wired:
             self.handlers[SendByWiring](self, SendByWiring(number, end))
@@ -237,6 +242,12 @@ class Traversal(Packet):
         else:
             self.buckets.append(lessons.sent(port.label or number))
             self.emit(port.label or number, Encapsulate(tunnel))
+        if number in self.bridge.links.mirrored_outputs and len(self.level.replicas) > count:
+            self.handlers[Departed](self, Departed(number))
+
+    def is_shielded(self, port: Port) -> bool:
+        source = self.bridge.ports.get(s.IN_PORT.get(self.flow)) if port.protected else None
+        return source is not None and source.protected
 
     def pass_through(self, stage: Track | Police) -> bool:
         """What is sent from here on has been through the stage. False if translation had to give up."""
@@ -261,7 +272,7 @@ class Traversal(Packet):
             for _, _, copies in self.stack:
                 self.pin_sources(copies)
             stack = tuple((value, in_use) for value, in_use, _ in self.stack)
-            state = Frozen(table, actions, constants, own, stack, self.action_set, punt)
+            state = Frozen(table, actions, constants, own, stack, self.action_set, punt, self.mirrored)
         recirc_id = self.fabric.recirculation.id_of(state)
         self.subjects.append(lessons.recirculation(recirc_id))
         return recirc_id

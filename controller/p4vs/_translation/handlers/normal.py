@@ -9,7 +9,10 @@ from p4vs._learning import lessons
 from p4vs._learning.lessons import SeenStation
 from p4vs._rules.ports import Port
 from p4vs._translation.drops import Why
+from p4vs._translation.handlers import bonds
 from p4vs._translation.levels import NO_TAG, Tag
+from p4vs._translation.links import NO_LINKS
+from p4vs._translation.replicas import Truncate
 from p4vs._translation.traversal import Traversal
 
 _SOURCE, _DESTINATION = s.SLOTS["eth_src"], s.SLOTS["eth_dst"]
@@ -41,7 +44,7 @@ def _admits(port: Port, vid: int) -> bool:
     return port.vlan_mode != "access" and _trunks(port, vid)
 
 
-def _carries(port: Port, vlan: int, inner_vid: int) -> bool:
+def carries(port: Port, vlan: int, inner_vid: int) -> bool:
     if port.vlan_mode == "access":
         return vlan == port.tag and inner_vid == 0
     if port.vlan_mode == "dot1q-tunnel":
@@ -81,16 +84,44 @@ def _tags_outside(state: Traversal, port: Port, inside: list[Tag]) -> list[Tag]:
     return list(takewhile(lambda tag: tag.bits & (_VID | _PCP), tags))
 
 
-def _send(state: Traversal, targets: list[Port], inside: list[Tag]) -> None:
-    before, untouched = state.snapshot(), state.level.untouched_tags
+def _pinned_tags(state: Traversal) -> list[Tag]:
     tags = state.tags()
+    for tag in tags:
+        state.pin(tag.own & _VID)
+    return tags
+
+
+def tags_if_admitted(state: Traversal, port: Port) -> list[Tag] | None:
+    """Those that the packet has within the switch, if the port takes it in as it is now."""
+    tags = _pinned_tags(state)
+    return _tags_inside(port, tags) if _admits(port, tags[0].vid if tags else 0) else None
+
+
+def vlans_of(inside: list[Tag]) -> tuple[int, int]:
+    return inside[0].vid if inside else 0, inside[1].vid if len(inside) > 1 else 0
+
+
+def in_vlan(inside: list[Tag], vlan: int) -> list[Tag]:
+    first = inside[0] if inside else Tag(_DOT1Q | s.VLAN_PRESENT)
+    return [Tag(first.bits & ~_VID | vlan << s.VLAN_TCI.offset, first.own & ~_VID), *inside[1:]]
+
+
+def is_for_bridges(state: Traversal) -> bool:
+    return _DESTINATION.get(state.read(_DESTINATION.mask)) in _RESERVED
+
+
+def send(state: Traversal, targets: list[Port], inside: list[Tag], end: Truncate | None = None) -> None:
+    before, untouched = state.snapshot(), state.level.untouched_tags
+    tags, bonded = state.tags(), state.bridge.links.bonds
     for port in targets:
         outside = _tags_outside(state, port, inside)
-        if outside == tags:
-            state.send(port.number)
-        else:
+        if is_retagged := outside != tags:
             state.set_tags(outside)
-            state.send(port.number)
+        if port.number in bonded:
+            bonds.send_to_bond(state, bonded[port.number], vlans_of(inside)[0], end)
+        else:
+            state.send(port.number, end)
+        if is_retagged:
             state.restore(before)
             state.level.untouched_tags = untouched
 
@@ -115,9 +146,7 @@ def switch_normally(state: Traversal) -> None:
     source = all_ports.get(in_port)
     if source is None and in_port not in (ports.CONTROLLER, ports.NONE):
         return state.skip(Why.UNKNOWN_PORT, f"there is no input port {ports.format_port(in_port)}; dropping")
-    tags = state.tags()
-    for tag in tags:
-        state.pin(tag.own & _VID)
+    tags = _pinned_tags(state)
     if not tags and s.ETH_TYPE.get(state.read(s.ETH_TYPE.mask)) in p.VLAN_TPIDS:
         return state.skip(Why.VLAN_TRUNCATED, "the frame ends inside its VLAN tag; dropping")
     vid = tags[0].vid if tags else 0
@@ -127,7 +156,13 @@ def switch_normally(state: Traversal) -> None:
     if source and destination in _RESERVED:
         return state.skip(Why.RESERVED_DESTINATION, "the destination is reserved for bridges; dropping")
     inside = _tags_inside(source, tags) if source else tags
-    vlan, inner_vid, *_ = *(tag.vid for tag in inside), 0, 0
+    vlan, inner_vid = vlans_of(inside)
+    if source and (links := state.bridge.links) is not NO_LINKS:
+        if in_port in links.reserved:
+            return state.skip(Why.PORT_NOT_RECEIVING, "the input port is a mirror's output; dropping")
+        if links.bonds and (refusal := bonds.refusal(state, in_port, vlan)):
+            return state.skip(Why.PORT_NOT_RECEIVING, f"{refusal}; dropping")
+        in_port = links.home_of(in_port)
     if source:
         _learn(state, vlan, in_port)
     learned = _learned_port(state, vlan, destination)
@@ -135,12 +170,11 @@ def switch_normally(state: Traversal) -> None:
         state.skip(Why.DESTINATION_ON_IN_PORT, "the destination is on the input port; dropping")
     elif learned is not None:
         state.note(f"the destination is on port {ports.format_port(learned)}")
-        _send(state, [all_ports[learned]], inside)
+        send(state, [all_ports[learned]], inside)
     else:
         state.skip(Why.NOWHERE_TO_FLOOD, f"the destination is unknown; flooding VLAN {vlan}")
         state.actions_left -= len(all_ports)
-        others = (
-            port for port in all_ports.values() if port is not source and port.number not in state.bridge.not_flooded
-        )
-        _send(state, [port for port in others if _carries(port, vlan, inner_vid)], inside)
+        unwanted = state.bridge.not_flooded_normally
+        others = (port for number, port in all_ports.items() if number != in_port and number not in unwanted)
+        send(state, [port for port in others if carries(port, vlan, inner_vid)], inside)
     return None

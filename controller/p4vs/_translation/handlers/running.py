@@ -5,8 +5,11 @@ from p4vs._flow.slots import FRAG_ANY, IN_PORT
 from p4vs._learning import lessons
 from p4vs._rules.actions import Output, Resubmit
 from p4vs._translation.drops import Why
+from p4vs._translation.handlers import link_protocols
 from p4vs._translation.handlers.labels import waits_for_parsing
+from p4vs._translation.handlers.mirrors import mirror_arrival
 from p4vs._translation.handlers.outputs import handle_miss
+from p4vs._translation.links import NO_LINKS
 from p4vs._translation.replicas import Police
 from p4vs._translation.traversal import MAX_ACTIONS, Traversal
 
@@ -25,6 +28,15 @@ def _refusal(state: Traversal, in_port: int) -> tuple[Why, str] | None:
     return (Why.TUNNEL_ECN, remark) if remark else None
 
 
+def _ends_at_its_port(state: Traversal, in_port: int) -> bool:
+    if link_protocols.takes(state, in_port):
+        mirror_arrival(state)
+        return True
+    if is_reserved := in_port in state.bridge.links.reserved:
+        state.skip(Why.PORT_NOT_RECEIVING, "the input port is a mirror's output")
+    return is_reserved
+
+
 def look_up_first(state: Traversal, table: int) -> None:
     state.enter(table, state.frames[-1][3])
     if state.steps[-1].rule is None:
@@ -36,9 +48,13 @@ def arrive(state: Traversal) -> None:
     if refusal := _refusal(state, in_port):
         state.skip(*refusal)
         return
+    if bridge.links is not NO_LINKS and _ends_at_its_port(state, in_port):
+        return
     for index in range(bridge.policer_counts.get(in_port, 0)):
         if not state.pass_through(Police(bridge.meter_key((in_port, index)))):
             return
+    if bridge.links.mirrors:
+        mirror_arrival(state)
     if bridge.settings.standalone:
         state.run_next((Output(NORMAL),))
     elif state.needs_parsing:  # from a patch port. As an action, the lookup waits for another pass.

@@ -37,12 +37,15 @@ def _cross(state: Traversal, port: Port) -> None:
     if state.own & s.CT_BITS:
         state.write(_CLEARED, s.CT_BITS | _CLEARED)
     state.write(number << s.IN_PORT.offset | peer.in_flow | _NO_OUTPUT, _LEFT_BEHIND | state.bridge.tunnel_bits)
+    mirrored, state.mirrored = state.mirrored, state.mirrored if peer is state.bridge else 0
     state.bridge, state.frames, state.scopes = peer, [(iter((RUN_ACTION_SET,)), 0, None, depth + 1)], []
     state.stack, state.action_set, state.in_action_set, state.skipped = [], (), False, None
     if state.may_go_deeper():
         arrive(state)
         run_frames(state)
     state.bridge, state.frames, state.scopes, state.stack, state.action_set, state.in_action_set = outside
+    if peer is not state.bridge:
+        state.mirrored = mirrored
     state.restore(packet)
     if state.error:
         state.actions_left = 0  # which ends the run at its next action
