@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from p4vs._bridges.link_commands import LINK_COMMANDS
 from p4vs._bridges.switchboard import Switchboard
 from p4vs._control.switch_commands import COMMANDS, Answer, as_lines
 from p4vs._errors import P4vsError
@@ -58,6 +59,7 @@ def _show_neighbours(board: Switchboard, _: Sequence[str]) -> Answer:
 
 
 BOARD_COMMANDS: dict[str, BoardCommand] = {
+    **LINK_COMMANDS,
     "dpif/show": _show,
     "fdb/flush": _flush_addresses,
     "fdb/show": partial(_in_one_bridge, "fdb/show"),

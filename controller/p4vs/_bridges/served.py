@@ -1,13 +1,14 @@
 """One bridge of the live switch: its tables, its OpenFlow side, and what its Bridge row sets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from p4vs._bridges.controllers import Controllers
 from p4vs._bridges.interfaces import INTERNAL
 from p4vs._bridges.layout import Placed
+from p4vs._bridges.links import LinkRows
 from p4vs._bridges.member_ports import MemberPorts, local_mac
 from p4vs._bridges.numbering import Numbering
 from p4vs._bridges.words import Complaints, named
@@ -15,6 +16,7 @@ from p4vs._errors import P4vsError
 from p4vs._flow.field_names import parse_subfield
 from p4vs._flow.port_numbers import NORMAL
 from p4vs._flow.words import quoted
+from p4vs._links.service import BridgeLinks
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.table_limits import TableLimit
 from p4vs._ovsdb.rows import BridgeRow, FlowTableRow
@@ -36,13 +38,16 @@ _LACKING = {
 
 
 class ServedBridge:
-    def __init__(self, member: Member, row: BridgeRow, serving: Serving, folder: Path) -> None:
+    def __init__(
+        self, member: Member, row: BridgeRow, serving: Serving, folder: Path, on_news: Callable[[], None]
+    ) -> None:
         self.member, self.row, self._serving = member, row, serving
         self.ports, self.numbering = MemberPorts(member, serving.ports), Numbering(row.name)
         self.agent = Agent(replace(serving.agent.switch, ports=self.ports, member=member), serving.agent)
         self._doors = serving.service.add(self.agent)
         self.controllers = Controllers(self._doors, folder)
         self.mac = local_mac(row.uuid.bytes)
+        self.links, self._on_news = BridgeLinks(member, self.agent.switch.cache, self._tell_of_links), on_news
         self._regime: str | None = None  # who is in charge of the rules
 
     def edit(self) -> Edit:
@@ -66,15 +71,27 @@ class ServedBridge:
         self.agent.configure(replace(self.member.settings, links_down=self.ports.links_down()))
         self.agent.tell_ports()
 
-    def configure(
-        self, row: BridgeRow, placed: Sequence[Placed], credentials: Credentials, complaints: Complaints
-    ) -> bool:
+    def _tell_of_links(self) -> None:
+        self.agent.tell_ports()
+        self._on_news()
+
+    def put_ports_in(self, row: BridgeRow, placed: Sequence[Placed], complaints: Complaints) -> Edit | None:
+        """With their bonds and mirrors. None if nothing has changed."""
+        edit, ports, links = self.edit(), {each.port.number: each.port for each in placed}, self.member.links
+        if ports != self.member.ports:
+            edit.set_ports(ports)
+            edit.configure(replace(self.member.settings, links_down=self.ports.links_down()))
+        self.row, given = row, complaints.mac(named("bridge", row.name), "hwaddr", row.other_config.get("hwaddr"))
+        self.mac, rows = given or self._lowest_mac(placed), LinkRows(row, placed, self.ports, complaints)
+        self.links.configure(rows.ports(int.from_bytes(self.mac)), list(rows.mirrors()), row.flood_vlans, edit)
+        return edit if edit.changes_ports or self.member.links is not links else None
+
+    def configure(self, row: BridgeRow, credentials: Credentials, complaints: Complaints) -> bool:
         """All but its ports. Whether it listens wherever it should."""
-        self.row, subject = row, named("bridge", row.name)
+        subject = named("bridge", row.name)
         for column, feature in _LACKING.items():
             if getattr(row, column):
                 complaints.lack(subject, feature)
-        self.mac = complaints.mac(subject, "hwaddr", row.other_config.get("hwaddr")) or self._lowest_mac(placed)
         self.agent.switch = replace(self.agent.switch, datapath_id=self._datapath_id(complaints))
         self.member.pipeline.table_names = {number: each.name for number, each in row.flow_tables.items() if each.name}
         limits = ((number, _limit(each, subject, complaints)) for number, each in row.flow_tables.items())

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import replace
 from hashlib import blake2b
 from importlib.metadata import version
+from math import inf
 from pathlib import Path
 from uuid import UUID
 
-from p4vs._bridges import status
+from p4vs._bridges import links, status
 from p4vs._bridges.interfaces import INTERNAL
 from p4vs._bridges.labels import Labels
 from p4vs._bridges.layout import Layout, Placed, Planner
@@ -19,6 +19,8 @@ from p4vs._cache.by_port import set_budgets
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import LOCAL
 from p4vs._flow.words import quoted
+from p4vs._learning.lessons import Heard
+from p4vs._links.service import BridgeLinks
 from p4vs._ovsdb.follower import Wish
 from p4vs._ovsdb.host_network import set_link
 from p4vs._ovsdb.rows import BridgeRow, Configuration, Status
@@ -44,6 +46,8 @@ class Switchboard:
         self._tuning = Tuning(cache, self.fabric)
         self._finds_underlay = cache.settings.underlay == NO_UNDERLAY
         self.on_news: Callable[[], None] = lambda: None  # for the database
+        self._linked: dict[int, BridgeLinks] = {}  # those with timers, by the bridge's number
+        cache.on_heard, serving.tend_links = self._hear, self._tend_links
         self._numbers_used = {0}
         self._link_settings: dict[tuple[int, str], str] = {}  # as last made, by label and name
         self._link_resets, self._had_link = Counter[int](), dict[int, bool]()  # by label
@@ -87,7 +91,7 @@ class Switchboard:
         credentials, is_whole = self._credentials_of(configuration), not self.layout.may_improve
         for row in rows:
             bridge, placed = self.bridges[row.uuid], self._placed_in(row)
-            is_whole &= bridge.configure(row, placed, credentials, self.complaints)
+            is_whole &= bridge.configure(row, credentials, self.complaints)
             for each in placed:
                 self._set_up_link(bridge, each)
         self._serving.ports.refresh()
@@ -119,7 +123,7 @@ class Switchboard:
         for row in rows:
             if row.uuid not in self.bridges:
                 member = self.fabric.add_member(self._new_number(row.uuid), row.name)
-                self.bridges[row.uuid] = ServedBridge(member, row, self._serving, self._folder)
+                self.bridges[row.uuid] = ServedBridge(member, row, self._serving, self._folder, lambda: self.on_news())
 
     def _new_number(self, uuid: UUID) -> int:
         """It follows from the row, so that the next controller makes the same recirculation ids."""
@@ -131,14 +135,10 @@ class Switchboard:
 
     def _put_ports_in(self, rows: list[BridgeRow], changes_all: bool) -> None:
         """No edit is committed until all are made, since a port may have moved from one bridge to another."""
-        edits = []
-        for row in rows:
-            bridge, ports = self.bridges[row.uuid], {each.port.number: each.port for each in self._placed_in(row)}
-            if ports != bridge.member.ports:
-                edits.append(bridge.edit())
-                edits[-1].set_ports(ports)
-                edits[-1].configure(replace(bridge.member.settings, links_down=bridge.ports.links_down()))
-        if changes_all and not edits:
+        made = (self.bridges[row.uuid].put_ports_in(row, self._placed_in(row), self.complaints) for row in rows)
+        edits = list(filter(None, made))
+        self._linked = {each.member.number: each.links for each in self.bridges.values() if each.links.ports}
+        if changes_all and not any(edit.changes_ports for edit in edits):
             edits.append(Edit(self.fabric, self._cache.now))
             edits[-1].set_ports(self.fabric.ports)
         for edit in edits:
@@ -184,17 +184,26 @@ class Switchboard:
                 self._had_link[port.label] = has_link
         self.on_news()
 
+    def _hear(self, heard: Heard, frame: bytes) -> None:
+        if heard.bridge in self._linked:
+            self._linked[heard.bridge].hear(heard, frame, self._cache.now)
+
+    def _tend_links(self, now: float) -> float:
+        return min([each.tend(now) for each in self._linked.values()], default=inf) - now
+
     def status(self, with_statistics: bool) -> Generator[None, None, Status]:
         if not self._in_force:
             return {}
-        if with_statistics and any(not each.wanted.device for each in self.layout.placed.values()):
-            yield from self._cache.counters.read_all()  # tunnel and patch ports are counted by megaflow
+        has_mirrors = any(each.member.links.mirrors for each in self.bridges.values())
+        if with_statistics and (has_mirrors or any(not each.wanted.device for each in self.layout.placed.values())):
+            yield from self._cache.counters.read_all()  # mirrors, and tunnel and patch ports, are counted by megaflow
         configuration, network = self._in_force
         counts, devices = self._serving.ports.counts() if with_statistics else {}, self._serving.ports.bound
         rows = status.of_switch(configuration, self._version) | status.of_unopened(self.layout)
         for uuid, bridge in self.bridges.items():
             rows[uuid] = {"datapath_id": f"{bridge.agent.switch.datapath_id:016x}", "datapath_version": self._version}
             rows |= bridge.controllers.status(bridge.agent.switch.clock())
+            rows |= links.mirror_status(bridge.links) if with_statistics else {}
         for uuid, placed in self.layout.placed.items():
             label = placed.port.label
             row = rows[uuid] = status.of_interface(
@@ -202,6 +211,7 @@ class Switchboard:
             )
             row["link_resets"] = self._link_resets[label]
             row["status"] = status.of_tunnel(self.layout.underlay_link, network) if placed.port.tunnel else {}
+            links.add_status(rows, self.bridges[placed.bridge.uuid].links, placed)
             if label in counts:
                 row["statistics"] = status.statistics_of(counts[label])
         return rows

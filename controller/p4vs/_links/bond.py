@@ -45,10 +45,10 @@ def _spread(shares: list[int | None], enabled: Sequence[int]) -> None:
 
 
 class Bond:
-    def __init__(self, settings: BondSettings) -> None:
+    def __init__(self, settings: BondSettings, active: int | None = None) -> None:
         self.settings, self.negotiation = settings, Negotiation.OFF
         self.members: dict[int, Member] = {}  # by port number
-        self.active: int | None = None
+        self.active = active
         self.shares: list[int | None] = []
         self.loads = Counter[int]()  # recent bytes, by share
         self.rebalanced_at = -inf
@@ -102,7 +102,8 @@ class Bond:
         if mode in (None, BondMode.ACTIVE_BACKUP) or not enabled:
             self.shares = [self.active if mode else None]
         else:
-            self.shares = list(before) if len(before) == _SHARES[mode] else [None] * _SHARES[mode]
+            count = max(_SHARES[mode], 1 << len(self.members).bit_length())
+            self.shares = list(before) if len(before) == count else [None] * count
             if set(self.shares) != set(enabled):
                 _spread(self.shares, enabled)
         if len(before) != len(self.shares):

@@ -6,6 +6,7 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
+from p4vs._flow.forms import MAC
 from p4vs._links import bfd_frames, lacp_frames
 from p4vs._links.bfd import Session
 from p4vs._links.bond import Bond, Negotiation
@@ -29,6 +30,7 @@ class PortSettings:
     interfaces: tuple[InterfaceSettings, ...]
     bond: BondSettings | None = None
     lacp: LacpSettings | None = None
+    last_active: str = ""  # the MAC address of the member that was active before we started
 
     @property
     def is_plain(self) -> bool:
@@ -63,7 +65,8 @@ class LinkedPort:
         else:
             self.lacp = None
         if settings.bond:
-            self.bond = self.bond or Bond(settings.bond)
+            last = (each.number for each in settings.interfaces if MAC.format_value(each.mac) == settings.last_active)
+            self.bond = self.bond or Bond(settings.bond, next(last, None))
             self.bond.configure(settings.bond, {number: each.name for number, each in self.interfaces.items()})
         else:
             self.bond = None

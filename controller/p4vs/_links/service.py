@@ -3,7 +3,7 @@
 import heapq
 import logging
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from random import Random
 
@@ -36,19 +36,23 @@ def _filter(settings: BfdSettings) -> BfdFilter:
 
 
 class BridgeLinks:
-    def __init__(self, bridge: Bridge, cache: Cache) -> None:
+    def __init__(self, bridge: Bridge, cache: Cache, on_news: Callable[[], None]) -> None:
+        """`on_news` is told when a port's status or liveness has changed."""
         self._bridge, self._cache, self._rng = bridge, cache, Random()
         self.ports: dict[str, LinkedPort] = {}
-        self.changes = 0  # to what OVSDB's status columns show
+        self._on_news, self._has_news = on_news, False
         self._by_number: dict[int, LinkedPort] = {}
         self._mirrors: tuple[Mirror, ...] = ()
+        self._flood_vlans = frozenset[int]()
         self._links_down = bridge.settings.links_down
         self._due: dict[str, float] = {}
         self._timers: list[tuple[float, str]] = []  # a heap; only those that agree with `_due` count
         self._shown: dict[str, tuple[frozenset[int], BondView | None]] = {}
         self._announcements = deque[Outgoing]()
 
-    def configure(self, ports: Iterable[PortSettings], mirrors: Sequence[Mirror], edit: Edit) -> None:
+    def configure(
+        self, ports: Iterable[PortSettings], mirrors: Sequence[Mirror], flood_vlans: Iterable[int], edit: Edit
+    ) -> None:
         """For an edit that has set the bridge's ports. Nothing is sent before it is committed."""
         wanted = {each.name: each for each in ports if not each.is_plain}
         self.ports = {name: self.ports.get(name) or LinkedPort(self._rng) for name in wanted}
@@ -59,10 +63,12 @@ class BridgeLinks:
         for gone in {each.key for each in self._mirrors} - {each.key for each in mirrors}:
             self._bridge.memory.tallies.pop(lessons.mirror(gone), None)
         self._mirrors, self._due, self._timers = tuple(mirrors), {}, []
+        self._flood_vlans = frozenset(flood_vlans)
         self._shown = {name: port.verdict for name, port in self.ports.items()}
         for name in self.ports:
             self._wake(name, -inf)
-        edit.set_links(self._links())
+        if (links := self._links()) != self._bridge.links:
+            edit.set_links(links)
 
     def _links(self) -> Links:
         ports = self.ports.values()
@@ -72,6 +78,7 @@ class BridgeLinks:
             {number: _filter(session.settings) for port in ports for number, session in port.sessions.items()},
             frozenset(number for dead, _ in self._shown.values() for number in dead),
             self._mirrors,
+            self._flood_vlans,
         )
 
     def _wake(self, name: str, at: float) -> None:
@@ -83,12 +90,12 @@ class BridgeLinks:
         if port := self._by_number.get(heard.port):
             before = port.status
             (port.hear_bfd if heard.protocol == "BFD" else port.hear_lacp)(heard.port, frame, now)
-            self.changes += port.status != before
+            self._has_news |= port.status != before
             self._wake(port.settings.name, now)
 
     def activate(self, port: LinkedPort, bond: Bond, member: int) -> None:
         bond.activate(member)
-        self.changes += 1
+        self._has_news = True
         self._wake(port.settings.name, -inf)
 
     def tend(self, now: float) -> float:
@@ -116,7 +123,7 @@ class BridgeLinks:
             name, before = port.settings.name, port.status
             self._read_tallies(port, now)
             frames += port.advance(self._links_down, now)
-            self.changes += port.status != before
+            self._has_news |= port.status != before
             if (verdict := port.verdict) != self._shown[name]:
                 self._tell(port, *self._shown[name])
                 self._shown[name], has_changed = verdict, True
@@ -129,6 +136,9 @@ class BridgeLinks:
             self._cache.commit(edit)
         for frame in frames:
             self._send(frame)
+        if has_changed or self._has_news:
+            self._has_news = False
+            self._on_news()
 
     @staticmethod
     def _tell(port: LinkedPort, was_dead: frozenset[int], view: BondView | None) -> None:

@@ -60,6 +60,7 @@ class PortRow(Row):
     bond_downdelay: int
     lacp: str | None
     other_config: Words
+    bond_active_slave: str | None = field(compare=False)  # what we, or the switch before us, wrote
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 from p4vs._cache.messages import Reason, Upcall
@@ -38,6 +39,7 @@ class Serving:
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.service = Service(self.agent, options, self._bell)
         self.on_links: Callable[[], None] = lambda: None
+        self.tend_links: Callable[[float], float] = lambda _: inf  # takes the time, and says how long it can wait
         self._follow_links()
 
     @contextmanager
@@ -57,7 +59,7 @@ class Serving:
         """Waits for work, and does a bounded piece of each kind."""
         controller, cache, now = self._controller, self._cache, time.monotonic()
         timeout = min(cache.next_sweep() - now, cache.ahead.next_due() - now, self._fences.tend(now))
-        timeout = min(timeout, self._exporter.tend(now))
+        timeout = min(timeout, self._exporter.tend(now), self.tend_links(now))
         is_idle = controller.inbox.ring_when_filled(self._bell) and cache.is_settled
         self.service.serve(timeout if is_idle else 0)
         controller.serve(0, time.monotonic, self._take_notice)

@@ -1,4 +1,4 @@
-"""A bridge's bonds, link protocols and mirrors, as far as translation reads them. `_links` keeps them current."""
+"""A bridge's bonds, link protocols, mirrors and flooded VLANs, as translation reads them. `_links` keeps them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -68,6 +68,7 @@ class Links:
     bfd: Mapping[int, BfdFilter] = field(default_factory=dict)
     dead: frozenset[int] = frozenset()  # by what LACP or BFD says
     mirrors: tuple[Mirror, ...] = ()
+    flood_vlans: frozenset[int] = frozenset()  # in which NORMAL does not learn
 
     def home_of(self, port: int) -> int:
         return self.bonds[port].home if port in self.bonds else port
@@ -93,7 +94,7 @@ class Links:
 
     def _layout(self) -> object:
         homes = {port: bond.home for port, bond in self.bonds.items()}
-        return homes, self.lacp, self.bfd, self.mirrors
+        return homes, self.lacp, self.bfd, self.mirrors, self.flood_vlans
 
     def differences(self, before: "Links") -> set[Subject] | None:
         """None if any megaflow may be wrong."""

@@ -157,15 +157,18 @@ def switch_normally(state: Traversal) -> None:
         return state.skip(Why.RESERVED_DESTINATION, "the destination is reserved for bridges; dropping")
     inside = _tags_inside(source, tags) if source else tags
     vlan, inner_vid = vlans_of(inside)
-    if source and (links := state.bridge.links) is not NO_LINKS:
+    links = state.bridge.links
+    if source and links is not NO_LINKS:
         if in_port in links.reserved:
             return state.skip(Why.PORT_NOT_RECEIVING, "the input port is a mirror's output; dropping")
         if links.bonds and (refusal := bonds.refusal(state, in_port, vlan)):
             return state.skip(Why.PORT_NOT_RECEIVING, f"{refusal}; dropping")
         in_port = links.home_of(in_port)
-    if source:
-        _learn(state, vlan, in_port)
-    learned = _learned_port(state, vlan, destination)
+    learned = None
+    if vlan not in links.flood_vlans:
+        if source:
+            _learn(state, vlan, in_port)
+        learned = _learned_port(state, vlan, destination)
     if learned == in_port:
         state.skip(Why.DESTINATION_ON_IN_PORT, "the destination is on the input port; dropping")
     elif learned is not None:

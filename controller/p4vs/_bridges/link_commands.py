@@ -1,10 +1,12 @@
 """The commands for bonds, LACP and BFD."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from p4vs._control.switch_commands import Answer, Command
+from p4vs._bridges.switchboard import Switchboard
+from p4vs._control.switch_commands import Answer, as_lines
 from p4vs._errors import P4vsError
 from p4vs._flow.words import quoted, unknown
 from p4vs._links import text
@@ -12,7 +14,6 @@ from p4vs._links.bond import Bond
 from p4vs._links.lacp import Lacp
 from p4vs._links.ports import LinkedPort
 from p4vs._links.service import BridgeLinks
-from p4vs._openflow.switch import Switch
 
 T = TypeVar("T")
 Bridges = Sequence[BridgeLinks]
@@ -88,10 +89,12 @@ _PRINTERS: dict[str, Printer] = {
 }
 
 
-def link_commands(bridges: Callable[[], Bridges]) -> dict[str, Command]:
-    def run(printer: Printer, switch: Switch, arguments: Sequence[str]) -> Answer:
-        lines = list(printer(bridges(), arguments, switch.clock()))
-        yield from switch.settled()
-        return "".join(f"{line}\n" for line in lines)
+def _run(printer: Printer, board: Switchboard, arguments: Sequence[str]) -> Answer:
+    bridges = list(board.bridges.values())
+    lines = list(printer([each.links for each in bridges], arguments, time.monotonic()))
+    for bridge in bridges[:1]:
+        yield from bridge.agent.switch.settled()
+    return as_lines(lines)
 
-    return {name: partial(run, printer) for name, printer in _PRINTERS.items()}
+
+LINK_COMMANDS = {name: partial(_run, printer) for name, printer in _PRINTERS.items()}
