@@ -231,7 +231,8 @@ def test_no_change_of_intervals_takes_a_session_down(seed):
 
 def test_a_path_that_is_down_stops_the_far_end_forwarding():
     network = Network(port_of(bfd=replace(QUICK, path_is_down=True)), port_of(bfd=QUICK))
-    network.run(2)
+    for network.loss in (0, 1, 0):  # an earlier failure's diagnostic must not hide it
+        network.run(2)
     assert network.dead == [set(), {1}] and network.status(1)["state"] == "up"
     network.configure(0, port_of(bfd=QUICK))
     network.run(0)

@@ -46,7 +46,7 @@ class Session:
 
     @property
     def diagnostic(self) -> int:
-        return self._diagnostic or wire.CONCATENATED_PATH_DOWN * self.settings.path_is_down
+        return wire.CONCATENATED_PATH_DOWN if self.settings.path_is_down else self._diagnostic
 
     @property
     def flags(self) -> Flags:
