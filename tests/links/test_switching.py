@@ -68,17 +68,18 @@ def random_frame(rng):
 
 
 def random_mirrors(rng):
-    """Each has its own destination: where two share one, Open vSwitch does not say whose snaplen counts."""
+    """The first chance makes the copy, and Open vSwitch orders mirrors and floods by hash. So none has two at once."""
 
-    def some():
-        chosen = rng.sample(PORTS[:4], rng.randint(0, 4))
-        return frozenset((*chosen, *MEMBERS) if 4 in chosen else chosen)
+    def with_members(ports):
+        return frozenset((*ports, *MEMBERS) if 4 in ports else ports)
 
     outputs = rng.sample([(2, 0), (3, 0), (4, 0), (None, 10), (None, 30)], rng.choice((0, 1, 1, 1, 2)))
-    snap_length = rng.choice((0, 40)) if len(outputs) == 1 else 0
+    sources = rng.sample(PORTS[:4], rng.randint(0, 4))
     for index, output in enumerate(outputs):
+        destinations = rng.sample(PORTS[:4], 1) if len(outputs) == 1 else ()
+        selected = map(with_members, (sources[index :: len(outputs)], destinations))
         vlans = frozenset(rng.sample((0, 10, 20), rng.choice((0, 0, 1, 2))))
-        yield Mirror(f"m{index}", some(), some(), vlans, *output, snap_length)
+        yield Mirror(f"m{index}", *selected, vlans, *output, rng.choice((0, 40)))
 
 
 def configure(ovs, settings, mode, links):
@@ -108,8 +109,8 @@ def merged(sent):
 @pytest.fixture(scope="module")
 def ovs():
     with running_ovs(PORTS) as bridge:
-        bridge.vsctl(*"--id=@i get interface p5 -- --id=@p get port p5 -- add port p4 interfaces @i".split(),
-                     *"-- remove bridge br0 ports @p".split())  # fmt: skip
+        bonding = "--id=@i get interface p5 -- --id=@p get port p5 -- add port p4 interfaces @i"
+        bridge.vsctl(*f"{bonding} -- remove bridge br0 ports @p".split())
         bridge.call("time/stop")
         yield bridge
 
