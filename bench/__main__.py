@@ -10,6 +10,7 @@ from bench import flow_mods, rule_changes
 from bench.capacity import connections, established, forwarding, memory, setups
 from bench.contenders import require_ovs_dpdk
 from bench.cores import cores
+from bench.guests import tcp, vhost
 from bench.paper import paper
 from bench.results import Run
 from bench.rigs import enter_own_network
@@ -27,6 +28,8 @@ def _load_apart() -> None:
 _PARTS = (forwarding, sweeps, tunnels, drop_rates, latency, cold_start, paper, setups, memory, established, connections)
 BENCHMARKS: dict[str, Callable[[Run], None]] = {each.__name__: each for each in _PARTS} | {
     "cores": cores,
+    "vhost": vhost,
+    "tcp": tcp,
     "rule_changes": lambda _: rule_changes.main([]),
     "flow_mods": lambda _: flow_mods.main([]),
     "loading": lambda _: _load_apart(),

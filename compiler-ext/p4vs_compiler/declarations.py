@@ -60,6 +60,12 @@ def _headers(storage: Storage) -> list[str]:
     ]
 
 
+def _offload_members(storage: Storage) -> list[str]:
+    """Those by which the runtime knows that the program can take a large segment whole."""
+    fields = [*(storage.resident_key or ()), *storage.fields_in(Home.ZEROED), *storage.fields_in(Home.WRITTEN_FIRST)]
+    return sorted(set(map(storage.member_name, fields)) & {"m_key_pkt_len", "m_tunnel_end_id"})
+
+
 def _metadata(storage: Storage) -> list[str]:
     def members(home: Home, least_bits: int = 0) -> list[str]:
         fields = sorted(storage.fields_in(home), key=lambda name: -storage.field(name).bits)
@@ -74,6 +80,7 @@ def _metadata(storage: Storage) -> list[str]:
         # GCC may spill a narrow local and reload it as a whole word, which stalls the CPU.
         *c_text.block("struct p4_locals", members(Home.LOCAL, least_bits=64) or ["u8 none;"], "};"),
         *(f"#define P4_USES_{name}" for _, name in sorted(storage.timestamps)),
+        *(f"#define P4_USES_{name}" for name in _offload_members(storage)),
         *(
             f"#define P4_{op.upper()}S {int(storage.program.calls(op))}"
             for op in ("recirculate", "resubmit", "truncate")

@@ -12,7 +12,7 @@ from tests.oracle.generator.pipelines import random_case
 from tests.support.switch import switch_with
 
 # Terms that only a live switch has.
-_LIVE = ("segments", "packet_outs", "from_earlier_controllers", "to_earlier_controllers", "held")
+_LIVE = ("segments", "dequeued", "packet_outs", "from_earlier_controllers", "to_earlier_controllers", "held")
 
 
 @pytest.mark.parametrize(("first_seed", "settings"), [(0, {}), (100, {"flow_limit": 3}), (200, {"compile_budget": 50})])

@@ -94,7 +94,8 @@ def test_the_books_balance_again_after_the_datapath_dies_with_packets_on_their_w
 def test_segments_are_a_term(network, tmp_path):
     one, two = network.add_host(1), network.add_host(2)
     (rules := tmp_path / "flows.txt").write_text(WIRE)
-    options = ("--port=1=port1", "--port=2=port2", "--buffers=8191", f"--unixctl={tmp_path}/control")
+    ports = ("--port=1=port1", "--port=2=port2", "--port=3=queue:2,default")  # a queue takes no large segment
+    options = (*ports, "--buffers=8191", f"--unixctl={tmp_path}/control")
     with daemon("run", rules, *options, prefix=network.switch.prefix):
         assert copies_a_file(one, two, "10.0.0.2", 1 << 20)
 

@@ -28,6 +28,7 @@ NEEDS = {
         "io/clock.c",
         "io/fatal.c",
     ],
+    "shaper_test": ["io/shaper.c"],
     "offload_test": ["io/buffer.c", "io/fatal.c", "io/offload.c", "tables/cores.c"],
 }
 

@@ -19,10 +19,10 @@ NUMBERS = range(1, 10)
 
 
 def eventually(condition, seconds=60):
-    give_up = time.monotonic() + seconds
+    give_up, rest = time.monotonic() + seconds, 0.0001
     while not (outcome := condition()):
         assert time.monotonic() < give_up, "it never came true"
-        time.sleep(0.02)
+        time.sleep(rest := min(2 * rest, 0.02))
     return outcome
 
 

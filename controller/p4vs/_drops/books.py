@@ -13,7 +13,16 @@ from p4vs._p4runtime.runtime_statistics import REMOVED_PORTS, RuntimeStatistics
 DropsByPort = dict[int, dict[str, int]]
 Balance = TypedDict("Balance", {"in": dict[str, int], "out": dict[str, int], "dropped": int, "unaccounted": int})
 
-_MADE = ("segments", "copies", "remade", "packet_outs", "underlay_host", "fences", "from_earlier_controllers")
+_MADE = (
+    "segments",
+    "dequeued",
+    "copies",
+    "remade",
+    "packet_outs",
+    "underlay_host",
+    "fences",
+    "from_earlier_controllers",
+)
 _TAKEN = (
     *("packet_ins", "samples", "spent_copies", "absorbed", "link_protocols"),
     *("underlay_host", "fences", "to_earlier_controllers"),
@@ -61,6 +70,7 @@ def balance(runtime: RuntimeStatistics, ledgers: Sequence[Ledger], drops: DropsB
     taken["spent_copies"] = sum(counts.get(_SPENT, 0) for counts in runtime.drops_by_port.values())
     arrived = sum(port.rx_packets + port.rx_dropped + port.rx_errors for port in runtime.ports_ever)
     came = {"received": arrived - made["segments"]} | {term: made[term] for term in _MADE}
+    came["segments"] += made["pieces"]
     went = {"sent": sum(port.tx_packets for port in runtime.ports_ever)} | {term: taken[term] for term in _TAKEN}
     went["held"] = taken["held"] + sum(ledger.held for ledger in ledgers)
     dropped = sum(count for counts in drops.values() for count in counts.values())

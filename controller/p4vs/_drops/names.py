@@ -48,6 +48,7 @@ MEANINGS = {
     "tx_over_mtu": "it was longer than the output port's MTU",
     "tx_link_down": "the output interface is down or gone",
     "tx_error": "the kernel refused to send it",
+    "egress_queue_full": "its egress queue was full",
     "loop_limit": "it had crossed 7 loop ports already",
     "no_port": "its output port has no device",
     # Changes under way.

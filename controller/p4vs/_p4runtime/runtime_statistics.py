@@ -61,7 +61,8 @@ class RuntimeStatistics:
     @property
     def unaccounted(self) -> int:
         """In the datapath's own books, where a controller is one more port."""
-        came = self.received + sum(self.books.get(term, 0) for term in ("from_controllers", "copies", "remade"))
+        made = ("from_controllers", "pieces", "dequeued", "copies", "remade")
+        came = self.received + sum(self.books.get(term, 0) for term in made)
         went = sum(self.books.get(term, 0) for term in ("to_controllers", "released", "absorbed", "held"))
         dropped = sum(count for counts in self.drops_by_port.values() for count in counts.values())
         return came - went - dropped - sum(port.tx_packets for port in self.ports_ever)

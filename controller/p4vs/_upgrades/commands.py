@@ -51,7 +51,9 @@ def _upgrade(supervisor: Supervisor, arguments: Sequence[str]) -> str:
     except DecodeError:
         raise P4vsError(f"{p4info} is not a binary P4Info; use `p4vs upgrade`, which makes one") from None
     pauses = supervisor.upgrade(binary, program, source[0] if source else None)
-    has_interfaces = any(not each.device.startswith("dpdk:") for each in supervisor.devices.bound)
+    has_interfaces = any(
+        not each.device.startswith(("dpdk:", "vhost:", "vhost-client:")) for each in supervisor.devices.bound
+    )
     kinds = {"Linux-interface": pauses.interfaces * has_interfaces, "DPDK": pauses.devices}
     paused = ", ".join(f"{kind} ports paused for {pause / 1e6:.1f} ms" for kind, pause in kinds.items() if pause)
     return f"upgraded; {paused}\n"

@@ -40,9 +40,10 @@ P4_INLINE void ct_read_opposite(struct packet *packet P4_UNUSED, u32 end, u128 *
 void ct_insert(struct packet *packet, CT_TUPLE_PARAMETERS, u8 flags, u128 first_address, u128 last_address,
                u16 first_port, u16 last_port, u32 *end, u8 *refusal);
 
-P4_INLINE void ct_verify_checksums(struct packet *packet P4_UNUSED, const u8 *ipv4, const u8 *ipv6, const u8 *tcp,
-                                   const u8 *udp, const u8 *icmp, u8 protocol, u16 length, u8 *right) {
-    *right = checksums_are_right(ipv4, ipv6, tcp ? tcp : udp ? udp : icmp, protocol, length);
+P4_INLINE void ct_verify_checksums(struct packet *packet, const u8 *ipv4, const u8 *ipv6, const u8 *tcp, const u8 *udp,
+                                   const u8 *icmp, u8 protocol, u16 length, u8 *right) {
+    const u8 *transport = buffer_is_unfinished(packet->frame) ? NULL : tcp ? tcp : udp ? udp : icmp;
+    *right = checksums_are_right(ipv4, ipv6, transport, protocol, length);
 }
 
 void ct_set_sctp_ports(struct packet *packet, u8 *sctp, u16 length, u16 src_port, u16 dst_port);

@@ -34,8 +34,11 @@ struct packet *packet_in_place_of(const struct packet *packet, struct ip_packet 
         count_drop(buffer_in_port(packet->frame), DROP_NO_BUFFER);
         return NULL;
     }
-    *buffer_capture_time(frame) = *buffer_capture_time(kept->frame);
-    buffer_inherit_in_port(frame, kept->frame);
+    buffer_inherit_origin(frame, kept->frame);
+    if (buffer_is_unfinished(kept->frame)) {
+        buffer_leave_unfinished(frame, *buffer_unfinished(kept->frame));
+        buffer_unfinished(frame)->ip_bytes = length;
+    }
     buffer_free(kept->frame);
     kept->frame = frame;
     memcpy(buffer_data(frame), buffer_data(packet->frame), link);

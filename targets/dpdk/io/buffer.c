@@ -7,7 +7,7 @@
 
 // The private area is a whole cache line, so that frames start on one.
 enum { PRIVATE_BYTES = RTE_CACHE_LINE_SIZE, CORE_CACHE = 256, OVERHEAD_BYTES = 512, SPARE_MEGABYTES = 128 };
-enum { HUGE_PAGE_BYTES = 2 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20, LARGE_CORE_CACHE = 32 };
 
 static struct rte_mempool *small_pools[MOST_CORES], *large_pool; // a node's cores share a small one
 static bool shared_with_devices;
@@ -20,13 +20,18 @@ static unsigned first_core_on(int node) {
     return 0;
 }
 
+// A core's cache may grow past its size.
+static unsigned large_count(void) {
+    return LARGE_BUFFERS + 2 * LARGE_CORE_CACHE * core_count;
+}
+
 unsigned buffers_megabytes(unsigned small_count, bool has_hugepages) {
     u64 small = 0;
     FOR_EACH_CORE(core) {
         if (first_core_on(core_nodes[core]) == core)
             small += (u64)small_count * (RTE_MBUF_DEFAULT_BUF_SIZE + OVERHEAD_BYTES);
     }
-    u64 large = (u64)LARGE_BUFFERS * (UINT16_MAX + OVERHEAD_BYTES);
+    u64 large = (u64)large_count() * (UINT16_MAX + OVERHEAD_BYTES);
     // On small pages a buffer may not cross a page boundary, which can waste as much again.
     return ((has_hugepages ? 1 : 2) * (small + large) >> 20) + SPARE_MEGABYTES;
 }
@@ -67,8 +72,8 @@ static struct rte_mempool *create_small_pool(unsigned count, int node) {
 
 void buffers_init(unsigned small_count) {
     shared_with_devices |= rte_eal_has_hugepages();
-    bool has_all =
-        (large_pool = rte_pktmbuf_pool_create("large", LARGE_BUFFERS, 0, PRIVATE_BYTES, UINT16_MAX, SOCKET_ID_ANY));
+    bool has_all = (large_pool = rte_pktmbuf_pool_create("large", large_count(), LARGE_CORE_CACHE, PRIVATE_BYTES,
+                                                         UINT16_MAX, SOCKET_ID_ANY));
     for (unsigned core = 0; core < core_count && has_all; core++)
         has_all = (small_pools[core] = small_pools[first_core_on(core_nodes[core])]
                                            ?: create_small_pool(small_count, core_nodes[core]));
@@ -98,6 +103,10 @@ struct rte_mempool *buffers_small_pool(int node) {
     return small_pools[first_core_on(node)];
 }
 
+bool buffers_allocate_small(struct rte_mbuf **frames, unsigned count) {
+    return !count || rte_pktmbuf_alloc_bulk(small_pools[this_core], frames, count) == 0;
+}
+
 struct rte_mbuf *buffer_allocate(u32 length) {
     if (length > UINT16_MAX - RTE_PKTMBUF_HEADROOM)
         return NULL;
@@ -122,9 +131,15 @@ struct rte_mbuf *buffer_copy(struct rte_mbuf *frame) {
     u8 *to = buffer_data(copy);
     for (const struct rte_mbuf *segment = frame; segment; to += segment->data_len, segment = segment->next)
         memcpy(to, buffer_data(segment), segment->data_len);
-    buffer_inherit_in_port(copy, frame);
-    copy->ol_flags = frame->ol_flags & BUFFER_LOOPS;
-    if (frame->priv_size == PRIVATE_BYTES)
-        *buffer_capture_time(copy) = *buffer_capture_time(frame);
+    buffer_inherit_origin(copy, frame);
+    if (buffer_is_unfinished(frame))
+        buffer_leave_unfinished(copy, *buffer_unfinished(frame));
     return copy;
+}
+
+void buffer_inherit_origin(struct rte_mbuf *frame, struct rte_mbuf *from) {
+    buffer_inherit_in_port(frame, from);
+    frame->ol_flags = from->ol_flags & BUFFER_LOOPS;
+    if (from->priv_size == PRIVATE_BYTES)
+        *buffer_capture_time(frame) = *buffer_capture_time(from);
 }

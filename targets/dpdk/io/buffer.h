@@ -12,6 +12,19 @@ enum { MAX_FRAME_BYTES = UINT16_MAX - 2 * RTE_PKTMBUF_HEADROOM, LARGE_BUFFERS = 
 // In `ol_flags`, which each driver resets: how many loop ports the frame has crossed.
 #define BUFFER_ONE_LOOP RTE_MBUF_F_FIRST_FREE
 #define BUFFER_LOOPS (7 * BUFFER_ONE_LOOP)
+// Likewise: the frame has a `struct unfinished`.
+#define BUFFER_UNFINISHED (8 * BUFFER_ONE_LOOP)
+
+// What is left to do for a frame (offload.h), and what a port can be left to do.
+enum offloads { OFFLOAD_CHECKSUM = 1, OFFLOAD_TCP4 = 2, OFFLOAD_TCP6 = 4, OFFLOAD_ECN = 8, ALL_OFFLOADS = 15 };
+
+// It describes the IP packet that the frame ends with, so headers may come and go before that.
+struct unfinished {
+    u16 ip_bytes;
+    u16 segment_bytes;     // of payload; 0 if it is not to be cut
+    u8 transport, payload; // from the IP header
+    u8 protocol, offloads;
+};
 
 // Returns the megabytes that the pools will need. Each NUMA node with a core has `small_count` small buffers.
 unsigned buffers_megabytes(unsigned small_count, bool has_hugepages);
@@ -22,6 +35,8 @@ bool buffers_suit_device(const char *devargs);
 // That node's, or the first core's.
 struct rte_mempool *buffers_small_pool(int node);
 
+// All or none, each empty.
+bool buffers_allocate_small(struct rte_mbuf **frames, unsigned count);
 // From any thread. NULL when the pool is spent or the frame is too long.
 struct rte_mbuf *buffer_allocate(u32 length);
 struct rte_mbuf *buffer_holding(const void *data, u32 length);
@@ -53,6 +68,22 @@ P4_INLINE void buffer_name_in_port(struct rte_mbuf *packet_out, u16 port) {
 P4_INLINE void buffer_inherit_in_port(struct rte_mbuf *frame, const struct rte_mbuf *from) {
     frame->port = from->port;
     frame->hash.usr = from->hash.usr;
+}
+
+// For a frame that is made from another.
+void buffer_inherit_origin(struct rte_mbuf *frame, struct rte_mbuf *from);
+
+P4_INLINE bool buffer_is_unfinished(const struct rte_mbuf *frame) {
+    return P4_UNLIKELY(frame->ol_flags & BUFFER_UNFINISHED);
+}
+
+P4_INLINE struct unfinished *buffer_unfinished(struct rte_mbuf *frame) {
+    return (struct unfinished *)(buffer_capture_time(frame) + 1);
+}
+
+P4_INLINE void buffer_leave_unfinished(struct rte_mbuf *frame, struct unfinished work) {
+    frame->ol_flags |= BUFFER_UNFINISHED;
+    *buffer_unfinished(frame) = work;
 }
 
 // Under AddressSanitizer, a read past the end of a fenced frame is an error. Otherwise these do nothing.

@@ -19,6 +19,9 @@ struct kind {
 
 static const struct kind kinds[] = {
     {"dpdk:", port_open_dpdk, .is_exclusive = true},
+    {"vhost:", port_open_vhost_server, .is_exclusive = true},
+    {"vhost-client:", port_open_vhost_client, .is_exclusive = true},
+    {"queue:", port_open_queue, .may_repeat = true},
     {"tap:", port_open_tap, .adopt = port_adopt_tap},
     {"loop:", port_open_loop, .may_repeat = true},
     {"", port_open_linux, .adopt = port_adopt_linux},
@@ -35,6 +38,13 @@ const char *device_fault(const char *format, ...) {
     vsnprintf(made, sizeof made, format, arguments);
     va_end(arguments);
     return strcpy(message, made);
+}
+
+void devices_note_change(void) {
+    for (unsigned i = 0; i < port_count; i++)
+        if (ports[i]->driver->settle)
+            ports[i]->driver->settle(ports[i]);
+    forwarder_note_ports();
 }
 
 static const struct kind *kind_of(const char *text) {
@@ -107,7 +117,7 @@ static const char *add(u32 number, u32 label, const char *text, enum opening ope
     }
     forwarder_pause();
     port_insert(&port);
-    forwarder_note_ports();
+    devices_note_change();
     forwarder_resume();
     return NULL;
 }
@@ -134,7 +144,7 @@ static const char *remove_port(u32 number) {
     if (port->driver->drain)
         port->driver->drain(port);
     port_withdraw(port);
-    forwarder_note_ports();
+    devices_note_change();
     forwarder_resume();
     port_count_as_removed(port);
     if (port->driver->destroy)
@@ -168,7 +178,7 @@ void devices_arrive(void) {
 static void exchange(struct port *port, struct port *other) {
     forwarder_pause();
     port_exchange_device(port, other);
-    forwarder_note_ports();
+    devices_note_change();
     forwarder_resume();
 }
 

@@ -31,13 +31,17 @@ void devices_arrive(void);
 
 // For the drivers.
 
+// In a pause, after a port has come, gone or changed.
+void devices_note_change(void);
+
 // Valid on this thread until the next.
 __attribute__((format(printf, 1, 2))) const char *device_fault(const char *format, ...);
 
 // Each sets the driver, with `fd`, `device` and `state`, of a port that nothing is sent to yet. If it fails, it
 // leaves nothing open. `argument` is what follows the prefix in the port's name.
 typedef const char *device_opener(struct port *port, const char *argument, enum opening opening);
-device_opener port_open_linux, port_open_dpdk, port_open_tap, port_open_loop;
+device_opener port_open_linux, port_open_dpdk, port_open_tap, port_open_loop, port_open_queue;
+device_opener port_open_vhost_server, port_open_vhost_client;
 
 // Each takes the `fd` that another datapath opened.
 typedef void device_adopter(struct port *port);

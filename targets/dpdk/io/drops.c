@@ -21,6 +21,7 @@ const char *const drop_names[DROP_REASON_COUNT] = {
     [DROP_TX_ERROR] = "tx_error",
     [DROP_CT_PORT_FULL] = "ct_port_full",
     [DROP_LOOP_LIMIT] = "loop_limit",
+    [DROP_EGRESS_QUEUE_FULL] = "egress_queue_full",
     [DROP_PROGRAM] = "program",
 };
 

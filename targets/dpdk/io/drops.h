@@ -22,6 +22,7 @@ enum drop_reason {
     DROP_TX_ERROR,
     DROP_CT_PORT_FULL,
     DROP_LOOP_LIMIT,
+    DROP_EGRESS_QUEUE_FULL,
     DROP_PROGRAM, // it gave no reason. Those before this are the runtime's own
     DROP_REASON_COUNT,
     // The program's own reasons follow, one for each cell of its counter `events`.
@@ -34,7 +35,9 @@ extern u64 drop_counts[MOST_CORES][P4_PORT_LIMIT][DROP_CODES];
 
 // What makes packets, or ends them without a drop. With the ports' counts and the drops, these balance.
 struct books {
-    u64 segments; // beyond the first, of frames that the kernel left to be cut
+    u64 segments; // beyond the first, of frames that their sender left to be cut
+    u64 pieces;   // likewise, but cut after the port counted them as one
+    u64 dequeued; // from egress queues, which have counted them as sent
     u64 copies;   // replicas beyond the first
     u64 remade;   // by a library
     u64 absorbed; // by a library, less those that it dropped later

@@ -148,8 +148,9 @@ static void forward(void) {
         if (this_core == 0)
             keep_house();
         busy |= loops_receive();
-        busy |= ports_send_backlogs();
         u64 until_paced = ports_pace();
+        busy |= loops_receive(); // a shaper may have sent to one
+        busy |= ports_send_backlogs();
         u64 sleep = busy ? 0 : RTE_MIN(until_paced, sleep_after(clock_now() - last_busy, rota));
         // A look is a system call, so polled queues are not made to wait for one at each turn.
         if (sleep || (rota->watched_count && (!rota->polled_count || clock_now() >= next_look))) {

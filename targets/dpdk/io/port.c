@@ -104,6 +104,7 @@ static void copy_device(struct port *to, const struct port *from) {
     to->rx_queues = from->rx_queues;
     to->tx_queues = from->tx_queues;
     to->node = from->node;
+    to->offloads = from->offloads;
 }
 
 void port_exchange_device(struct port *port, struct port *other) {

@@ -27,6 +27,8 @@ struct port_driver {
     // For one that keeps frames to send later. A core that has sent to a queue calls it at each turn, as it would
     // `transmit`, until it returns 0. Else it returns the nanoseconds for which the core may sleep.
     u64 (*pace)(struct port *port, unsigned queue);
+    // In the pause after any port has come, gone or changed. It may set its numbers of queues and its offloads.
+    void (*settle)(struct port *port);
     void (*describe)(struct port *port, struct port_status *status);
     // Called about once a second on the first core, while others may use the port.
     void (*tend)(struct port *port);
@@ -49,8 +51,10 @@ struct port {
     // Up to MOST_QUEUES, and changed only in a pause. A port with an `fd` has one to receive from. There is at least
     // one to send to; with fewer than there are cores, those take turns at them.
     unsigned rx_queues, tx_queues;
-    int node;               // NUMA, or ANY_NODE
-    u64 earlier_rx_dropped; // by devices that it has closed
+    int node;                   // NUMA, or ANY_NODE
+    unsigned offloads;          // those that `transmit` takes (buffer.h); changed only in a pause
+    struct port *default_queue; // if not NULL, it gets what is sent to this port
+    u64 earlier_rx_dropped;     // by devices that it has closed
 };
 
 struct port_counts {
@@ -105,6 +109,8 @@ void port_deliver(struct port *port, struct rte_mbuf **frames, unsigned count);
 // False if the lane has no port.
 bool port_make_room(struct lane *lane);
 void ports_flush(void);
+// For a shaper, between bursts: sends up to P4_BURST frames past the port's default queue.
+void port_send_shaped(u16 number, struct rte_mbuf **frames, unsigned count);
 // Tries the shared queues again that were in use. Returns whether frames still wait for one.
 bool ports_send_backlogs(void);
 // Returns the nanoseconds after which it must be called again.

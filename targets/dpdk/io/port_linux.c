@@ -4,6 +4,7 @@
 #include "buffer.h"
 #include "devices.h"
 #include "interfaces.h"
+#include "refusals.h"
 
 #include <errno.h>
 #include <linux/if_packet.h>
@@ -15,13 +16,6 @@
 #include <unistd.h>
 
 enum { READS = 16, SOCKET_BUFFER_BYTES = 8 << 20 };
-
-struct read_slot {
-    struct virtio_net_hdr request;
-    struct iovec parts[2];
-    _Alignas(struct cmsghdr) u8 control[CMSG_SPACE(sizeof(struct tpacket_auxdata))];
-    u8 data[LONGEST_READ];
-};
 
 static u32 stripped_tag(struct msghdr *message) {
     struct cmsghdr *control = CMSG_FIRSTHDR(message);
@@ -37,54 +31,49 @@ static bool receive(struct port *port, unsigned queue P4_UNUSED) {
     static struct read_slot by_core[MOST_CORES][READS];
     struct read_slot *slots = by_core[this_core];
     struct mmsghdr messages[READS];
-    for (unsigned i = 0; i < READS; i++) {
-        struct read_slot *slot = &slots[i];
-        slot->parts[0] = (struct iovec){&slot->request, sizeof slot->request};
-        slot->parts[1] = (struct iovec){slot->data, sizeof slot->data};
-        messages[i].msg_hdr = (struct msghdr){.msg_iov = slot->parts,
-                                              .msg_iovlen = 2,
-                                              .msg_control = slot->control,
-                                              .msg_controllen = sizeof slot->control};
-    }
+    _Alignas(struct cmsghdr) u8 controls[READS][CMSG_SPACE(sizeof(struct tpacket_auxdata))];
+    read_slots_open(slots, READS);
+    for (unsigned i = 0; i < READS; i++)
+        messages[i].msg_hdr = (struct msghdr){.msg_iov = slots[i].parts,
+                                              .msg_iovlen = RTE_DIM(slots[i].parts),
+                                              .msg_control = controls[i],
+                                              .msg_controllen = sizeof controls[i]};
+    struct arrivals arrivals;
+    arrivals_begin(&arrivals, port);
     int count = recvmmsg(port->fd, messages, READS, MSG_DONTWAIT, NULL);
     if (count < 0 && errno == EINVAL) // an offload that the kernel cannot describe
-        P4_ADD(port_own_counts(port)->rx_errors, 1);
-    struct arrivals arrivals = {.port = port};
+        arrivals_count_error(&arrivals);
     for (int i = 0; i < count; i++) {
         arrivals.stripped_tag = stripped_tag(&messages[i].msg_hdr);
-        if (messages[i].msg_hdr.msg_flags & MSG_TRUNC)
-            P4_ADD(port_own_counts(port)->rx_errors, 1);
-        else
-            arrivals_add(&arrivals, &slots[i].request, slots[i].data, messages[i].msg_len - sizeof slots[i].request);
+        arrivals_take_read(&arrivals, &slots[i], messages[i].msg_len);
     }
+    read_slots_close(slots, READS);
     arrivals_deliver(&arrivals);
     return count > 0;
 }
 
 static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
-    static struct virtio_net_hdr no_offload;
+    struct virtio_net_hdr requests[P4_BURST];
     struct iovec parts[P4_BURST][2];
     struct mmsghdr messages[P4_BURST];
     for (unsigned i = 0; i < count; i++) {
-        parts[i][0] = (struct iovec){&no_offload, sizeof no_offload};
+        offload_describe(frames[i], &requests[i]);
+        parts[i][0] = (struct iovec){&requests[i], sizeof requests[i]};
         parts[i][1] = (struct iovec){buffer_data(frames[i]), frames[i]->data_len};
         messages[i].msg_hdr = (struct msghdr){.msg_iov = parts[i], .msg_iovlen = 2};
     }
     // A frame that the kernel refuses, say for its length, must not take the later ones with it.
-    struct rte_mbuf *refused[P4_BURST];
-    unsigned refused_count = 0;
+    struct refused refused = {0};
     for (unsigned next = 0; next < count;) {
         int sent = sendmmsg(port->fd, messages + next, count - next, MSG_DONTWAIT);
         if (sent <= 0) {
-            port_refusals[refused_count] = interface_refusal(errno);
-            refused[refused_count++] = frames[next++];
+            refuse_frame(&refused, frames[next++], interface_refusal(errno));
             continue;
         }
         rte_pktmbuf_free_bulk(frames + next, sent);
         next += sent;
     }
-    memcpy(frames + count - refused_count, refused, refused_count * sizeof *refused);
-    return count - refused_count;
+    return leave_refused(&refused, frames, count);
 }
 
 static void describe(struct port *port, struct port_status *status) {
@@ -139,9 +128,14 @@ static void close_socket(struct port *port) {
 static const struct port_driver driver = {
     .receive = receive, .transmit = transmit, .describe = describe, .tend = rebind_if_replaced, .close = close_socket};
 
-void port_adopt_linux(struct port *port) {
+static void use_driver(struct port *port) {
     port->driver = &driver;
     port->tx_queues = core_count;
+    port->offloads = ALL_OFFLOADS;
+}
+
+void port_adopt_linux(struct port *port) {
+    use_driver(port);
     port->device = bound_interface(port);
 }
 
@@ -163,8 +157,7 @@ static bool has_interface(const struct port *port, const char *name, int index) 
 
 // An interface that an earlier datapath had is taken up when it appears.
 const char *port_open_linux(struct port *port, const char *interface, enum opening opening) {
-    port->driver = &driver;
-    port->tx_queues = core_count;
+    use_driver(port);
     port->device = strchr(interface, ':') ? 0 : if_nametoindex(interface); // Linux would ignore from the colon on
     if (!port->device && opening == OPEN_NOW)
         return device_fault("there is no interface '%s'; name one that `ip link` lists, or a device such as tap:NAME "

@@ -2,6 +2,8 @@
 
 #include "buffer.h"
 #include "devices.h"
+#include "engine.h"
+#include "refusals.h"
 
 enum { MOST_WAITING = 4096 };
 
@@ -9,25 +11,22 @@ static struct rte_mbuf *by_core[MOST_CORES][MOST_WAITING]; // each with the port
 static P4_PER_THREAD u32 first, end;
 
 static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
-    unsigned refused = 0;
+    struct refused refused = {0};
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         if (!ports_by_number[port->device]) {
-            port_refusals[refused] = DROP_TX_LINK_DOWN;
+            refuse_frame(&refused, frame, DROP_TX_LINK_DOWN);
         } else if (end - first == MOST_WAITING) {
-            port_refusals[refused] = DROP_TX_QUEUE_FULL;
+            refuse_frame(&refused, frame, DROP_TX_QUEUE_FULL);
         } else if ((frame->ol_flags & BUFFER_LOOPS) == BUFFER_LOOPS) {
-            port_refusals[refused] = DROP_LOOP_LIMIT;
+            refuse_frame(&refused, frame, DROP_LOOP_LIMIT);
         } else {
             frame->ol_flags += BUFFER_ONE_LOOP;
             frame->port = port->device;
             by_core[this_core][end++ % MOST_WAITING] = frame;
-            continue;
         }
-        frames[refused++] = frame;
     }
-    memmove(frames + count - refused, frames, refused * sizeof *frames);
-    return count - refused;
+    return leave_refused(&refused, frames, count);
 }
 
 bool loops_receive(void) {
@@ -60,5 +59,6 @@ const char *port_open_loop(struct port *port, const char *number, enum opening o
     port->driver = &driver;
     port->tx_queues = core_count;
     port->device = atoi(number);
+    port->offloads = engine_takes_unfinished(port->device) ? ALL_OFFLOADS : 0;
     return NULL;
 }

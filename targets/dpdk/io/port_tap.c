@@ -5,6 +5,7 @@
 #include "devices.h"
 #include "forwarder.h"
 #include "interfaces.h"
+#include "refusals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,20 +40,21 @@ static void use_driver(struct port *port, const struct port_driver *other) {
 }
 
 static bool receive(struct port *port, unsigned queue P4_UNUSED) {
-    u8 data[LONGEST_READ];
-    struct virtio_net_hdr request;
-    struct arrivals arrivals = {.port = port};
+    struct read_slot slot;
+    struct arrivals arrivals;
+    arrivals_begin(&arrivals, port);
     unsigned count = 0;
-    for (; count < READS; count++) {
-        ssize_t got = readv(port->fd, (struct iovec[]){{&request, sizeof request}, {data, sizeof data}}, 2);
-        if (got < 0 && errno == EBADFD) // it was deleted, perhaps with its namespace, and now always seems readable
+    for (bool has_more = true; has_more && count < READS; count += has_more) {
+        read_slots_open(&slot, 1);
+        ssize_t got = readv(port->fd, slot.parts, RTE_DIM(slot.parts));
+        has_more = got >= 0 || errno == EINVAL; // which is an offload that the kernel cannot describe
+        if (got >= 0)
+            arrivals_take_read(&arrivals, &slot, got);
+        else if (has_more)
+            arrivals_count_error(&arrivals);
+        else if (errno == EBADFD) // it was deleted, perhaps with its namespace, and now always seems readable
             use_driver(port, &driver_while_lost);
-        if (got < 0 && errno != EINVAL)
-            break;
-        if (got < 0 || got - sizeof request >= sizeof data)
-            P4_ADD(port_own_counts(port)->rx_errors, 1);
-        else
-            arrivals_add(&arrivals, &request, data, got - sizeof request);
+        read_slots_close(&slot, 1);
     }
     arrivals_deliver(&arrivals);
     return count;
@@ -64,20 +66,17 @@ static void make_anew(struct port *port) {
 }
 
 static unsigned transmit(struct port *port, unsigned queue P4_UNUSED, struct rte_mbuf **frames, unsigned count) {
-    static struct virtio_net_hdr no_offload;
-    struct rte_mbuf *refused[P4_BURST];
-    unsigned refused_count = 0;
+    struct refused refused = {0};
     for (unsigned i = 0; i < count; i++) {
-        struct iovec parts[] = {{&no_offload, sizeof no_offload}, {buffer_data(frames[i]), frames[i]->data_len}};
-        if (writev(port->fd, parts, 2) >= 0) {
+        struct virtio_net_hdr request;
+        offload_describe(frames[i], &request);
+        struct iovec parts[] = {{&request, sizeof request}, {buffer_data(frames[i]), frames[i]->data_len}};
+        if (writev(port->fd, parts, RTE_DIM(parts)) >= 0)
             rte_pktmbuf_free(frames[i]);
-            continue;
-        }
-        port_refusals[refused_count] = interface_refusal(errno);
-        refused[refused_count++] = frames[i];
+        else
+            refuse_frame(&refused, frames[i], interface_refusal(errno));
     }
-    memcpy(frames + count - refused_count, refused, refused_count * sizeof *refused);
-    return count - refused_count;
+    return leave_refused(&refused, frames, count);
 }
 
 static bool is_same_file(int one, int other) {
@@ -127,6 +126,7 @@ static const struct port_driver driver_while_lost = {
 void port_adopt_tap(struct port *port) {
     port->driver = &driver;
     port->tx_queues = core_count;
+    port->offloads = ALL_OFFLOADS;
 }
 
 const char *port_open_tap(struct port *port, const char *name, enum opening opening P4_UNUSED) {
@@ -138,8 +138,7 @@ const char *port_open_tap(struct port *port, const char *name, enum opening open
             return device_fault("'%s' is already in use as port %u", name, ports[i]->label);
     if ((port->fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
         return device_fault("cannot open /dev/net/tun: %s; load the tun module", strerror(errno));
-    port->driver = &driver;
-    port->tx_queues = core_count;
+    port_adopt_tap(port);
     if (attach(port))
         return NULL;
     int error = errno;

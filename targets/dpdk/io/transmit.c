@@ -3,6 +3,7 @@
 #include "buffer.h"
 #include "capture.h"
 #include "cpu_port.h"
+#include "offload.h"
 #include "port.h"
 
 enum { BACKLOG_FRAMES = 2048 };
@@ -23,11 +24,8 @@ P4_PER_THREAD u8 port_refusals[P4_BURST] = {[0 ... P4_BURST - 1] = DROP_TX_QUEUE
 static P4_PER_THREAD struct lane_list to_flush, backlogged, paced;
 static struct { struct guard guard; } __attribute__((aligned(CACHE_LINE))) shared_queues[P4_PORT_LIMIT][MOST_QUEUES];
 
-P4_INLINE void transmit(struct lane *lane, unsigned queue, struct rte_mbuf **frames, unsigned count) {
+P4_INLINE void give_to_driver(struct lane *lane, unsigned queue, struct rte_mbuf **frames, unsigned count, u64 bytes) {
     struct port *port = lane->port;
-    u64 bytes = 0;
-    for (unsigned i = 0; i < count; i++)
-        bytes += frames[i]->pkt_len;
     if (is_capturing(CAPTURE_OUT))
         capture_frames(CAPTURE_OUT, port->number, frames, count);
     const struct port_driver *driver = P4_PEEK(port->driver);
@@ -44,6 +42,51 @@ P4_INLINE void transmit(struct lane *lane, unsigned queue, struct rte_mbuf **fra
     P4_ADD(lane->counts.sent.packets, sent);
     P4_ADD(lane->counts.sent.bytes, bytes);
     P4_ADD(lane->counts.tx_dropped, count - sent);
+}
+
+struct departures {
+    struct lane *lane;
+    unsigned queue, count;
+    u64 bytes;
+    struct rte_mbuf *frames[P4_BURST];
+};
+
+static void send_departures(struct departures *departures) {
+    if (departures->count)
+        give_to_driver(departures->lane, departures->queue, departures->frames, departures->count, departures->bytes);
+    departures->count = departures->bytes = 0;
+}
+
+static void depart(void *context, struct rte_mbuf *frame) {
+    struct departures *departures = context;
+    departures->bytes += frame->pkt_len;
+    departures->frames[departures->count++] = frame;
+    if (departures->count == P4_BURST)
+        send_departures(departures);
+}
+
+static __attribute__((noinline)) void transmit_unfinished(struct lane *lane, unsigned queue, struct rte_mbuf **frames,
+                                                          unsigned count) {
+    struct departures departures = {.lane = lane, .queue = queue};
+    for (unsigned i = 0; i < count; i++) {
+        if (offload_suits(frames[i], lane->port->offloads))
+            depart(&departures, frames[i]);
+        else
+            offload_complete(frames[i], depart, &departures);
+    }
+    send_departures(&departures);
+}
+
+P4_INLINE void transmit(struct lane *lane, unsigned queue, struct rte_mbuf **frames, unsigned count) {
+    u64 bytes = 0, flags = 0;
+    for (unsigned i = 0; i < count; i++) {
+        bytes += frames[i]->pkt_len;
+        flags |= frames[i]->ol_flags;
+    }
+    if (P4_UNLIKELY(flags & BUFFER_UNFINISHED))
+        transmit_unfinished(lane, queue, frames, count);
+    else
+        give_to_driver(lane, queue, frames, count, bytes);
 }
 
 static bool has_backlog(const struct lane *lane) {
@@ -93,12 +136,34 @@ static __attribute__((noinline)) void flush_shared(struct lane *lane) {
     lane->is_backlogged = true;
 }
 
-static void flush(struct lane *lane) {
+P4_INLINE void send_batch(struct lane *lane) {
     if (P4_LIKELY(lane->port->tx_queues >= core_count))
         transmit(lane, this_core, lane->batch, lane->queued);
     else
         flush_shared(lane);
     lane->queued = 0;
+}
+
+static __attribute__((noinline)) void divert_batch(struct lane *lane) {
+    for (unsigned i = 0; i < lane->queued; i++)
+        port_send(lane->port->default_queue->number, lane->batch[i]);
+    lane->queued = 0;
+}
+
+static void flush(struct lane *lane) {
+    if (P4_UNLIKELY(lane->port->default_queue))
+        divert_batch(lane);
+    else
+        send_batch(lane);
+}
+
+void port_send_shaped(u16 number, struct rte_mbuf **frames, unsigned count) {
+    struct lane *lane = &own_lanes[number];
+    if (!count)
+        return;
+    memcpy(lane->batch, frames, count * sizeof *frames);
+    lane->queued = count;
+    send_batch(lane);
 }
 
 // The batch is either empty, and not yet due for a flush, or full.
@@ -141,6 +206,8 @@ static u64 pace(struct port *port) {
 
 u64 ports_pace(void) {
     u64 least = UINT64_MAX;
+    if (P4_UNLIKELY(paced.count))
+        ports_flush();
     for (unsigned i = paced.count; i-- > 0;) {
         u64 wait = pace(paced.lanes[i]->port);
         if (wait) {

@@ -94,6 +94,8 @@ Reply ReadStatistics(const rt::ExternEntry &filter) {
     struct books books = books_total();
     SetNumbers(Field(&all, "books").mutable_struct_value(),
                {{"segments", books.segments},
+                {"pieces", books.pieces},
+                {"dequeued", books.dequeued},
                 {"copies", books.copies},
                 {"remade", books.remade},
                 // A fragment's drop may be counted a moment before its absorption is.

@@ -14,6 +14,8 @@ enum engine_start {
 // The size of a context, which starts with a `struct packet` and is zero when first used.
 extern const size_t engine_packet_bytes;
 
+// Whether the program can take frames from this port with their offloads still to do (offload.h).
+bool engine_takes_unfinished(u16 port);
 // Takes up to P4_BURST packets.
 void engine_run(struct packet *const packets[], unsigned count, enum engine_start start);
 // Takes the packet, and makes its replicas from `next_replica` on. outputs.h defines it.

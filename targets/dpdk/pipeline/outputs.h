@@ -7,16 +7,19 @@
 #include "engine.h"
 #include "miss_queue.h"
 #include "multicast.h"
+#include "offload.h"
 #include "port.h"
 #include "program_types.h"
 
 #include <string.h>
 
-// The engine defines these two. `replica` is NULL for a unicast packet.
+// The engine defines these three. `replica` is NULL for a unicast packet.
 // False if egress dropped the packet.
 P4_INLINE bool engine_egress(struct packet *packet, u16 port, const struct replica *replica);
 // False if the frame has no room for its headers.
 P4_INLINE bool engine_deparse(struct packet *packet);
+// Whether the pass that the program has asked for must get frames as they would be on the wire.
+P4_INLINE bool engine_next_pass_needs_finished(struct packet *packet);
 
 // Moves the frame further into its buffer, for headers that have grown by more than the room before it.
 static inline __attribute__((cold)) bool make_headroom(struct rte_mbuf *frame, int bytes) {
@@ -47,6 +50,43 @@ P4_INLINE void drop_as_program_says(struct packet *packet) {
     packet_drop_for_program(packet);
 }
 
+P4_INLINE void recirculate(struct packet *packet) {
+    if (buffer_is_unfinished(packet->frame) && engine_next_pass_needs_finished(packet))
+        packet_recirculate_finished(packet);
+    else
+        packet_pass_again(packet, INSTANCE_RECIRCULATED);
+}
+
+struct leaving {
+    u16 port;
+    u32 most_bytes, header_bytes;
+    struct rte_mbuf *latest; // kept back, so that the last can carry the ticket
+};
+
+static inline void send_latest(const struct leaving *leaving, u32 *ticket) {
+    struct rte_mbuf *frame = leaving->latest;
+    if (!frame)
+        return;
+    frame->pkt_len = frame->data_len = RTE_MIN(frame->data_len, leaving->most_bytes);
+    if (leaving->port != P4_CPU_PORT)
+        port_send(leaving->port, frame);
+    else if (cpu_port_send(frame, *ticket, leaving->header_bytes))
+        *ticket = 0;
+}
+
+static inline void leave_as_piece(void *leaving, struct rte_mbuf *frame) {
+    send_latest(leaving, &(u32){0});
+    ((struct leaving *)leaving)->latest = frame;
+}
+
+static __attribute__((noinline)) void leave_finished(struct packet *packet, u16 port, u32 header_bytes, u32 *ticket) {
+    struct leaving leaving = {port, P4_TRUNCATES ? packet->most_bytes : UINT32_MAX,
+                              port == P4_CPU_PORT ? header_bytes : 0, NULL};
+    offload_complete(packet->frame, leave_as_piece, &leaving);
+    send_latest(&leaving, ticket);
+    packet_end(packet);
+}
+
 // Takes the packet. A ticket that goes to the controller with it is cleared.
 P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *replica, u32 *ticket) {
     if (P4_UNLIKELY(!engine_egress(packet, port, replica)))
@@ -55,8 +95,10 @@ P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *repl
     if (P4_UNLIKELY(!engine_deparse(packet)))
         return packet_drop(packet, DROP_NO_HEADROOM);
     if (P4_RECIRCULATES && packet->field_list)
-        return packet_pass_again(packet, INSTANCE_RECIRCULATED);
+        return recirculate(packet);
     struct rte_mbuf *frame = packet->frame;
+    if ((port == P4_CPU_PORT || (P4_TRUNCATES && frame->data_len > packet->most_bytes)) && buffer_is_unfinished(frame))
+        return leave_finished(packet, port, frame->data_len - RTE_MIN(length_before, frame->data_len), ticket);
     if (P4_TRUNCATES && P4_UNLIKELY(frame->data_len > packet->most_bytes))
         frame->pkt_len = frame->data_len = packet->most_bytes;
     packet_end(packet);

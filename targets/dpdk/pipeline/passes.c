@@ -4,6 +4,7 @@
 #include "engine.h"
 #include "fatal.h"
 #include "miss_queue.h"
+#include "offload.h"
 #include "program.h"
 
 enum { MOST_DEPTH = 64, MOST_PASSES_FOR_A_FRAME = 4096, MOST_WAITING = 4096, MOST_KEPT = 4096 };
@@ -163,14 +164,16 @@ void packet_drop_for_program(struct packet *packet) {
     packet_free(packet);
 }
 
-struct packet *packet_clone(const struct packet *packet) {
-    struct rte_mbuf *frame = free_count() > P4_BURST ? buffer_copy(packet->frame) : NULL;
-    if (!frame)
-        return NULL;
+static struct packet *clone_over(const struct packet *packet, struct rte_mbuf *frame) {
     struct packet *copy = *--own_passes->free_packets;
     *copy = (struct packet){.frame = frame, .depth = packet->depth, .origin = packet->origin};
     engine_copy(copy, packet);
     return copy;
+}
+
+struct packet *packet_clone(const struct packet *packet) {
+    struct rte_mbuf *frame = free_count() > P4_BURST ? buffer_copy(packet->frame) : NULL;
+    return frame ? clone_over(packet, frame) : NULL;
 }
 
 static void go_again(struct packet *packet, bool at_once) {
@@ -189,6 +192,20 @@ static void go_again(struct packet *packet, bool at_once) {
 void packet_pass_again(struct packet *packet, u8 instance_type) {
     packet->instance_type = instance_type;
     go_again(packet, alone);
+}
+
+static void recirculate_piece(void *context, struct rte_mbuf *frame) {
+    const struct packet *whole = context;
+    if (free_count() <= P4_BURST)
+        return drop(frame, DROP_NO_BUFFER);
+    struct packet *piece = clone_over(whole, frame);
+    piece->field_list = whole->field_list;
+    packet_pass_again(piece, INSTANCE_RECIRCULATED);
+}
+
+void packet_recirculate_finished(struct packet *packet) {
+    offload_complete(packet->frame, recirculate_piece, packet);
+    packet_end(packet);
 }
 
 struct packet *packet_keep(const struct packet *packet) {

@@ -97,6 +97,8 @@ bool packet_defer_replicas(struct packet *packet);
 struct packet *packet_clone(const struct packet *packet);
 // Takes a packet whose `field_list` is set to the parser again.
 void packet_pass_again(struct packet *packet, u8 instance_type);
+// Likewise, as recirculated, after finishing its offloads.
+void packet_recirculate_finished(struct packet *packet);
 
 // For a library.
 

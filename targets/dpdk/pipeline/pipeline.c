@@ -16,6 +16,37 @@ P4_INLINE struct p4_packet *context_of(struct packet *packet) {
     return (struct p4_packet *)packet;
 }
 
+// Offloads are put off only for p4vs's own program and those made from it, which are known by two of their fields.
+#if defined P4_USES_m_key_pkt_len && defined P4_USES_m_tunnel_end_id
+enum { UNDERLAY_PORT = 509 }; // the program verifies the checksums of what comes from there
+
+bool engine_takes_unfinished(u16 port) {
+    return port != UNDERLAY_PORT;
+}
+
+// Rules that test a large segment's length see that of its first piece.
+P4_INLINE void show_length_on_the_wire(struct p4_packet *p) {
+    const struct unfinished *work = buffer_unfinished(p->common.frame);
+    if (work->segment_bytes)
+        p->meta.m_key_pkt_len -= work->ip_bytes - work->payload - work->segment_bytes;
+}
+
+// A tunnel's headers have the frame's length and its checksum.
+P4_INLINE bool engine_next_pass_needs_finished(struct packet *packet) {
+    return context_of(packet)->meta.m_tunnel_end_id;
+}
+#else
+bool engine_takes_unfinished(u16 port P4_UNUSED) {
+    return false;
+}
+
+P4_INLINE void show_length_on_the_wire(struct p4_packet *p P4_UNUSED) {}
+
+P4_INLINE bool engine_next_pass_needs_finished(struct packet *packet P4_UNUSED) {
+    return true;
+}
+#endif
+
 // `arrived` is the stage's own note of who waits where. Indexed by constants, it stays in registers.
 P4_INLINE void run_ingress(struct burst *burst, u32 arrived[], struct p4_packet *restrict p, unsigned i,
                            unsigned from_stop, const struct p4_entry *entry) {
@@ -51,6 +82,8 @@ P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
     p->headers_moved = false;
     p->frame = buffer_data(frame);
     p4_parse(p);
+    if (buffer_is_unfinished(frame))
+        show_length_on_the_wire(p);
     p4_verify_checksums(p);
 }
 

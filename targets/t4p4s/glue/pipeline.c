@@ -35,6 +35,15 @@ P4_INLINE bool engine_deparse(struct packet *packet) {
     return stages_deparse(stage_of(packet));
 }
 
+// t4p4s's code gets every frame finished.
+bool engine_takes_unfinished(u16 port P4_UNUSED) {
+    return false;
+}
+
+P4_INLINE bool engine_next_pass_needs_finished(struct packet *packet P4_UNUSED) {
+    return true;
+}
+
 void engine_copy(struct packet *to, const struct packet *from) {
     stages_copy(made_stage_of(to), stage_of(from), to->frame);
 }
