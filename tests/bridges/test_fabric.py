@@ -4,7 +4,9 @@ import pytest
 
 from p4vs._cache.audit import audit
 from p4vs._flow.frame import extract
+from p4vs._flow.match_text import format_match
 from p4vs._learning import lessons
+from p4vs._learning.table_limits import TableLimit
 from p4vs._rules.load import parse_pipeline
 from p4vs._translation.editing import Edit
 from p4vs._translation.trace import trace
@@ -73,6 +75,22 @@ def test_a_later_pass_goes_on_in_the_bridge_that_began_it():
     fabric = two_bridges("ip,actions=3\ntable=1,actions=2", "ip,actions=ct(table=1)\ntable=1,in_port=3,actions=2")
     with switch_with(fabric) as switch:
         assert list(switch.forward([(1, udp())])) == [12]
+
+
+@pytest.mark.parametrize(("evicts", "kept"), [(False, ["1", "2"]), (True, ["3", "4"])])
+def test_learning_keeps_to_a_table_limit(evicts, kept):
+    fabric = two_bridges("ip,actions=learn(table=1,hard_timeout=100,dl_type=0x800,nw_dst),2", "")
+    with switch_with(fabric) as switch:
+        (edit := Edit(fabric.members[1], 0)).limit_tables({1: TableLimit(2, evicts)})
+        settle(switch.cache, edit)
+        for host in (1, 2, 3, 4):
+            assert switch.forward([(1, udp(host))], second=host)
+        learned = fabric.members[1].memory.within(1, 0, 0)
+        assert sorted(format_match(rule.value, rule.mask)[-1] for rule in learned) == kept
+        (edit := Edit(fabric.members[1], 5)).limit_tables({})
+        settle(switch.cache, edit)
+        switch.forward([(1, udp(host)) for host in (1, 2, 3, 4)], second=5)
+        assert fabric.members[1].memory.sizes[1] == 4
 
 
 def test_a_loop_of_patches_drops_the_packet():

@@ -1,5 +1,7 @@
 """What cannot be done is reported, and the rest is applied."""
 
+import re
+
 import pytest
 
 from tests.support.userspace_ovs import until
@@ -51,6 +53,20 @@ def test_the_later_of_two_equal_tunnels_is_refused(host):
     assert logged(host, "'old': the host has no route for it by an internal port")
     host.vsctl("del-br br0")
     assert host.get("interface", "new", "ofport") == 1
+
+
+def test_a_device_that_keeps_failing_does_not_disturb_the_tunnels(host, hosts):
+    def outer_packets():
+        return int(re.search(r"port 508: .*\n.*RX packets:(\d+)", host.appctl("dpctl/show -s"))[1])
+
+    host.vsctl(f"add-br br0 -- add-port br0 port1 -- add-br br1 -- add-port br1 far -- set interface far {TUNNEL}")
+    host.vsctl("add-port br1 port2")
+    host("ip", "address", "add", "192.0.2.1/24", "dev", "br0")
+    host("ip", "link", "set", "br0", "up")
+    host.vsctl("wait-until interface far status:tunnel_egress_iface=br0")
+    assert not hosts[2].pings("10.0.0.9", "-c1") and (before := outer_packets())
+    host.vsctl("add-port br1 odd -- set interface odd type=dpdk options:dpdk-devargs=net_nonesuch0")
+    assert outer_packets() >= before
 
 
 def test_what_p4vs_lacks_is_logged_once(host, hosts):

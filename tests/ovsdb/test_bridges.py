@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.support.command import daemon
 from tests.support.hosts import copies_a_file
 from tests.support.userspace_ovs import until
 
@@ -65,7 +66,6 @@ def test_link_state_and_statistics_are_written_back(host, hosts):
     assert hosts[1].pings("10.0.0.2")
     until(lambda: host.get("interface", "port1", "statistics").get("rx_packets", 0) >= 3)
     for state, resets in (("down", 1), ("up", 2)):
-        hosts[4].run("ip", "link", "set", "eth0", "up")
         host("ip", "link", "set", "port2", state)
         host.vsctl(f"wait-until interface port2 link_state={state} admin_state={state} link_resets={resets}")
     assert "geneve" in host.get("open", ".", "iface_types")
@@ -122,6 +122,45 @@ def test_policing_drops_what_is_over_the_rate(host, hosts):
     assert 5 <= answered() <= 11
     host.vsctl("set interface port1 ingress_policing_rate=0")
     assert answered() == 50
+
+
+def test_rules_choose_a_queue_which_shapes_marks_and_counts(host, hosts):
+    def sent_by_queue():
+        return {
+            int(n): int(count)
+            for n, count in re.findall(r"queue (\d+): bytes=\d+, pkts=(\d+)", host.ofctl("queue-stats br0 port2"))
+        }
+
+    def longest_ping_ms(address):
+        done = hosts[1].run("ping", "-q", "-c10", "-l10", "-s1222", "-W20", address)
+        return float(re.search(r"= [\d.]+/[\d.]+/([\d.]+)", done.stdout)[1])
+
+    host.vsctl(
+        f"{TWO_PORTS} -- set port port2 qos=@qos -- --id=@qos create qos type=linux-htb other_config:max-rate=100000000"
+        " queues:7=@slow -- --id=@slow create queue other_config:max-rate=100000 dscp=10"
+    )
+    assert hosts[1].pings("10.0.0.2")
+    assert sent_by_queue()[0] >= 3 and sent_by_queue()[7] == 0
+    host.ofctl("add-flow br0 icmp,in_port=port1,actions=set_queue:7,NORMAL")
+    assert longest_ping_ms("10.0.0.2") > 600, "ten frames of 10 kbit at 100 kbit/s"
+    assert sent_by_queue()[7] == 10
+    assert "set(ipv4(tos=0x28/0xfc))" in host.appctl("ofproto/trace br0 icmp,in_port=port1,dl_dst=ff:ff:ff:ff:ff:ff")
+    host.ofctl("add-flow br0 icmp,in_port=port1,actions=enqueue:port2:7")
+    assert hosts[1].pings("10.0.0.2") and sent_by_queue()[7] == 13
+    host.vsctl("clear port port2 qos")
+    assert hosts[1].pings("10.0.0.2") and not sent_by_queue()
+
+
+def test_a_vhost_user_server_and_its_guest_are_both_ports(host, hosts):
+    """The guest is DPDK's virtio-user, in a second switch."""
+    host.vsctl("add-br br0 -- add-port br0 port1 -- add-port br0 vm -- set interface vm type=dpdkvhostuser")
+    assert host.get("interface", "vm", "link_state") == "down"
+    (rules := host.folder / "guest.txt").write_text("in_port=1,actions=2\nin_port=2,actions=1")
+    ports = f"--port=1=dpdk:net_virtio_user0,path={host.folder}/vm", "--port=2=port2"
+    with daemon("run", rules, *ports, "--buffers=8191", "--max-sleep=500", prefix=host.prefix):
+        host.vsctl("wait-until interface vm link_state=up")
+        assert copies_a_file(hosts[1], hosts[2], "10.0.0.2", size=1 << 20)
+    host.vsctl("wait-until interface vm link_state=down")
 
 
 def test_a_table_refuses_or_evicts_at_its_limit(host):

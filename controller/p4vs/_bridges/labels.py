@@ -1,7 +1,7 @@
 """The numbers that ports have in the whole switch. A device's is its number in the P4 program too."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from uuid import UUID
 
 from p4vs._cache.port_map import LAST_PORT, UNDERLAY_PORT
@@ -24,6 +24,7 @@ class Labels:
         self._devices: dict[str, int] = {}
         self._virtual: dict[UUID, int] = {}
         self._asked: set[str | UUID] = set()
+        self._closed_early: list[int] = []
         found = {port.label: port for port in controller.runtime_statistics().ports}
         self._underlay = found.pop(UNDERLAY).device if UNDERLAY in found else None
         for label, port in found.items():
@@ -47,13 +48,12 @@ class Labels:
         if (device := f"loop:{UNDERLAY_PORT}") not in self._devices:
             self._open(TUNNEL_HOST, TUNNEL_HOST, device)
             self._devices[device] = TUNNEL_HOST
-        self._asked.add(device)
 
     def keep(self, devices: Iterable[str]) -> None:
         """Comes before `of_device` for any of them, so that none makes way for another."""
         self._asked.update(devices)
 
-    def of_device(self, device: str, rivals: Callable[[str], bool] = lambda _: True) -> int:
+    def of_device(self, device: str, rivals: Callable[[str], bool]) -> int:
         """Opens it if need be. If that fails, the `rivals` among those that are to go may be in its way."""
         self._asked.add(device)
         if device not in self._devices:
@@ -62,8 +62,9 @@ class Labels:
             try:
                 self._open(self._free_devices[0], self._free_devices[0], device)
             except P4vsError:
-                if not self._close_unasked(rivals):
+                if not (closed := list(self._close_unasked(rivals))):
                     raise
+                self._closed_early += closed
                 self._open(self._free_devices[0], self._free_devices[0], device)
             self._devices[device] = self._free_devices.popleft()
         return self._devices[device]
@@ -76,20 +77,22 @@ class Labels:
             self._virtual[uuid] = self._free_virtual.popleft()
         return self._virtual[uuid]
 
-    def release(self) -> list[int]:
-        """Returns the labels that are free again."""
-        virtual = [self._virtual.pop(uuid) for uuid in self._virtual.keys() - self._asked]
-        self._free_virtual += virtual
-        return virtual + self._close_unasked(lambda _: True)
+    def release(self) -> Iterator[int]:
+        """Gives the labels that are free again, one at a time, since the kernel takes a while to close a device."""
+        for uuid in self._virtual.keys() - self._asked:
+            self._free_virtual.append(label := self._virtual.pop(uuid))
+            yield label
+        while self._closed_early:
+            yield self._closed_early.pop()
+        yield from self._close_unasked(lambda _: True)
 
-    def _close_unasked(self, is_chosen: Callable[[str], bool]) -> list[int]:
-        """The latest first, since a queue comes after its port."""
-        closed = []
-        for device in [each for each in reversed(self._devices) if each not in self._asked and is_chosen(each)]:
-            self._close(self._devices[device], self._devices[device])
-            closed.append(self._devices.pop(device))
-        self._free_devices += (label for label in closed if label != TUNNEL_HOST)
-        return closed
+    def _close_unasked(self, is_chosen: Callable[[str], bool]) -> Iterator[int]:
+        """The underlay's loop stays once it is made."""
+        for device, label in list(self._devices.items()):
+            if device not in self._asked and label != TUNNEL_HOST and is_chosen(device):
+                self._close(label, label)
+                self._free_devices.append(self._devices.pop(device))
+                yield label
 
     def _open(self, number: int, label: int, device: str) -> None:
         self._controller.devices.add(number, label, device)

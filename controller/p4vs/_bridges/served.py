@@ -16,9 +16,9 @@ from p4vs._errors import P4vsError
 from p4vs._flow.field_names import parse_subfield
 from p4vs._flow.port_numbers import NORMAL
 from p4vs._flow.words import quoted
+from p4vs._learning.table_limits import TableLimit
 from p4vs._links.service import BridgeLinks
 from p4vs._openflow.agent import Agent
-from p4vs._openflow.table_limits import TableLimit
 from p4vs._ovsdb.rows import BridgeRow, FlowTableRow
 from p4vs._rules.actions import Output
 from p4vs._rules.rule import Rule
@@ -94,8 +94,10 @@ class ServedBridge:
                 complaints.lack(subject, feature)
         self.agent.switch = replace(self.agent.switch, datapath_id=self._datapath_id(complaints))
         self.member.pipeline.table_names = {number: each.name for number, each in row.flow_tables.items() if each.name}
-        limits = ((number, _limit(each, subject, complaints)) for number, each in row.flow_tables.items())
-        self.agent.table_limits = {number: limit for number, limit in limits if limit}
+        asked = ((number, _limit(each, subject, complaints)) for number, each in row.flow_tables.items())
+        if (limits := {number: limit for number, limit in asked if limit}) != self.member.memory.limits:
+            (edit := self.edit()).limit_tables(limits)
+            self.agent.switch.cache.commit(edit)
         listens = self.controllers.configure(row, self.agent.switch.datapath_id, credentials, complaints)
         self._follow_regime()
         return listens

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from hashlib import blake2b
 from importlib.metadata import version
 from math import inf
@@ -35,6 +36,11 @@ from p4vs._underlay.service import UnderlayService
 MOST_BRIDGES = 256
 
 
+def _asks_the_same(one: Wish, other: Wish) -> bool:
+    """As after a change to `external_ids`, which agents make all the time."""
+    return one._replace(configuration=replace(one.configuration, next_cfg=other.configuration.next_cfg)) == other
+
+
 class Switchboard:
     def __init__(self, controller: Controller, serving: Serving, folder: Path, credentials: Credentials) -> None:
         cache = self._cache = controller.cache
@@ -52,6 +58,7 @@ class Switchboard:
         self._link_settings: dict[tuple[int, str], str] = {}  # as last made, by label and name
         self._link_resets, self._had_link = Counter[int](), dict[int, bool]()  # by label
         self._in_force: Wish | None = None
+        self._is_whole = False
         self._version = f"p4vs {version('p4vs')}"
 
     def bridge_named(self, name: str) -> ServedBridge:
@@ -62,14 +69,24 @@ class Switchboard:
 
     def apply(self, wish: Wish) -> Generator[None, None, bool]:
         """It pauses while the cache follows. False if trying again may achieve more."""
+        if not (self._is_whole and self._in_force and _asks_the_same(wish, self._in_force)):
+            self._is_whole = False  # until the end, since the target may fail
+            self._is_whole = yield from self._change_to(wish)
+        self._in_force = wish
+        return self._is_whole
+
+    def _change_to(self, wish: Wish) -> Generator[None, None, bool]:
         is_whole = self.start_applying(wish)
         if not self._cache.is_waiting:
             for wait in self._serving.agent.switch.barrier():
                 yield None
                 while callable(wait) and not wait():
                     yield None
-        self._forget(self._labels.release())
-        self._in_force = wish
+        freed = []
+        for label in self._labels.release():
+            freed.append(label)
+            yield None
+        self._forget(freed)
         return is_whole
 
     def start_applying(self, wish: Wish) -> bool:

@@ -62,7 +62,8 @@ class Memory(Tables):
     def _learn_rule(self, lesson: LearnedRule, now: float, change: Change) -> None:
         rule, held = lesson.rule, self.find(lesson.rule)
         if held is None:
-            self.add(replace(rule), Life(0, 0, rule.idle_timeout, rule.hard_timeout, now, now, now, True), change)
+            if self.make_room(rule.table, change):
+                self.add(replace(rule), Life(0, 0, rule.idle_timeout, rule.hard_timeout, now, now, now, True), change)
             return
         life = self.lives[held]
         life.modified = now

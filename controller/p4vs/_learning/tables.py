@@ -10,6 +10,7 @@ from p4vs._classifier.refinements import Refinements
 from p4vs._learning import lessons
 from p4vs._learning.change import Change, RuleEvent
 from p4vs._learning.life import Life
+from p4vs._learning.table_limits import TableLimit, one_to_evict
 from p4vs._rules.actions import Learn, walk
 from p4vs._rules.rule import Rule
 
@@ -37,6 +38,7 @@ class Tables:
         self.departed: dict[Rule, Life] = {}  # removed, while megaflows may still have packets to credit them with
         self.cookies = Counter((rule.table, rule.cookie) for rule in rules)
         self.sizes = Counter(rule.table for rule in rules)
+        self.limits: dict[int, TableLimit] = {}
         self.learned_count = 0
         self._refinements = refinements
         for rule in rules:
@@ -60,6 +62,23 @@ class Tables:
         """The rules that match no packet outside this match. None means every table."""
         for number in sorted(self.tables.keys() if table is None else self.tables.keys() & {table}):
             yield from self.tables[number].within(value, mask)
+
+    def _is_full(self, table: int) -> bool:
+        return table in self.limits and self.sizes[table] >= self.limits[table].most
+
+    def refuses(self, table: int) -> bool:
+        """Whether a new rule would find it at its limit, with nothing to evict."""
+        if not self._is_full(table):
+            return False
+        return not (self.limits[table].evicts and any(rule.table == table for rule in self.timed))
+
+    def make_room(self, table: int, change: Change) -> bool:
+        """For a new rule. False if it is refused."""
+        if self.refuses(table):
+            return False
+        if self._is_full(table):
+            self.remove([one_to_evict(self.timed, table, self.limits[table])], "eviction", change)
+        return True
 
     def add(self, rule: Rule, life: Life, change: Change) -> None:
         """There must be none of its match and priority."""
@@ -131,5 +150,5 @@ class Tables:
         else:
             self.timed.pop(rule, None)
         change.subjects.update((lessons.learned_rule(rule), lessons.rules_with_cookie(*cookie)))
-        if step < 0 and life.is_learned:
+        if (step < 0 and life.is_learned) or rule.table in self.limits:
             change.subjects.add(lessons.ROOM_FOR_RULES)

@@ -12,7 +12,6 @@ from p4vs._learning.lessons import Subject
 from p4vs._openflow.continuations import continuation_of
 from p4vs._openflow.session import Session, Step
 from p4vs._openflow.switch import Switch, Work
-from p4vs._openflow.table_limits import TableLimit
 from p4vs._openflow.transactions import Transaction
 from p4vs._rules.rule import Rule
 from p4vs._translation.editing import Edit
@@ -56,7 +55,6 @@ class Agent:
         self.family: dict[int, Agent] = first.family if first else {}  # by the bridge's number
         self.family[switch.bridge.number] = self
         self.on_sessions: Callable[[], None] = lambda: None  # of the first, when a controller's standing has changed
-        self.table_limits: dict[int, TableLimit] = {}
         self.generation: int | None = None  # the latest that came with a role
         self.started = switch.clock()
         self.table_configs: dict[int, TableConfig] = {}
@@ -105,7 +103,7 @@ class Agent:
             self.switch.cache.commit(edit)
 
     def commit(self, session: Session, steps: Sequence[tuple[Request, Step]], atomic: bool = False) -> None:
-        cache, transaction = self.switch.cache, Transaction(self.switch, session, self.table_limits)
+        cache, transaction = self.switch.cache, Transaction(self.switch, session)
         cache.set_clock(transaction.now)
         for request, step in steps:
             try:

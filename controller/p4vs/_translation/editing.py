@@ -8,6 +8,7 @@ from typing import Any
 from p4vs._learning import lessons
 from p4vs._learning.change import Change, RuleEvent
 from p4vs._learning.life import Life
+from p4vs._learning.table_limits import TableLimit
 from p4vs._rules.actions import Action
 from p4vs._rules.groups import Group
 from p4vs._rules.meters import Meter
@@ -56,6 +57,17 @@ class Edit:
             self._replace(held, rule, life, reset_counts)
         else:
             self._memory.add(rule, life, self._change)
+
+    def make_room(self, rule: Rule) -> bool:
+        """False if its table is at its limit, and must refuse it."""
+        return (
+            not self._memory.limits or bool(self._memory.find(rule)) or self._memory.make_room(rule.table, self._change)
+        )
+
+    def limit_tables(self, limits: dict[int, TableLimit]) -> None:
+        """This is not undone. A table that has more already keeps them."""
+        self._memory.limits = limits
+        self._change.subjects.add(lessons.ROOM_FOR_RULES)
 
     def modify_rule(self, rule: Rule, actions: tuple[Action, ...], cookie: int, reset_counts: bool = False) -> None:
         """It keeps its timeouts and flags."""

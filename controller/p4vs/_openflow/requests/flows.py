@@ -7,7 +7,6 @@ from p4vs._openflow.requests.checks import checked, options_matched
 from p4vs._openflow.requests.registry import changes
 from p4vs._openflow.selection import selected
 from p4vs._openflow.session import Session, Step
-from p4vs._openflow.table_limits import one_to_evict
 from p4vs._openflow.transactions import Transaction
 from p4vs._rules.consistency import promise_of
 from p4vs._rules.rule import ALL_TABLES, LAST_TABLE, Rule
@@ -29,21 +28,13 @@ def _overlaps(one: Rule, other: Rule) -> bool:
     return one.priority == other.priority and same_packets and one.identity != other.identity
 
 
-def _make_room(rule: Rule, transaction: Transaction) -> None:
-    tables, limit = transaction.bridge.memory, transaction.table_limits.get(rule.table)
-    if limit and tables.sizes[rule.table] >= limit.most and not tables.find(rule):
-        going = one_to_evict(tables, rule.table, limit)
-        require(going, Error.TABLE_FULL)
-        transaction.remove_rules([going] if going else [], "eviction")
-
-
 def _add(mod: FlowMod, transaction: Transaction) -> None:
     rule, tables = mod.rule, transaction.bridge.memory
     _check(transaction, mod, rule.table)
     if "check_overlap" in rule.flags:
         require(not any(_overlaps(rule, other) for other in tables.within(rule.table, 0, 0)), Error.OVERLAP)
     require(len(tables.lives) < MAX_RULES or tables.find(rule), Error.TABLE_FULL)
-    _make_room(rule, transaction)
+    require(transaction.make_room(rule), Error.TABLE_FULL)
     transaction.add_rule(rule, "reset_counts" in rule.flags)
     if before := transaction.events[-1].before:
         transaction.overwritten.append(before[0])

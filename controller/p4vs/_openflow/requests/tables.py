@@ -40,7 +40,7 @@ def _describe(agent: Agent, session: Session, request: Request) -> Work:
 def _table_statistics(agent: Agent, session: Session, request: Request) -> Work:
     yield from agent.switch.counted()
     memory, names = agent.switch.bridge.memory, agent.switch.bridge.pipeline.table_names
-    most = {number: limit.most for number, limit in agent.table_limits.items()}
+    most = {number: limit.most for number, limit in memory.limits.items()}
     counts = ((memory.sizes[n], memory.matches[n] + memory.misses[n], memory.matches[n]) for n in _TABLES)
     entries = (
         wire.table_statistics(n, names.get(n, ""), most.get(n, MAX_RULES), each, request.version)

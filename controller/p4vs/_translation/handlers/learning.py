@@ -53,7 +53,7 @@ def _new_rule(state: Traversal, learn: a.Learn) -> Rule:
 def _has_room(state: Traversal, rule: Rule, limit: int) -> bool:
     memory = state.bridge.memory
     held = memory.find(rule)
-    if not held and memory.learned_count >= MAX_LEARNED_RULES:
+    if not held and (memory.learned_count >= MAX_LEARNED_RULES or memory.refuses(rule.table)):
         state.subjects.append(lessons.ROOM_FOR_RULES)
         return False
     if not limit:

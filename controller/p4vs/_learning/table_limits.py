@@ -1,10 +1,10 @@
 """A limit on the rules of one table, at which a new rule is refused or takes the place of one that would time out."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from p4vs._learning.life import Life
-from p4vs._learning.tables import Tables
 from p4vs._rules.rule import Rule
 
 
@@ -19,11 +19,11 @@ def _expiry(life: Life) -> float:
     return min(since + timeout for since, timeout in ends if timeout)
 
 
-def one_to_evict(tables: Tables, table: int, limit: TableLimit) -> Rule | None:
-    """A rule with no timeout is never evicted."""
+def one_to_evict(timed: Mapping[Rule, Life], table: int, limit: TableLimit) -> Rule:
+    """Of the rules that have a timeout, of which the table must have one."""
     groups: defaultdict[int, list[Rule]] = defaultdict(list)
-    for rule in tables.timed if limit.evicts else ():
+    for rule in timed:
         if rule.table == table:
             groups[rule.value & limit.group_bits].append(rule)
-    largest = max(groups.values(), key=len, default=[])
-    return min(largest, key=lambda rule: (rule.importance, _expiry(tables.timed[rule])), default=None)
+    largest = max(groups.values(), key=len)
+    return min(largest, key=lambda rule: (rule.importance, _expiry(timed[rule])))
