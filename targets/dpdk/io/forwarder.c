@@ -22,6 +22,7 @@ enum { IDLE_SLEEP = 100000000, IDLE_BEFORE_A_NAP = 50000, BETWEEN_IDLE_LOOKS = 1
 enum { BALANCE_PERIOD = 250000000 };
 // A nap is this part of the time that the core has been idle.
 enum { NAP_DIVISOR = 4 };
+enum { ROUNDS_A_TURN = 4 };
 
 static struct forwarder_options settings;
 static pthread_t threads[MOST_CORES];
@@ -92,17 +93,29 @@ static void keep_house(void) {
     }
 }
 
-static bool offer_all(struct rx_queue *const queues[], unsigned count) {
+// Only some rounds are timed, and each of those stands for `weight`.
+static bool offer_all(struct rx_queue *const queues[], unsigned count, unsigned weight) {
     bool any = false;
     for (unsigned i = 0; i < count; i++) {
         if (!turns_offer(queues[i]))
             continue;
         any = true;
-        if (has_several_cores()) {
+        if (weight && has_several_cores()) {
             u64 start = clock_now();
             clock_tick();
-            P4_ADD(queues[i]->busy_time, clock_now() - start);
+            P4_ADD(queues[i]->busy_time, weight * (clock_now() - start));
         }
+    }
+    return any;
+}
+
+// The rest of a turn costs as much as a few packets, so busy queues get several rounds for it.
+static bool poll_all(const struct rota *rota) {
+    bool any = offer_all(rota->polled, rota->polled_count, ROUNDS_A_TURN);
+    for (unsigned round = 1; any && round < ROUNDS_A_TURN; round++) {
+        turns_end();
+        if (!offer_all(rota->polled, rota->polled_count, 0))
+            break;
     }
     return any;
 }
@@ -115,7 +128,7 @@ static bool await_watched(struct rota *rota, u64 nanoseconds) {
     rcu_reader_online();
     clock_tick();
     libraries_tend();
-    return offer_all(ready, count);
+    return offer_all(ready, count, 1);
 }
 
 static u64 sleep_after(u64 idle, const struct rota *rota) {
@@ -143,7 +156,7 @@ static void forward(void) {
         libraries_tend();
         bool busy = cpu_port_receive();
         busy |= frame_stream_receive();
-        busy |= offer_all(rota->polled, rota->polled_count);
+        busy |= poll_all(rota);
         miss_queue_expire();
         if (this_core == 0)
             keep_house();
