@@ -74,7 +74,8 @@ def _metadata(storage: Storage) -> list[str]:
 
     key = storage.lay_out(storage.resident_key).declarations() if storage.resident_key else []
     depths = "u8 stack_depth[P4_STACK_COUNT + 1];"
-    fields = [*key, *members(Home.ZEROED), depths, "u8 zeroed_so_far[0];", *members(Home.WRITTEN_FIRST)]
+    # Of those that are written first, the small ones are flags that most packets set, so they stay near the rest.
+    fields = [*key, *members(Home.ZEROED), depths, "u8 zeroed_so_far[0];", *members(Home.WRITTEN_FIRST)[::-1]]
     return [
         *c_text.block("struct p4_metadata", fields, "} __attribute__((aligned(32)));"),
         # GCC may spill a narrow local and reload it as a whole word, which stalls the CPU.

@@ -11,7 +11,6 @@
 
 struct p4_packet {
     struct packet common;
-    struct p4_metadata meta;
     header_set valid;   // a bit for each header
     header_set placed;  // kept headers that have bytes, valid or not
     bool headers_moved; // the frame no longer reads as the deparser would write it
@@ -19,6 +18,7 @@ struct p4_packet {
     u8 *frame;
     u8 *payload;
     const p4_word *key; // to look up, while the packet waits at a stop
+    struct p4_metadata meta;
     // Of the rest, a copy takes only what is in use.
     u8 *headers[P4_HEADER_COUNT + 1];
     u32 varbit_header_bytes[P4_HEADER_COUNT + 1];
@@ -144,7 +144,7 @@ static inline void stack_copy(struct p4_packet *p, struct stack to, struct stack
 
 // Makes `copy` the same packet, over `frame`, which already holds the same bytes.
 static inline void packet_copy(struct p4_packet *copy, const struct p4_packet *p, u8 *frame) {
-    memcpy(&copy->meta, &p->meta, offsetof(struct p4_packet, headers) - offsetof(struct p4_packet, meta));
+    memcpy(&copy->valid, &p->valid, offsetof(struct p4_packet, headers) - offsetof(struct p4_packet, valid));
     copy->frame = frame;
     copy->payload = frame + (p->payload - p->frame);
     for (header_set rest = p->valid | p->placed; rest; rest &= rest - 1) {

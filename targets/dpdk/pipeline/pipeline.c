@@ -158,11 +158,28 @@ void engine_copy(struct packet *to, const struct packet *from) {
 // Each stage is a function of its own, which gives it all the registers and a line in a profile.
 #define STAGE static __attribute__((noinline))
 
+enum { CONTEXTS_AHEAD = 2 };
+
+// Receiving a burst pushes much of the contexts out of the nearest cache, and stores fetch their lines one at a time.
+P4_INLINE void prefetch_context(const struct p4_packet *p, unsigned first_header, unsigned last_header) {
+#pragma GCC unroll 32
+    for (unsigned at = CACHE_LINE; at <= offsetof(struct p4_packet, meta.zeroed_so_far); at += CACHE_LINE)
+        __builtin_prefetch((const u8 *)p + at, 1);
+    __builtin_prefetch(&p->headers[first_header], 1);
+    __builtin_prefetch(&p->headers[(first_header + 3 * last_header) / 4], 1);
+    __builtin_prefetch(&p->headers[last_header], 1);
+}
+
 P4_INLINE void parse_burst(struct burst *restrict burst, unsigned count, enum engine_start start) {
     u32 arrived[P4_STOP_COUNT + 1] = {0};
     struct packet *const *packets = burst->packets;
+    // The headers of the last packet that had this context are a good guess at the next ones'.
+    u64 usual = count ? (u64)context_of(packets[0])->valid : 0;
+    unsigned first = usual ? __builtin_ctzll(usual) : 0, last = 63 - __builtin_clzll(usual | 1);
     for (unsigned i = 0; i < count; i++) {
         struct p4_packet *p = context_of(packets[i]);
+        if (start == START_NEW)
+            prefetch_context(context_of(packets[i + CONTEXTS_AHEAD < count ? i + CONTEXTS_AHEAD : i]), first, last);
         begin(p, start);
         run_ingress(burst, arrived, p, i, 0, NULL);
     }
