@@ -167,6 +167,19 @@ static void map_counters(void) {
     }
 }
 
+static bool run_on(const cpu_set_t *cpus) {
+    return pthread_setaffinity_np(pthread_self(), sizeof *cpus, cpus) == 0;
+}
+
+// A CPU outside this thread's affinity may still be had, unless it is offline or outside the cpuset.
+static void check_cpu(int cpu, const cpu_set_t *allowed) {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    if (!CPU_ISSET(cpu, allowed) && !(run_on(&only) && run_on(allowed)))
+        fatal("the datapath may not run on CPU %d; give --cores CPUs that are online and in its cpuset", cpu);
+}
+
 static int node_of(int cpu) {
     char pattern[64];
     glob_t found;
@@ -182,14 +195,13 @@ static cpu_set_t divide_cpus(struct forwarder_options *forwarder) {
     cpu_set_t others = forwarder->any_cpu;
     FOR_EACH_CORE(core) {
         core_nodes[core] = node_of(forwarder->cpus[core]);
-        if (forwarder->cpus[core] >= 0)
-            CPU_CLR(forwarder->cpus[core], &others);
+        if (forwarder->cpus[core] < 0)
+            continue;
+        if (!forwarder->waits_for_ports) // else another datapath is forwarding there
+            check_cpu(forwarder->cpus[core], &forwarder->any_cpu);
+        CPU_CLR(forwarder->cpus[core], &others);
     }
     return CPU_COUNT(&others) ? others : forwarder->any_cpu;
-}
-
-static void run_on(const cpu_set_t *cpus) {
-    pthread_setaffinity_np(pthread_self(), sizeof *cpus, cpus);
 }
 
 int datapath_main(int argc, char **argv, void (*prepare)(void)) {

@@ -1,18 +1,14 @@
 """Where generated code takes and gives the guards that keep registers right on several cores."""
 
 import json
-import os
 import re
 
 import pytest
 
-from p4vs._cache.port_map import PortMap
-from p4vs._errors import P4vsError
 from p4vs._p4runtime.program import builtin_program
-from p4vs._targets.launch import Launch, find_target
 from p4vs_compiler.backend import compile_program
 from p4vs_compiler.program import walk
-from tests.compiler.harness import HERE, committed
+from tests.compiler.harness import committed
 
 
 def code_of(program, document=None):
@@ -72,10 +68,3 @@ def test_a_row_that_changes_meanwhile_leaves_one_guard_for_all():
     slot = action["primitives"][0]["parameters"][2]
     action["primitives"].append({"op": "assign", "parameters": [slot, {"type": "hexstr", "value": "0x1"}]})
     assert _meter_rows(document) == ["0"]
-
-
-def test_a_library_for_one_core_is_refused_two(monkeypatch):
-    monkeypatch.setenv("P4VS_LIBRARIES", str(HERE / "journey"))
-    launch = Launch(committed("journey"), PortMap({}), cores=(min(os.sched_getaffinity(0)), 1023), buffers=8191)
-    with pytest.raises(P4vsError, match="parking is written for one core"), find_target("dpdk").start(launch):
-        pass

@@ -13,6 +13,7 @@ from p4vs._errors import P4vsError
 from p4vs._p4runtime.program import builtin_program
 from p4vs._targets.launch import Launch, find_target
 from p4vs_dpdk import target
+from tests.compiler.harness import HERE, committed
 from tests.ports.support import eventually, switch_in
 from tests.support.command import write_pcap
 from tests.support.switch import udp
@@ -92,11 +93,19 @@ def test_hugepages_that_will_not_do_are_done_without(tmp_path, monkeypatch, capl
     assert "runs without hugepages: DPDK cannot start" in caplog.text
 
 
+def test_a_library_for_one_core_is_refused_two(monkeypatch, cpus):
+    monkeypatch.setenv("P4VS_LIBRARIES", str(HERE / "journey"))
+    launch = Launch(committed("journey"), PortMap({}), cores=cpus, buffers=8191)
+    with pytest.raises(P4vsError, match="parking is written for one core"), target.start(launch):
+        pass
+
+
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
         ("t4p4s", {"cores": (0, 1)}, "forwards on one core"),
         ("dpdk", {"cores": tuple(range(65))}, "up to 64 different CPUs"),
+        ("dpdk", {"cores": (1023,), "binary": None}, "may not run on CPU 1023"),
         ("dpdk", {"max_sleep": -1}, "may sleep for 0 to"),
     ],
 )

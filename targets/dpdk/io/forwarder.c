@@ -22,7 +22,7 @@ enum { IDLE_SLEEP = 100000000, IDLE_BEFORE_A_NAP = 50000, BETWEEN_IDLE_LOOKS = 1
 enum { BALANCE_PERIOD = 250000000 };
 // A nap is this part of the time that the core has been idle.
 enum { NAP_DIVISOR = 4 };
-enum { ROUNDS_A_TURN = 4 };
+enum { BURSTS_A_TURN = 4 };
 
 static struct forwarder_options settings;
 static pthread_t threads[MOST_CORES];
@@ -93,31 +93,32 @@ static void keep_house(void) {
     }
 }
 
-// Only some rounds are timed, and each of those stands for `weight`.
-static bool offer_all(struct rx_queue *const queues[], unsigned count, unsigned weight) {
-    bool any = false;
+// Returns how many had anything. Only some rounds are timed, and each of those stands for `weight`.
+static unsigned offer_all(struct rx_queue *const queues[], unsigned count, unsigned weight) {
+    unsigned busy = 0;
     for (unsigned i = 0; i < count; i++) {
         if (!turns_offer(queues[i]))
             continue;
-        any = true;
+        busy++;
         if (weight && has_several_cores()) {
             u64 start = clock_now();
             clock_tick();
             P4_ADD(queues[i]->busy_time, weight * (clock_now() - start));
         }
     }
-    return any;
+    return busy;
 }
 
-// The rest of a turn costs as much as a few packets, so busy queues get several rounds for it.
-static bool poll_all(const struct rota *rota) {
-    bool any = offer_all(rota->polled, rota->polled_count, ROUNDS_A_TURN);
-    for (unsigned round = 1; any && round < ROUNDS_A_TURN; round++) {
+// The rest of a turn costs as much as a few packets, so a few busy queues get several rounds for it.
+static bool poll_all(const struct rota *rota, bool may_repeat) {
+    static P4_PER_THREAD unsigned were_busy;
+    unsigned rounds = may_repeat && were_busy && were_busy < BURSTS_A_TURN ? BURSTS_A_TURN / were_busy : 1;
+    were_busy = offer_all(rota->polled, rota->polled_count, rounds);
+    for (bool any = were_busy; any && --rounds; any = offer_all(rota->polled, rota->polled_count, 0)) {
         turns_end();
-        if (!offer_all(rota->polled, rota->polled_count, 0))
-            break;
+        rcu_reader_quiescent();
     }
-    return any;
+    return were_busy;
 }
 
 // Returns whether any queue had anything.
@@ -144,7 +145,8 @@ static void step_aside(void) {
 
 static void forward(void) {
     struct rota *rota = rota_of(this_core);
-    u64 last_busy = 0, next_look = 0;
+    u64 last_busy = 0, next_look = 0; // the second is 0 while watched queues are busy
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     pauses_enter_forwarding();
     while (!P4_ACQUIRE(stopping)) {
         if (P4_UNLIKELY(P4_ACQUIRE(pause_is_wanted))) {
@@ -156,7 +158,7 @@ static void forward(void) {
         libraries_tend();
         bool busy = cpu_port_receive();
         busy |= frame_stream_receive();
-        busy |= poll_all(rota);
+        busy |= poll_all(rota, !rota->watched_count || next_look);
         miss_queue_expire();
         if (this_core == 0)
             keep_house();
@@ -184,7 +186,6 @@ static void become_core(unsigned core) {
     passes_use_own();
     ports_use_own_lanes();
     p4_compiled.use_own_counters();
-    prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     pthread_barrier_wait(&all_here);
 }
 

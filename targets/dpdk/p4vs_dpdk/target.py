@@ -53,7 +53,8 @@ def _dpdk_options(launch: Launch, on_hugepages: bool) -> list[str]:
     """DPDK touches only the devices that are named, and shares no file with any other DPDK process."""
     cards = [] if launch.predecessor else _cards(launch)  # which still holds them
     allowed = [f"--allow={card}" for card in cards or [_NO_CARD]]
-    memory = [*allowed, "--in-memory"] if on_hugepages else ["--no-pci", "--no-huge", "--no-shconf"]
+    huge = [*allowed, "--in-memory", "--single-file-segments"]  # virtio-user can share only a few files
+    memory = huge if on_hugepages else ["--no-pci", "--no-huge", "--no-shconf"]
     return [*memory, "--no-telemetry", "--log-level=*:warning"]
 
 
@@ -73,7 +74,6 @@ def _command(binary: Path, launch: Launch, address: str, status_fd: int, scratch
         f"--p4runtime={address}",
         f"--status-fd={status_fd}",
         f"--buffers={launch.buffers + _BUFFERS_FOR_A_FURTHER_CORE * len(launch.cores[1:])}",
-        f"--max-sleep={launch.max_sleep}",
     ]
     command += _program_options(launch.program, scratch)
     command += ["--again"] if launch.is_again else []
@@ -82,6 +82,7 @@ def _command(binary: Path, launch: Launch, address: str, status_fd: int, scratch
         private_key, certificate, ca_cert = launch.credentials.files(address)
         command += [f"--private-key={private_key}", f"--certificate={certificate}", f"--ca-cert={ca_cert}"]
     command += ["--await-controller"] if launch.await_controller else []
+    command += [f"--max-sleep={launch.max_sleep}"] if launch.max_sleep else []
     command += [f"--core={core}" for core in launch.cores]
     command += [f"--stream-fd={launch.stream.fileno()}"] if launch.stream else []
     command += ["--lockstep"] if launch.stream and launch.lockstep else []
