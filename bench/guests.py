@@ -19,7 +19,7 @@ _PORTS = (1, 2)
 _BY_PORT = "in_port=1,actions=2\nin_port=2,actions=1\n"
 _BY_ADDRESS = _BY_PORT.replace(",actions", ",udp,nw_dst=198.18.0.0/24,tp_dst=9,actions")
 _RINGS = {"split": "in_order=1,mrg_rxbuf=0", "packed": "in_order=1,mrg_rxbuf=0,packed_vq=1,vectorized=1"}
-_SAMPLES, _SAMPLE_SECONDS, _BURSTS_IN_FLIGHT, _TRIES = 5, 0.3, 8, 20
+_SAMPLES, _SAMPLE_SECONDS, _BURSTS_IN_FLIGHT, _TRIES = 5, 0.3, 4, 20
 _TCP_SECONDS = 4
 
 
@@ -41,9 +41,8 @@ def _circulating_rate(rig: Rig, ring: str, size: int) -> float:
     cpu = 1 - FORWARDING_CORE
     command = ["stdbuf", "-oL", "dpdk-testpmd", "--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "-m256"]
     command += [f"--lcores=0@{cpu},1@{cpu}"]
-    command += [f"--vdev=net_virtio_user{each},path={rig.folder}/guest{each},queue_size=1024,{ring}" for each in _PORTS]
+    command += [f"--vdev=net_virtio_user{each},path={rig.folder}/guest{each},{ring}" for each in _PORTS]
     command += ["--", "-i", "--total-num-mbufs=8192", "--no-mlockall", "--txonly-multi-flow", f"--txpkts={size}"]
-    command += ["--rxd=1024", "--txd=1024"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True, bufsize=1) as guest:
         assert guest.stdin and guest.stdout
@@ -51,7 +50,7 @@ def _circulating_rate(rig: Rig, ring: str, size: int) -> float:
         def received() -> tuple[float, int]:
             assert guest.stdout
             print("show port stats all", file=guest.stdin)
-            counts = (int(found[1]) for line in guest.stdout if (found := re.search(r"RX-packets: (\d+)", line)))
+            counts = (int(found[1]) for line in guest.stdout if (found := re.search(r"(\d+) +RX-missed", line)))
             total = sum(next(counts) for _ in _PORTS)
             return time.monotonic(), total
 
