@@ -5,7 +5,7 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +18,13 @@ from bench.rigs import FORWARDING_CORE, Rig, background
 _PORTS = (1, 2)
 _BY_PORT = "in_port=1,actions=2\nin_port=2,actions=1\n"
 _BY_ADDRESS = _BY_PORT.replace(",actions", ",udp,nw_dst=198.18.0.0/24,tp_dst=9,actions")
-_RINGS = {"split": "in_order=1,mrg_rxbuf=0", "packed": "in_order=1,mrg_rxbuf=0,packed_vq=1,vectorized=1"}
-_SAMPLES, _SAMPLE_SECONDS, _BURSTS_IN_FLIGHT, _TRIES = 5, 0.3, 4, 20
+_RINGS = {
+    "in order": "in_order=1,mrg_rxbuf=0",
+    "vectorized": "in_order=0,mrg_rxbuf=0,vectorized=1",
+    "packed": "in_order=1,mrg_rxbuf=0,packed_vq=1,vectorized=1",
+}
+_NO_SWITCH = "no switch"
+_SAMPLES, _SAMPLE_SECONDS, _BURSTS_IN_FLIGHT, _TRIES = 7, 0.15, 7, 20
 _TCP_SECONDS = 4
 
 
@@ -75,6 +80,11 @@ def _circulating_rate(rig: Rig, ring: str, size: int) -> float:
             guest.kill()
 
 
+def _at_best(rig: Rig, size: int, layouts: Iterable[str]) -> str:
+    rate, layout = max((_circulating_rate(rig, _RINGS[each], size), each) for each in layouts)
+    return f"{rate / 1e6:.2f} Mpps, with {layout} rings"
+
+
 def vhost(_: Run) -> None:
     for title, rules, size in (("by port", _BY_PORT, 64), ("by address", _BY_ADDRESS, 64), ("by port", _BY_PORT, 1514)):
         name = f"vhost, {size} B, {title}"
@@ -83,10 +93,9 @@ def vhost(_: Run) -> None:
                 with ovs_dpdk(rig, *settings):
                     for number in _PORTS:
                         _add_to_ovs(rig, number, f"guest{number}", "dpdkvhostuser")
-                    for layout, ring in _RINGS.items():
-                        report(name, contender, f"{_circulating_rate(rig, ring, size) / 1e6:.2f} Mpps, {layout} rings")
+                    report(name, contender, _at_best(rig, size, _RINGS))
             with p4vs(replace(rig, devices={each: f"vhost:{rig.folder}/guest{each}" for each in _PORTS}), "dpdk"):
-                report(name, OURS, f"{_circulating_rate(rig, _RINGS['split'], size) / 1e6:.2f} Mpps, split rings")
+                report(name, OURS, _at_best(rig, size, _RINGS.keys() - {"packed"}))
 
 
 def _ip(*arguments: str | int, inside: Sequence[str] = ()) -> None:
@@ -108,10 +117,12 @@ def _tcp_rate(contender: str, kind: str, *settings: str) -> float:
     with ExitStack() as stack:
         rig, hosts = stack.enter_context(_bare_rig(_BY_PORT)), [stack.enter_context(_host()) for _ in _PORTS]
         names = {number: f"{'port' if kind == 'veth' else 'host'}{number}" for number in _PORTS}
-        for number in _PORTS if kind == "veth" else ():
+        for number in _PORTS if kind == "veth" and contender != _NO_SWITCH else ():
             _ip("link", "add", names[number], "up", "type", "veth", "peer", f"host{number}")
             stack.callback(_ip, "link", "delete", names[number])
-        if contender == OURS:
+        if contender == _NO_SWITCH:
+            _ip("link", "add", "host1", "type", "veth", "peer", "host2")
+        elif contender == OURS:
             devices = {number: name if kind == "veth" else f"tap:{name}" for number, name in names.items()}
             stack.enter_context(p4vs(replace(rig, devices=devices, prefix=["env"]), "dpdk"))  # on any CPU, like OVS
         else:
@@ -121,7 +132,7 @@ def _tcp_rate(contender: str, kind: str, *settings: str) -> float:
         for number, (pid, inside) in zip(_PORTS, hosts, strict=True):
             _ip("link", "set", f"host{number}", "netns", pid, "up")
             _ip("address", "add", f"10.0.0.{number}/24", "dev", f"host{number}", inside=inside)
-            if contender != OURS and not settings:  # it would pass on unfinished checksums
+            if contender in OVS_SETTINGS and not settings:  # it would pass on unfinished checksums
                 subprocess.run(
                     [*inside, "ethtool", "-K", f"host{number}", "tx", "off"], check=True, capture_output=True
                 )
@@ -136,6 +147,7 @@ def _tcp_rate(contender: str, kind: str, *settings: str) -> float:
 
 def tcp(_: Run) -> None:
     tso = ("userspace-tso-enable=true",)
+    report("TCP, one veth pair", _NO_SWITCH, f"{_tcp_rate(_NO_SWITCH, 'veth') / 1e9:.2f} Gbit/s")
     for kind in ("veth", "tap"):
         for contender, settings in (("OVS-DPDK", ()), ("OVS-DPDK, TSO", tso), (OURS, ())):
             report(f"TCP, {kind} to {kind}", contender, f"{_tcp_rate(contender, kind, *settings) / 1e9:.2f} Gbit/s")
