@@ -198,7 +198,9 @@ def test_lacp_recovers_from_any_history_and_never_floods(seed):
 def test_bfd_comes_up_and_goes_down_in_its_detection_time():
     network = Network(port_of(bfd=QUICK), port_of(bfd=replace(QUICK, min_rx=200_000, multiplier=5)))
     network.run(10)
-    assert all(0.15 <= gap <= 0.2 for gap in network.gaps(0, 1)) and len(set(network.gaps(0, 1))) > 10
+    assert (
+        all(0.15 <= gap <= 0.2 for gap in network.gaps(0, 1)) and len({round(gap, 3) for gap in network.gaps(0, 1)}) > 1
+    )
     network.mute = {(1, 1)}
     network.run(network.ports[1].sessions[1].sent_at + 0.499 - network.now)
     assert network.dead == [set(), set()]

@@ -1,87 +1,17 @@
-"""p4vs and a real Open vSwitch, joined by two cables. Each has a host behind it.
-
-    host 1 -- p4vs ==(near1, near2)== the wires' namespace ==(far1, far2)== Open vSwitch -- host 2
-
-A cable is a process that relays frames, so that it can go silent and keep its carrier.
-"""
+"""Bonds, BFD and mirrors on a live p4vs, with a real Open vSwitch at the far end of its cables."""
 
 import json
 import re
-import subprocess
-from contextlib import contextmanager
+import signal
 
 import pytest
 
+from tests.links.support import LACP, Site, enabled, fail_over_by_bfd, ip, states
+from tests.support.command import daemon
 from tests.support.hosts import Network, copies_a_file
-from tests.support.userspace_ovs import p4vs_host, until, userspace_ovs
+from tests.support.userspace_ovs import Host, p4vs_host, until, userspace_ovs
 
-LACP = "bond_mode=balance-tcp other_config:lacp-time=fast"
 BFD = "bfd:enable=true bfd:min_rx=100 bfd:mult=10"
-_RELAY = """
-import contextlib, select, socket
-ends = [socket.socket(socket.AF_PACKET, socket.SOCK_RAW) for _ in range(2)]
-ends[0].bind(("near{n}", 3)), ends[1].bind(("far{n}", 3)), print(flush=True)
-while True:
-    for end in select.select(ends, [], [])[0]:
-        with contextlib.suppress(OSError):
-            ends[1 - ends.index(end)].send(end.recv(2000))
-"""
-
-
-def ip(namespace, *lines):
-    subprocess.run([*namespace.prefix, "ip", "-batch", "-"], input="\n".join(lines), text=True, check=True)
-
-
-class Site:
-    def __init__(self, network):
-        self.near, self.far, self.wires = network.switch, network._namespace("far"), network._namespace("wires")
-        for each in (self.near, self.far, self.wires):
-            each.run("sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6")
-        self.one, self.two, self.three = (network.add_host(number) for number in (1, 2, 3))
-        ip(self.near, f"link set port2 netns {self.far.name}")
-        ip(self.far, "link set port2 up")
-        self.two.run("ethtool", "-K", "eth0", "tx", "off")
-        self._relays = {}
-        for n in (1, 2):
-            for side, namespace in (("near", self.near), ("far", self.far)):
-                ip(self.wires, f"link add {side}{n} up type veth peer eth{n} netns {namespace.name}")
-                ip(namespace, f"link set eth{n} arp off up")
-                namespace.run("ethtool", "-K", f"eth{n}", "tx", "off")
-            self.mend(n)
-            network.callback(self.cut, n)
-
-    def mend(self, n):
-        self._relays[n] = self.wires.python(_RELAY.format(n=n))
-        assert self._relays[n].stdout.readline()
-
-    def cut(self, n):
-        with self._relays[n] as relay:
-            relay.kill()
-
-    @contextmanager
-    def silent(self, n):
-        self.cut(n)
-        try:
-            yield
-        finally:
-            self.mend(n)
-
-    @contextmanager
-    def unplugged(self, n):
-        ip(self.wires, f"link set near{n} down", f"link set far{n} down")
-        try:
-            yield
-        finally:
-            ip(self.wires, f"link set near{n} up", f"link set far{n} up")
-
-    def sent_on(self, n):
-        return self.ours.ofctl(f"dump-ports br0 eth{n}").partition("tx pkts=")[2].partition(",")[0]
-
-    def is_joined(self):
-        return self.two.run("ping", "-c1", "-W0.5", "10.0.0.1", check=False).returncode == 0
-
-    def balance(self):
-        return json.loads(self.ours.appctl("drops/show --json"))["balance"]
 
 
 @pytest.fixture(scope="module")
@@ -105,10 +35,6 @@ def site(lasting_site):
     finally:
         for host in (site.ours, site.theirs):
             host.vsctl(" -- ".join(f"del-br {bridge}" for bridge in host.vsctl("list-br").split()))
-
-
-def enabled(host):
-    return re.findall(r"member (\w+): enabled", host.appctl("bond/show bond"))
 
 
 def test_lacp(site):
@@ -182,18 +108,9 @@ def test_a_plain_switch_is_told_of_a_failover(site, mode):
     assert site.one.pings("10.0.0.2")
 
 
-def states(site, name):
-    return [host.get("interface", name, "bfd_status").get("forwarding") for host in (site.ours, site.theirs)]
-
-
 def test_bfd_moves_a_fast_failover_group(site):
     for host, port in ((site.ours, "port1"), (site.theirs, "port2")):
-        host.ofctl("del-flows br0")
-        host.vsctl(f"add-port br0 eth1 -- add-port br0 eth2 -- set interface eth1 {BFD}")
-        buckets = "bucket=watch_port=eth1,output:eth1,bucket=watch_port=eth2,output:eth2"
-        host.ofctl(f"-O OpenFlow13 add-group br0 group_id=1,type=ff,{buckets}")
-        host.ofctl(f"-O OpenFlow13 add-flow br0 in_port={port},actions=group:1")
-        host.ofctl(f"add-flow br0 priority=0,actions={port}")
+        fail_over_by_bfd(host, port, BFD)
     until(lambda: states(site, "eth1") == ["true", "true"])
     ours, theirs = (host.get("interface", "eth1", "bfd_status") for host in (site.ours, site.theirs))
     assert ours.keys() == theirs.keys() and ours["state"] == theirs["remote_state"] == "up"
@@ -260,3 +177,22 @@ with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3)) as raw:
     ours.switch.until("give it an output_port or an output_vlan")
     site.three.run("ip", "neighbour", "flush", "all")
     assert site.three.pings("10.0.0.2")
+
+
+def test_lacp_goes_on_while_a_new_controller_waits_for_its_rules(network):
+    site, bridge = Site(network), "add-br br0 -- set bridge br0 datapath_type=netdev -- add-port br0"
+    with Host(site.near) as ours, userspace_ovs(site.far) as theirs:
+        address = f"--p4runtime=unix:{ours.folder}/p4runtime"
+        with daemon("datapath", address, "--buffers=8191", prefix=ours.prefix):
+            with ours.p4vs(address, status=-signal.SIGKILL) as first:
+                for host, port in ((ours, "port1"), (theirs, "port2")):
+                    host.vsctl(f"{bridge} {port} -- add-bond br0 bond eth1 eth2 lacp=active {LACP}")
+                until(lambda: len(enabled(ours)) == 2 and site.is_joined())
+                first.process.kill()
+            ours.vsctl("--no-wait set open . other_config:flow-restore-wait=true")
+            with ours.p4vs(address):
+                until(lambda: enabled(ours) == enabled(theirs) == ["eth1", "eth2"])
+                assert ours.appctl("flow-restore-wait") == "true\n"
+                ours.vsctl("clear open . other_config")
+                until(site.is_joined)
+                assert " 0 wrong" in ours.appctl("audit")

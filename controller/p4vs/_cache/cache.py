@@ -35,6 +35,10 @@ log = logging.getLogger(__name__)
 Answer = tuple[Translation, ActionList | None]  # with no action list, the controller runs the actions
 
 
+def _heard_in(translation: Translation) -> Heard | None:
+    return first if translation.lessons and isinstance(first := translation.lessons[0], Heard) else None
+
+
 class Cache(Store):
     def __init__(
         self,
@@ -81,6 +85,10 @@ class Cache(Store):
                 yield from self.tunnels.answer(upcall, now)
             elif (flow := self.upcalls.flow_of(upcall)) is None:
                 yield from self.upcalls.finish(upcall)
+            elif self.is_waiting and not _heard_in(self.translator.translate(flow)):
+                self.upcalls.ledger.drop(upcall.datapath_port, "restoring")
+                if any(upcall.ticket):
+                    yield self.upcalls.resume(upcall, None)
             else:
                 known.append((upcall, flow))
         self.counts.upcalls += len(known)
@@ -88,7 +96,7 @@ class Cache(Store):
         answers = self.learn([flow for _, flow in known], now, looks_ahead=True)
         for (upcall, flow), (translation, actions) in zip(known, answers, strict=True):
             self.credit(flow, translation, len(upcall.frame))
-            if translation.lessons and isinstance(heard := translation.lessons[0], Heard):
+            if translation.lessons and (heard := _heard_in(translation)):
                 self.on_heard(heard, upcall.frame)
                 yield from self.upcalls.absorb(upcall, translation.replicas)
             elif actions is None:
@@ -134,7 +142,7 @@ class Cache(Store):
             translation = known.translate(flow)
             translations.append(translation)
             batch.append((flow, translation))
-            if not translation.lessons or isinstance(translation.lessons[0], Heard):
+            if not translation.lessons or _heard_in(translation):
                 continue
             if translator.can_cache(translation):
                 translator.memory.learn(translation.lessons, now, Change())

@@ -15,4 +15,4 @@ class Ledger:
         self.drops[datapath_port, str(name)] += 1
 
     def total(self, name: str) -> int:
-        return sum(count for (_, each), count in self.drops.items() if each == name)
+        return sum(count for (_, each), count in self.drops.copy().items() if each == name)

@@ -50,7 +50,7 @@ class Controller:
         drops = {reason: count - self.before_us.drops.get(reason, 0) for reason, count in runtime.drops.items()}
         drops |= named_drops(events) | {"controller_busy": self.inbox.overflows, "between_rules": counts.between_rules}
         drops["ct_table_full"] -= min(drops.get("ct_port_full", 0), drops["ct_table_full"])  # the program counts both
-        drops["restoring"] = sum(self.turned_away.drops.copy().values())
+        drops["restoring"] = sum(each.total("restoring") for each in (self.turned_away, self.cache.upcalls.ledger))
         for reason, count in (*self.cache.tunnels.drops.items(), *(more_drops or {}).items()):
             drops[reason] = drops.get(reason, 0) + count
         busy = self.inbox.overflows_by_port.copy()

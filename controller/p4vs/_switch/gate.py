@@ -8,6 +8,9 @@ from finsy.proto import p4r
 from p4vs._cache.messages import Messages, Reason, Upcall
 from p4vs._drops.ledger import Ledger
 from p4vs._errors import P4vsError
+from p4vs._flow.frame import extract
+from p4vs._flow.protocols import BFD_PORT, ETH_SLOW, UDP
+from p4vs._flow.slots import ETH_TYPE, NW_PROTO, SLOTS
 from p4vs._switch.inbox import Inbox
 from p4vs._underlay import frames
 
@@ -17,6 +20,11 @@ _DROP = 0  # no action list has this id
 def _is_tunnelled(upcall: Upcall) -> bool:
     datagram = frames.read_datagram(upcall.frame) if upcall.reason == Reason.UNDERLAY else None
     return bool(datagram and frames.read_tunnel(datagram))
+
+
+def _may_be_a_link_protocol(upcall: Upcall) -> bool:
+    flow = extract(upcall.frame, 0) if upcall.reason == Reason.MISS else 0
+    return ETH_TYPE.get(flow) == ETH_SLOW or (NW_PROTO.get(flow), SLOTS["tp_dst"].get(flow)) == (UDP, BFD_PORT)
 
 
 class Gate:
@@ -38,6 +46,9 @@ class Gate:
     def answer_with(self, messages: Messages, send: Callable[[p4r.StreamMessageRequest], None]) -> None:
         def turn_away(packet: p4r.PacketIn) -> None:
             upcall = messages.upcall(packet)
+            if _may_be_a_link_protocol(upcall):  # or the far end would give the link up
+                self._inbox.put(packet)
+                return
             if any(upcall.ticket):
                 send(messages.resume(upcall._replace(frame=upcall.frame[: frames.ETHERNET_BYTES], context=b""), _DROP))
             if upcall.reason in (Reason.MISS, Reason.PUNT) or _is_tunnelled(upcall):
