@@ -18,7 +18,7 @@ from tests.support.userspace_ovs import p4vs_host, until, userspace_ovs
 
 _SWITCHES = {"p4vs": p4vs_host, "Open vSwitch": userspace_ovs}
 _RATE = 1000
-_FAILED_SECONDS, _WATCHED_SECONDS = 0.7, 5
+_FAILED_SECONDS, _WATCHED_SECONDS = 1.5, 5
 
 Failure = Callable[[], AbstractContextManager[None]]
 Case = tuple[Callable[[], bool], Failure]  # whether all is well, and how to break it

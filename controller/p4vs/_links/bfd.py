@@ -15,8 +15,6 @@ _SILENT_INTERVALS = 100  # for which other traffic may stand in for the peer's p
 _LEAST_TRAFFIC_SECONDS = 2.0  # counters are read about once a second
 _PATH_IS_DOWN = (wire.PATH_DOWN, wire.CONCATENATED_PATH_DOWN, wire.REVERSE_PATH_DOWN)
 _FIRST_SOURCE_PORT = 49152
-_LEAST_JITTER = 0.75
-_TICK = 0.1  # of the interval. Sessions send on its multiples, so that many share a turn of the controller.
 _COMES_UP = ((State.INIT, State.DOWN), (State.INIT, State.INIT), (State.UP, State.INIT))  # the peer's state, and ours
 
 
@@ -73,9 +71,7 @@ class Session:
         is_on_demand = self.remote.flags & Flags.DEMAND and self.state == self.remote.state == State.UP
         if not self.remote.min_rx or (is_on_demand and not self.flags):
             return inf
-        interval = self.tx_interval
-        at = max(self.sent_at + interval * self._jitter, 0)
-        return at - at % (interval * _TICK)
+        return self.sent_at + self.tx_interval * self._jitter
 
     def _traffic_vouches_until(self) -> float:
         if not self.settings.forwarding_if_rx:
@@ -142,6 +138,6 @@ class Session:
         if now >= self.sending_at:
             flags, multiplier = self.flags, self.settings.multiplier
             self._owes_final = self._has_news = False
-            self.sent_at, self._jitter = now, self._rng.uniform(_LEAST_JITTER + _TICK, 1.0 if multiplier > 1 else 0.9)
+            self.sent_at, self._jitter = now, self._rng.uniform(0.75, 1.0 if multiplier > 1 else 0.9)
             ends = self.discriminator, self.remote.sender
             yield Control(self.state, self.diagnostic, flags, multiplier, *ends, *self.announced)

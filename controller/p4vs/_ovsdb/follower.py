@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple, Protocol
 
 from p4vs._errors import P4vsError
+from p4vs._netlink import ADDRESSES_AND_ROUTES, LINKS, NetworkWatch
 from p4vs._ovsdb.database import Database
-from p4vs._ovsdb.host_network import HostNetwork, NetworkWatch, read_host_network
+from p4vs._ovsdb.host_network import HostNetwork, read_host_network
 from p4vs._ovsdb.rows import Configuration, Status
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ class Follower:
     def following(self, switch: Configurable, on_fault: Callable[[BaseException], None]) -> Iterator[None]:
         def follow() -> None:
             try:
-                with NetworkWatch() as watch:
+                with NetworkWatch(LINKS | ADDRESSES_AND_ROUTES) as watch:
                     self._follow(switch, watch)
             except Exception as error:
                 on_fault(error)

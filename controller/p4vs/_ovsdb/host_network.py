@@ -1,10 +1,8 @@
 """The host's own interfaces, addresses and routes, as iproute2 shows and sets them."""
 
 import json
-import socket
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_interface, ip_network
 from typing import Any, NamedTuple
@@ -13,7 +11,6 @@ from p4vs._errors import P4vsError
 from p4vs._tunnels.slots import Address
 from p4vs._tunnels.underlay import Interface, Network
 
-_LINKS_ADDRESSES_AND_ROUTES = 0x001 | 0x010 | 0x040 | 0x100 | 0x400  # RTMGRP_*, for both versions of IP
 _EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
 
 
@@ -73,23 +70,3 @@ def read_host_network() -> HostNetwork:
 
 def set_link(name: str, setting: str, value: str) -> None:
     _ip("link", "set", "dev", name, setting, value)
-
-
-class NetworkWatch(socket.socket):
-    """It can be read when any of that has changed."""
-
-    def __init__(self) -> None:
-        super().__init__(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE)
-        self.bind((0, _LINKS_ADDRESSES_AND_ROUTES))
-
-    def has_news(self) -> bool:
-        has_news = False
-        with suppress(BlockingIOError):
-            while True:
-                try:
-                    self.recv(1)
-                except OSError as error:  # any other error means that there was more news than room
-                    if isinstance(error, BlockingIOError):
-                        raise
-                has_news = True
-        return has_news

@@ -1,10 +1,15 @@
-"""Follows the ports' link state. P4Runtime has no notification for it, so a thread of its own asks the target."""
+"""Follows the ports' link state. P4Runtime has no notification for it, so a thread of its own asks the target.
 
+It asks at once when Linux tells of a change to an interface, since a bond or a group is losing packets meanwhile.
+"""
+
+import select
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from p4vs._netlink import LINKS, NetworkWatch
 from p4vs._switch.controller import Controller
 
 _PERIOD_SECONDS = 0.1
@@ -21,8 +26,13 @@ def watching_links(controller: Controller, on_change: Callable[[], None]) -> Ite
 
     def watch() -> None:
         cost, known = 0.0, list[tuple[int, bool, int]]()
-        with controller.inbox.forwarding_errors():
-            while not stop.wait(max(_PERIOD_SECONDS, cost / _MOST_OF_THE_TIME)):
+        with controller.inbox.forwarding_errors(), NetworkWatch(LINKS) as linux:
+            (news := select.poll()).register(linux, select.POLLIN)
+            while not stop.wait(rest := cost / _MOST_OF_THE_TIME):
+                if news.poll(max(_PERIOD_SECONDS - rest, 0) * 1000):
+                    linux.has_news()
+                if stop.is_set():
+                    return
                 start = time.thread_time()
                 if known != (known := links()):
                     controller.inbox.put(on_change)
