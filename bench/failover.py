@@ -101,7 +101,7 @@ def _sessions(site: Any, count: int) -> str:
         )
     until(lambda: site.ours.appctl("bfd/show").count("Forwarding: true") == count)
     took, pid = time.monotonic() - start, int((site.ours.folder / "ovs-vswitchd.pid").read_text())
-    time.sleep(2)
+    time.sleep(_WATCHED_SECONDS)
     before = _cpu_seconds(pid)
     time.sleep(_WATCHED_SECONDS)
     return f"all up in {took:.1f} s, then {(_cpu_seconds(pid) - before) / _WATCHED_SECONDS:.0%} of a core"

@@ -24,14 +24,14 @@ def test_each_change_of_a_link_reaches_the_controller_once(network, tmp_path):
         attached(
             find_target("dpdk"), address, lambda _: translator_for("actions=drop"), CacheSettings(), Inbox()
         ) as controller,
-        watching_links(controller, lambda port: changes.append((port.label, port.link_up))),
+        watching_links(controller, lambda: changes.append([p.link_up for p in controller.runtime_statistics().ports])),
     ):
-        for count, state in enumerate(("down", "up"), 1):
+        for count, state in enumerate(("up", "down", "up"), 1):
             two.run("ip", "link", "set", "eth0", state)
             give_up = time.monotonic() + 60
             while len(changes) < count and time.monotonic() < give_up:
                 controller.serve(0.1, time.monotonic)
-    assert changes == [(2, False), (2, True)]
+    assert changes == [[True, True], [True, False], [True, True]]
 
 
 @pytest.mark.parametrize("address", ["10.0.0.2", "fd00::2"])
