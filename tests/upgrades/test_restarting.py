@@ -4,12 +4,15 @@ import json
 import os
 import re
 import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
 import pytest
 from finsy.proto import p4r
 
+from p4vs._errors import LostError
 from p4vs._monitoring.snapshot import COMMAND as SNAPSHOT
 from p4vs._p4runtime.client import Client
 from tests.monitoring.support import Metrics, eventually, findings
@@ -122,6 +125,18 @@ def test_every_entry_comes_back_with_tunnels_and_groups(network, tmp_path):
             replace()
             assert len(before) > 8 and set(before) <= set(_entries(switch))
             assert near.pings("10.0.0.2")
+
+
+def test_a_read_that_meets_the_closing_of_its_channel_finds_the_target_lost(tmp_path):
+    with socket.socket(socket.AF_UNIX) as silent, ThreadPoolExecutor() as pool:
+        silent.bind(f"{tmp_path}/target")
+        silent.listen()
+        client = Client(f"unix:{tmp_path}/target", print)
+        under_way = pool.submit(list, client.read([]))
+        with silent.accept()[0]:
+            client.close()
+            for reading in (under_way, pool.submit(list, client.read([]))):
+                assert isinstance(reading.exception(), LostError)
 
 
 def test_it_gives_up_at_the_limit(network, tmp_path):

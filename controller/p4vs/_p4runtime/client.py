@@ -20,6 +20,7 @@ ELECTION_ID = as_message(DEFAULT_ELECTION_ID)
 UPDATES_A_REQUEST = 1000
 _CONNECT_SECONDS, _CALL_SECONDS, _LEAVE_SECONDS = 10, 60, 2
 _RETURNS_TICKETS = ("p4vs-returns-tickets", "1")
+_SIGNS_OF_LOSS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 _COOKIE_ONLY = p4r.GetForwardingPipelineConfigRequest.COOKIE_ONLY
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", 256 << 20),
@@ -116,8 +117,12 @@ class Client:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except ValueError:
+            if self._closing:  # another thread closed the channel, having found the target dead
+                raise self._lost() from None
+            raise
         except grpc.RpcError as error:
-            if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+            if error.code() in _SIGNS_OF_LOSS:
                 raise self._lost() from None
             if error.code() == grpc.StatusCode.PERMISSION_DENIED and self._receiver:
                 raise self._deposed() from None
