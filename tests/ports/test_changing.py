@@ -146,6 +146,25 @@ def test_ports_may_change_during_an_upgrade(network, tmp_path, monkeypatch):
         assert one.pings("10.0.0.2")
 
 
+def test_ports_may_change_while_the_datapath_is_down(network, tmp_path, monkeypatch):
+    with switch_in(network.switch, tmp_path, PAIR) as switch:
+        switch.add(1, "tap:old")
+        start = switch.supervisor.start
+
+        def change_and_start(*arguments, **options):
+            monkeypatch.undo()
+            switch.remove(1)
+            switch.add(2, "tap:new")
+            switch.add(3, "tap:lo")
+            return start(*arguments, **options)
+
+        monkeypatch.setattr(switch.supervisor, "start", change_and_start)
+        for replace in (switch.restart, switch.upgrade):
+            replace()
+            assert _has(network.switch, "new") and not _has(network.switch, "old")
+            assert switch.ports().keys() == {2, 3} and "not a tap" in switch.ports()[3].fault
+
+
 def test_a_tap_works_in_another_namespace_and_comes_back_when_deleted(network, tmp_path):
     one, two = network.add_host(1), network.add_host(2)
     two.run("ip", "link", "delete", "eth0")
@@ -155,8 +174,9 @@ def test_a_tap_works_in_another_namespace_and_comes_back_when_deleted(network, t
         assert not switch.ports()[2].link_up
         network.switch.run("ip", "link", "set", "inside", "netns", two.name, "name", "eth1", "mtu", "1400")
         _address(two, "eth1", 2)
-        switch.upgrade()
-        assert one.pings("10.0.0.2")
+        for replace in (switch.upgrade, switch.restart, switch.restart):
+            replace()
+            assert one.pings("10.0.0.2") and not _has(network.switch, "inside")
         assert eventually(lambda: switch.ports()[2].link_up) and switch.ports()[2].mtu == 1400
         two.run("ip", "link", "delete", "eth1")
         assert eventually(lambda: _has(network.switch, "inside"))

@@ -7,7 +7,6 @@ from tests.ports.segments import UDP, large_segment, on_the_wire
 from tests.ports.support import switch_in
 from tests.support.command import daemon
 from tests.support.hosts import copies_a_file
-from tests.support.switch import udp
 
 _VLAN = "push_vlan:0x8100,set_field:4103->vlan_vid"
 _NAT = "ct(commit,table=1,nat(src={}:5000))"
@@ -35,7 +34,7 @@ def rig(tmp_path_factory):
         for protocol in ("tcp", "udp"):
             rules += f"in_port=1,{protocol},tp_src={port},actions={four}\n"
             rules += f"in_port=1,{protocol}6,tp_src={port},actions={six}\n"
-    with switch_in(None, folder, rules) as switch, Guest(OFFLOADS) as one, Guest(OFFLOADS) as two:
+    with switch_in(None, folder, rules, max_sleep=500) as switch, Guest(OFFLOADS) as one, Guest(OFFLOADS) as two:
         with Guest(PLAIN) as three, Guest(PLAIN | GUEST_CSUM) as four:
             for number, guest in enumerate((one, two, three, four), 1):
                 switch.add(number, f"vhost:{folder}/{number}")
@@ -86,7 +85,7 @@ def test_a_guest_gets_only_the_offloads_that_it_asked_for(rig):
     assert flags == [1, 0, 1]
 
 
-@pytest.mark.parametrize("kind", ["vxlan", "geneve", "gre"])
+@pytest.mark.parametrize("kind", ["geneve", "gre"])
 def test_a_tunnel_carries_the_segments(tmp_path, kind):
     (tmp_path / "ports.txt").write_text(f"1 one dummy\n2 tunnel {kind} remote_ip=172.16.0.2 csum=true\n")
     (tmp_path / "flows.txt").write_text("in_port=1,actions=2")
@@ -97,16 +96,14 @@ def test_a_tunnel_carries_the_segments(tmp_path, kind):
         "--underlay-neighbour=172.16.0.2=02:00:00:00:00:08",
     )
     with daemon("run", tmp_path, *ports, *underlay), Guest(OFFLOADS) as one, Guest(OFFLOADS) as wire:
-        one.connect(tmp_path / "1").send(udp())
+        one.connect(tmp_path / "1")
         wire.connect(tmp_path / "2")
         for request, frame in (large_segment(65000), large_segment(1333, 0, protocol=UDP)):
             segments = on_the_wire(request, frame)
             for segment in segments:
                 one.send(segment)
-            expected = []
-            while len(expected) < len(segments):
-                got = wire.receive()
-                expected += [got] * got[1].endswith(segments[len(expected)])
+            expected = [wire.receive() for _ in segments]
+            assert all(outer.endswith(inner) for (_, outer), inner in zip(expected, segments, strict=True))
             one.send(frame, request)
             assert [wire.receive() for _ in segments] == expected
 

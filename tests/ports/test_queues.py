@@ -1,5 +1,6 @@
 """Egress queues as ports. tests/native/shaper_test.c has the rates, on a clock of its own."""
 
+import os
 import time
 
 import pytest
@@ -14,7 +15,11 @@ RULES = "".join(f"in_port=1,ip,nw_dst=10.0.0.{port},actions={port}\n" for port i
 
 @pytest.fixture
 def rig(tmp_path):
-    with switch_in(None, tmp_path, RULES) as switch, Guest() as one, Guest() as two:
+    with (
+        switch_in(None, tmp_path, RULES, cores=tuple(sorted(os.sched_getaffinity(0))[:2]), max_sleep=500) as switch,
+        Guest() as one,
+        Guest() as two,
+    ):
         for number, guest in enumerate((one, two), 1):
             switch.add(number, f"vhost:{tmp_path}/{number}")
             guest.connect(tmp_path / str(number))

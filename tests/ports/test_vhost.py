@@ -13,7 +13,7 @@ from tests.ports import front_end as virtio
 from tests.ports.front_end import INDIRECT, MEMORY_BYTES, NEXT, NO_REQUEST, OFFLOADS, SIZE, Guest, Request
 from tests.ports.segments import large_segment
 from tests.ports.support import eventually, switch_in
-from tests.support.command import daemon
+from tests.support.command import daemon, write_pcap
 from tests.support.hosts import copies_a_file
 from tests.support.switch import udp
 
@@ -23,7 +23,7 @@ PAIRS = "in_port=1,actions=2\nin_port=2,actions=1\nin_port=3,actions=4\nin_port=
 @pytest.fixture(scope="module")
 def switch(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vhost")
-    with switch_in(None, folder, PAIRS) as running:
+    with switch_in(None, folder, PAIRS, max_sleep=500) as running:
         running.path = lambda number: folder / str(number)
         for number in (1, 2, 3, 4):
             running.add(number, f"vhost:{running.path(number)}")
@@ -117,7 +117,7 @@ def test_what_is_written_during_a_migration_is_logged(guests):
         before = two.memory[:]
         one.send(udp(payload=b"x" * 9000))
         eventually(two.queues[0].used_count)
-        two.ask(virtio.GET_FEATURES)
+        two.tell(virtio.SET_FEATURES, "Q", two.features)  # which waits for the core
         logged = int.from_bytes(mmap.mmap(file.fileno(), size)[:], "little")
     pages = range(0, MEMORY_BYTES, virtio.PAGE_BYTES)
     changed = [at for at in pages if before[at : at + virtio.PAGE_BYTES] != two.memory[at : at + virtio.PAGE_BYTES]]
@@ -204,7 +204,7 @@ def test_memory_that_is_taken_away_is_left_alone(guests):
     two.send(udp())
     one.share_memory()
     one.ask(virtio.SET_MEM_TABLE, struct.pack("<5Q", 1, 0, 0, 0, 0), [one.queues[0].kick])
-    one.ask(virtio.GET_FEATURES)
+    one.tell(virtio.SET_OWNER, "")
     two.send(udp())
     assert three.passes_to(four, udp())
 
@@ -239,6 +239,27 @@ def test_guests_carry_on_with_a_new_datapath(tmp_path):
                 one.start(listener.accept()[0])
                 two.connect(tmp_path / "2")
                 assert one.passes_to(two, udp()) and two.passes_to(one, udp())
+
+
+def test_two_cores_share_guests_whose_queues_come_and_go(tmp_path):
+    cpus, rules = tuple(sorted(os.sched_getaffinity(0))[:2]), "in_port=1,actions=2\nin_port=3,actions=4\n"
+    capture = write_pcap(tmp_path / "in.pcap", [(0, udp())])
+    with switch_in(None, tmp_path, rules, cores=cpus, max_sleep=500) as switch, Guest(pairs=4) as one, Guest() as two:
+        for number in (1, 2, 4):
+            switch.add(number, f"vhost:{tmp_path}/{number}")
+        switch.add(3, f"dpdk:net_pcap0,rx_pcap={capture},infinite_rx=1")
+        one.connect(tmp_path / "1")
+        two.connect(tmp_path / "2")
+        for pairs in (1, 3, 2, 4):
+            with Guest(pairs=pairs).connect(tmp_path / "4") as flooded:
+                eventually(lambda: any(queue.used_count() for queue in flooded.queues))
+                flooded.share_memory()
+                one.send(udp(pairs), pair=pairs - 1)
+                assert two.receive()[1] == udp(pairs)
+            eventually(lambda: not switch.ports()[4].link_up)
+        assert all(core["rx_packets"] for core in switch.controller.runtime_statistics().cores)
+        switch.remove(3)
+        assert switch.balances() and switch.supervisor.restarts == 0
 
 
 def test_tcp_crosses_a_virtio_user_guest(network, tmp_path):

@@ -7,11 +7,14 @@ from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
 
 _EXTERN_TYPE = 0x89
+_LONGEST_DEVICE = 4095
 
 
 def check_device_text(device: str) -> None:
     if not device or not device.isprintable():
         raise P4vsError(f"{device!r} cannot name a device; write an interface's name, or one like tap:NAME")
+    if len(device.encode()) > _LONGEST_DEVICE:  # here too, since the datapath may be down
+        raise P4vsError(f"a device's text cannot be longer than {_LONGEST_DEVICE} bytes")
 
 
 def _change(client: Client, kind: p4r.Update.Type.ValueType, number: int, content: struct_pb2.Struct) -> None:

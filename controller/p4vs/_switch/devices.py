@@ -33,17 +33,20 @@ class Devices:
         # In the order in which they came. It is replaced, never changed, since other threads read it.
         self.bound = tuple(Bound(port.number, port.label, port.device) for port in ports)
         self.on_removal: Callable[[int], None] = lambda _: None
+        self.on_change: Callable[[], None] = lambda: None
 
     def add(self, number: int, label: int, device: str) -> None:
         if self._client.is_down and any(number == each.number or label == each.label for each in self.bound):
             raise P4vsError(f"datapath port {number} or its label is already in use")  # or no datapath could start
         add_port(self._client, number, label, device)
         self.bound += (Bound(number, label, device),)
+        self.on_change()
 
     def remove(self, number: int) -> None:
         remove_port(self._client, number)
         self.bound = tuple(each for each in self.bound if each.number != number)
         self.on_removal(number)
+        self.on_change()
 
     def in_launch(self, launch: Launch) -> Launch:
         bound = self.bound

@@ -39,6 +39,7 @@ class Launch:
     source: Path | None = None  # of the program, if the user names it
     binary: Path | None = None  # for the program, if it is built already
     is_again: bool = False  # another had these ports before, so an interface may have gone since
+    taps: dict[int, int] = field(default_factory=dict)  # by OpenFlow number: those that are open already
     predecessor: socket.socket | None = None  # to a running datapath, which will hand over its state and its ports
 
 

@@ -23,6 +23,7 @@ from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Target
 from p4vs._upgrades.carried_statistics import CarriedStatistics
 from p4vs._upgrades.fit import Fit
+from p4vs._upgrades.held_taps import HeldTaps
 from p4vs._upgrades.instance import Instance
 from p4vs._upgrades.lasting_client import LastingClient
 from p4vs._upgrades.tables import Filling
@@ -52,7 +53,7 @@ class Supervisor:
         self.launch = replace(first.launch, binary=first.running.binary, is_again=True)
         self._fit = Fit(first.launch.program, messages)
         self._instances, self._stopping = {first}, threading.Event()
-        self._replacing = threading.Lock()
+        self._replacing, self._taps = threading.Lock(), HeldTaps()
         self._most_restarts, self._failures, self._started_at = most_restarts, 0, time.monotonic()
         self._on_trial: tuple[Launch, float] | None = None  # what ran before, and until when it may come back
 
@@ -61,6 +62,7 @@ class Supervisor:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._stopping.set()
+        self._taps.close()
         if self.client.on_down:
             for each in list(self._instances):
                 self.discard(each)
@@ -73,7 +75,12 @@ class Supervisor:
         controller.statistics()
         self.devices = controller.devices
         self.devices.on_removal = self.statistics.note_removal
+        self.devices.on_change = self._hold_taps
+        self._hold_taps()
         self.client.on_down = lambda: threading.Thread(target=self._recover, name="restart", daemon=True).start()
+
+    def _hold_taps(self) -> None:
+        self._taps.follow(self.instance.running.process.pid, self.devices.bound)
 
     def on_controller(self, task: Callable[[], Result]) -> Result:
         """From another thread, which waits for it."""
@@ -170,7 +177,8 @@ class Supervisor:
     def _restart(self) -> None:
         if self.launch.binary and not self.launch.binary.exists():  # the cache of builds was emptied
             self.launch = replace(self.launch, binary=None)
-        instance = self.start(self.launch, returns_tickets=False)
+        with self._taps.lent() as taps:
+            instance = self.start(replace(self.launch, taps=taps), returns_tickets=False)
         try:
             megaflows = self.on_controller(partial(self._refill, instance))
         except P4vsError:
@@ -193,6 +201,7 @@ class Supervisor:
             instance.client.start_returning_tickets()
             cache.counters.start_afresh()
             self.use(instance)
+        self._hold_taps()
         self.restarts += 1
         for port in self.statistics().ports:
             if port.fault:

@@ -170,10 +170,6 @@ void devices_await_handover(void) {
     awaits_handover = true;
 }
 
-void devices_arrive(void) {
-    P4_PUBLISH(awaits_handover, false);
-}
-
 // Afterwards `other` has the device that the port had.
 static void exchange(struct port *port, struct port *other) {
     forwarder_pause();
@@ -225,7 +221,7 @@ const char *devices_take(const bool is_faulty[P4_PORT_LIMIT]) {
     const char *fault = NULL;
     pthread_mutex_lock(&lock);
     for (unsigned i = 0; i < port_count && !fault; i++) {
-        if (!kind_of(ports[i]->name)->is_exclusive || ports[i]->driver != &port_away)
+        if (ports[i]->driver != &port_away || ports[i]->fault || (is_faulty && !kind_of(ports[i]->name)->is_exclusive))
             continue;
         struct port opened = likeness(ports[i]);
         if (open_device(&opened, OPEN_AGAIN) && is_faulty && !is_faulty[opened.number])
@@ -235,4 +231,9 @@ const char *devices_take(const bool is_faulty[P4_PORT_LIMIT]) {
     }
     pthread_mutex_unlock(&lock);
     return fault;
+}
+
+void devices_arrive(void) {
+    P4_PUBLISH(awaits_handover, false);
+    devices_take(NULL);
 }

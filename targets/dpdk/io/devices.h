@@ -25,8 +25,9 @@ void devices_share(void (*show)(u16 number, int fd));
 const char *devices_adopt(u32 number, int fd);
 // Marks those that could not be opened here either. Returns whether there was any exclusive one.
 bool devices_release(bool is_faulty[P4_PORT_LIMIT]);
-// Fails only for a port that is not marked. With NULL, all are.
+// Opens the exclusive ones, and fails only for a port that is not marked. With NULL, it tries all that are away.
 const char *devices_take(const bool is_faulty[P4_PORT_LIMIT]);
+// Tries those too that the other datapath could not open.
 void devices_arrive(void);
 
 // For the drivers.

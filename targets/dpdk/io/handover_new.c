@@ -94,7 +94,6 @@ static u64 go(void) {
         if (library->hooks->transfer)
             library->hooks->transfer->end_loading();
     is_held = false;
-    devices_arrive();
     forwarder_resume();
     u64 time;
     forwarder_call(begin_forwarding, &time);
@@ -135,6 +134,7 @@ bool handover_receive(int predecessor) {
         time = go();
         break;
     case HANDOVER_DONE:
+        devices_arrive();
         break;
     default:
         fatal("it does not know message %u of the handover; restart the switch instead", message.kind);

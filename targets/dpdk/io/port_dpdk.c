@@ -28,8 +28,10 @@ static bool receive(struct port *port, unsigned queue) {
     unsigned count = rte_eth_rx_burst(port->device, queue, frames, P4_BURST), segments = 0;
     if (!count)
         return false;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
         segments += frames[i]->nb_segs;
+        frames[i]->ol_flags = 0; // a vectorized driver leaves those of the buffer's last frame
+    }
     port_deliver(port, frames, P4_LIKELY(segments == count) ? count : join_segments(port, frames, count));
     return true;
 }

@@ -129,7 +129,22 @@ void port_adopt_tap(struct port *port) {
     port->offloads = ALL_OFFLOADS;
 }
 
-const char *port_open_tap(struct port *port, const char *name, enum opening opening P4_UNUSED) {
+// The process that restarts a datapath has kept its taps open, wherever they are now.
+static int inherited_tap(u32 label) {
+    char variable[32];
+    snprintf(variable, sizeof variable, "P4VS_TAP_%u", label);
+    const char *value = getenv(variable);
+    int fd = value ? atoi(value) : -1;
+    if (value)
+        unsetenv(variable);
+    return fd;
+}
+
+const char *port_open_tap(struct port *port, const char *name, enum opening opening) {
+    if (opening == OPEN_AGAIN && (port->fd = inherited_tap(port->label)) >= 0) {
+        port_adopt_tap(port);
+        return NULL;
+    }
     if (!*name || strlen(name) >= IFNAMSIZ || name[strcspn(name, "%/: \t\n")] || name[strspn(name, ".")] == '\0')
         return device_fault("'%s' cannot name an interface; use 1 to %d bytes, without %%, /, : or spaces", name,
                             IFNAMSIZ - 1);

@@ -1,7 +1,7 @@
 // A vhost-user port. DPDK's library speaks the protocol and maps the guest's memory; virtqueue.c moves the frames,
 // since the library's own bursts lose part of the offload header, hide a guest's faults, and copy large frames twice.
 //
-// Any message may unmap what the cores use, so they are kept off the guest from before each message until after it.
+// A message may unmap what the cores use, so they are kept off the guest from before it until after it.
 
 #include "buffer.h"
 #include "devices.h"
@@ -18,7 +18,9 @@
 #include <unistd.h>
 
 enum { NO_DEVICE = -1, PATH_BYTES = sizeof((struct sockaddr_un){0}).sun_path };
-enum { RESET_OWNER = 4, SET_MEM_TABLE = 5, SET_VRING_ENABLE = 18 }; // of the protocol's requests
+// Of the protocol's requests.
+enum { RESET_OWNER = 4, SET_MEM_TABLE = 5, SET_VRING_ENABLE = 18 };
+enum { GET_FEATURES = 1, GET_PROTOCOL_FEATURES = 15, GET_QUEUE_NUM = 17, GET_STATUS = 40 };
 
 #define BIT(number) (1ull << (number))
 #define UNWANTED_FEATURES                                                                                              \
@@ -142,10 +144,15 @@ static void take_up(int device) {
     P4_PUBLISH(endpoint->in_use, guest);
 }
 
+static bool is_question(u32 request) {
+    return request == GET_FEATURES || request == GET_PROTOCOL_FEATURES || request == GET_QUEUE_NUM ||
+           request == GET_STATUS;
+}
+
 static enum rte_vhost_msg_result before_message(int device, void *content) {
     const struct message *message = content;
     struct connection *connection = &connections[device];
-    if (connection->endpoint->device == device)
+    if (connection->endpoint->device == device && !is_question(message->request))
         let_go(connection->endpoint);
     if (message->request == SET_MEM_TABLE || message->request == RESET_OWNER)
         connection->has_memory = false;
@@ -158,15 +165,19 @@ static enum rte_vhost_msg_result before_message(int device, void *content) {
 
 // Not called after one that failed.
 static enum rte_vhost_msg_result after_message(int device, void *content) {
-    connections[device].has_memory |= ((const struct message *)content)->request == SET_MEM_TABLE;
-    take_up(device);
+    u32 request = ((const struct message *)content)->request;
+    connections[device].has_memory |= request == SET_MEM_TABLE;
+    if (!is_question(request))
+        take_up(device);
     return RTE_VHOST_MSG_RESULT_NOT_HANDLED;
 }
 
 static int queue_changed(int device, u16 number, int is_ready) {
-    if (number < RTE_DIM(connections[device].is_ready))
-        connections[device].is_ready[number] = is_ready;
-    take_up(device);
+    struct connection *connection = &connections[device];
+    if (number < RTE_DIM(connection->is_ready) && connection->is_ready[number] != !!is_ready) {
+        connection->is_ready[number] = is_ready;
+        take_up(device);
+    }
     return 0;
 }
 

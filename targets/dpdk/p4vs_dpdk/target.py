@@ -152,8 +152,9 @@ def _started(name: str, binary: Path, launch: Launch, on_hugepages: bool) -> Ite
         command = _command(binary, launch, address, theirs.fileno(), Path(scratch))
         command += ["--", *_dpdk_options(launch, on_hugepages)]
         fds = [each.fileno() for each in (theirs, launch.stream, launch.predecessor) if each]
-        with TargetProcess(
-            name, command, Path(scratch, "log"), fds, {**_ALLOCATOR, **os.environ, "RUNTIME_DIRECTORY": scratch}
-        ) as process:
+        taps = {label: fd for label, fd in launch.taps.items() if launch.devices.get(label, "").startswith("tap:")}
+        fds += taps.values()
+        own = {"RUNTIME_DIRECTORY": scratch} | {f"P4VS_TAP_{label}": str(fd) for label, fd in taps.items()}
+        with TargetProcess(name, command, Path(scratch, "log"), fds, {**_ALLOCATOR, **os.environ, **own}) as process:
             theirs.close()
             yield Running(_await_ready(name, ours, process), process, binary=binary, orders=ours)
