@@ -39,11 +39,12 @@ def site(lasting_site):
 
 def test_lacp(site):
     ours, theirs = site.ours, site.theirs
-    ours.vsctl(f"add-bond br0 bond eth1 eth2 lacp=active {LACP}")
+    ours.vsctl(f"add-bond br0 bond eth1 eth2 lacp=active {LACP} other_config:bond-rebalance-interval=1000")
     assert not enabled(ours)
     theirs.vsctl(f"add-bond br0 bond eth1 eth2 lacp=passive {LACP}")
     until(lambda: enabled(ours) == enabled(theirs) == ["eth1", "eth2"])
     assert copies_a_file(site.one, site.two, "10.0.0.2", 1 << 20)
+    until(lambda: "kB load" in ours.appctl("bond/show"))
     until(lambda: ours.get("interface", "eth1", "lacp_current") is True)
 
     def party(host, who):
@@ -65,6 +66,8 @@ def test_lacp(site):
         assert site.one.pings("10.0.0.2") and copies_a_file(site.one, site.two, "10.0.0.2", 1 << 20)
     until(lambda: enabled(ours) == enabled(theirs) == ["eth1", "eth2"])
     assert site.balance()["out"]["link_protocols"] > 4
+    ours.vsctl("del-bond-iface eth1")
+    until(site.is_joined)
 
 
 def test_a_passive_bond_falls_back_until_its_partner_speaks(site):
@@ -139,15 +142,25 @@ def test_bfd_on_a_tunnel_over_a_bond_feeds_bundle(site):
         host.vsctl(f"add-port br0 tun -- set interface tun {options} {BFD} bfd:check_tnl_key=true bfd:oam=true")
     site.ours.ofctl("add-flow br0 in_port=port1,actions=bundle(eth_src,0,active_backup,ofport,members:tun,LOCAL)")
 
+    def status():
+        return site.ours.get("interface", "tun", "bfd_status")
+
     def chosen():
         return re.search(r"the port is (\w+)", site.ours.appctl("ofproto/trace br0 in_port=port1"))[1]
 
     until(lambda: states(site, "tun") == ["true", "true"])
     assert site.one.pings("10.0.0.2") and chosen() == str(site.ours.get("interface", "tun", "ofport"))
     site.ours("ip", "link", "set", "br0", "up")
-    site.theirs.vsctl("clear interface tun bfd")
+    site.ours.vsctl("set interface tun bfd:forwarding_if_rx=true")
+    with site.two.python("import os; os.execlp('ping', 'ping', '-qi0.05', '10.0.0.1')") as traffic:
+        try:
+            site.theirs.vsctl("clear interface tun bfd")
+            until(lambda: {"state": "down", "forwarding": "true"}.items() <= status().items())
+        finally:
+            traffic.kill()
+    site.ours.vsctl("remove interface tun bfd forwarding_if_rx")
     until(lambda: chosen() == "LOCAL")
-    assert site.ours.get("interface", "tun", "bfd_status")["diagnostic"] == "Control Detection Time Expired"
+    assert status()["diagnostic"] == "Control Detection Time Expired"
 
 
 def test_a_mirror_row(site):
@@ -177,6 +190,19 @@ with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3)) as raw:
     ours.switch.until("give it an output_port or an output_vlan")
     site.three.run("ip", "neighbour", "flush", "all")
     assert site.three.pings("10.0.0.2")
+
+
+def test_each_bridge_has_its_own_mirrors_and_one_may_lead_to_a_tunnel(site):
+    ours = site.ours
+    ours.vsctl("add-br br1 -- add-port br1 port3 -- add-port br0 there -- add-port br1 back")
+    ours.vsctl("set interface there type=patch options:peer=back -- set interface back type=patch options:peer=there")
+    for bridge, key in (("br0", 7), ("br1", 8)):
+        ours.vsctl(f"add-port {bridge} t{key} -- set interface t{key} type=gre options:remote_ip=192.0.2.{key}")
+        mirror = f"--id=@m create mirror name={bridge} select_all=true output_port=@t"
+        ours.vsctl(f"-- --id=@t get port t{key} -- {mirror} -- set bridge {bridge} mirrors=@m")
+    actions = ours.appctl("ofproto/trace br0 in_port=port1,dl_src=02:00:00:00:00:01").rpartition("Datapath actions:")[2]
+    assert re.findall(r"dst=192.0.2.(\d)", actions) == ["7", "8"]
+    assert site.one.pings("10.0.0.3")
 
 
 def test_lacp_goes_on_while_a_new_controller_waits_for_its_rules(network):
