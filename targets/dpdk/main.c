@@ -108,7 +108,8 @@ static struct options parse_options(int argc, char **argv) {
 
 static void start_dpdk(char *program, const struct options *options, int core) {
     char lcores[32], megabytes[32], *arguments[options->eal_count + 4];
-    snprintf(lcores, sizeof lcores, "--lcores=0@%d", core);
+    // With several cores, none is to be lcore 0 (forwarder.c).
+    snprintf(lcores, sizeof lcores, "--lcores=%d@%d", has_several_cores(), core);
     bool has_hugepages = true;
     for (unsigned i = 0; i < options->eal_count; i++)
         has_hugepages &= strcmp(options->eal[i], "--no-huge") != 0;

@@ -26,13 +26,13 @@ const char *const drop_names[DROP_REASON_COUNT] = {
 };
 
 u64 drop_counts[MOST_CORES][P4_PORT_LIMIT][DROP_CODES];
-struct books books_by_core[MOST_CORES];
+struct core_books books_by_core[MOST_CORES];
 
 struct books books_total(void) {
     struct books total = {0};
     FOR_EACH_CORE(core) {
         for (unsigned term = 0; term < sizeof total / sizeof(u64); term++)
-            ((p4_word *)&total)[term] += P4_PEEK(((p4_word *)&books_by_core[core])[term]);
+            ((p4_word *)&total)[term] += P4_PEEK(((p4_word *)&books_by_core[core].books)[term]);
     }
     return total;
 }

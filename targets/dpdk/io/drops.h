@@ -44,12 +44,12 @@ struct books {
     u64 released; // packet-outs that the program ended at once: they only return a ticket
     u64 held;     // now
     u64 backlog;  // frames that wait for a shared transmit queue now
-} __attribute__((aligned(CACHE_LINE)));
+};
 
-extern struct books books_by_core[MOST_CORES];
+extern struct core_books { struct books books; } __attribute__((aligned(CORES_APART))) books_by_core[MOST_CORES];
 
 P4_INLINE struct books *own_books(void) {
-    return &books_by_core[this_core];
+    return &books_by_core[this_core].books;
 }
 
 // Of all cores.

@@ -199,10 +199,24 @@ static void *run_other_core(void *core) {
     return NULL;
 }
 
+static void *take_an_lcore(void *unused) {
+    rte_thread_register();
+    return unused;
+}
+
+// Lcore 0's cache in a buffer pool follows the pool's header, which every core reads. So a thread takes it, and ends.
+static void put_first_lcore_aside(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, take_an_lcore, NULL) == 0)
+        pthread_join(thread, NULL);
+}
+
 void forwarder_start(const struct forwarder_options *options) {
     settings = *options;
     rotas_init(options->stream_fd);
     threads[0] = pthread_self();
+    if (has_several_cores())
+        put_first_lcore_aside();
     pthread_barrier_init(&all_here, NULL, core_count);
     for (uintptr_t core = 1; core < core_count; core++)
         if (pthread_create(&threads[core], NULL, run_other_core, (void *)core))

@@ -18,8 +18,10 @@ bool turns_offer(struct rx_queue *queue) {
     bool had_any = queue->port->driver->receive(queue->port, queue->index);
     packets = received->packets - packets;
     probes = p4_probes - probes;
-    queue->debt = probes > FREE_PROBES_A_PACKET * packets ? probes - FREE_PROBES_A_PACKET * packets : 0;
-    full_bursts += packets >= P4_BURST && !queue->debt;
+    u64 debt = probes > FREE_PROBES_A_PACKET * packets ? probes - FREE_PROBES_A_PACKET * packets : 0;
+    if (queue->debt != debt) // the next queue of its port lies beside it, and is another core's
+        P4_POKE(queue->debt, debt);
+    full_bursts += packets >= P4_BURST && !debt;
     return had_any;
 }
 

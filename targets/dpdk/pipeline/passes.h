@@ -69,7 +69,7 @@ struct passes {
     struct packet_queue waiting;
     unsigned waiting_count, kept_count;
     u16 made[P4_BURST + 1]; // by origin
-} __attribute__((aligned(CACHE_LINE)));
+} __attribute__((aligned(CORES_APART)));
 
 extern P4_PER_THREAD struct passes *own_passes;
 

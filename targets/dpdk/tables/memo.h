@@ -33,7 +33,7 @@ struct memo_copies {
     u8 *slots; // each a `struct p4_entry` with the key, in whole cache lines; an empty one has no stamp
     u64 lookups, evictions;
     struct memo_account account;
-} __attribute__((aligned(CACHE_LINE)));
+} __attribute__((aligned(CORES_APART)));
 
 // For another key or size there is a new, empty memo.
 struct memo {

@@ -70,15 +70,15 @@ static bool resize(struct subtable *subtable, u32 bucket_count) {
 }
 
 struct subtable *subtable_create(const u64 *mask, unsigned key_words, unsigned key_offset) {
-    size_t apart = has_several_cores() ? CACHE_LINE : 0;
-    size_t hits_at = sizeof(struct subtable) + key_words * sizeof(struct mask_word) + apart;
-    struct subtable *subtable = calloc(1, hits_at + sizeof(u64) + core_count * apart);
-    if (!subtable || !(subtable->array = allocate_buckets(1))) {
+    struct subtable *subtable = calloc(1, sizeof *subtable + key_words * sizeof(struct mask_word));
+    if (!subtable)
+        return NULL;
+    if (!(subtable->array = allocate_buckets(1)) || !(subtable->hits = core_lines_create())) {
+        free(subtable->array);
         free(subtable);
         return NULL;
     }
     subtable->key_offset = key_offset;
-    subtable->hits = (u64 *)((u8 *)subtable + hits_at);
     // With no mask, every word counts, even one that holds only padding.
     for (unsigned i = 0; i < key_words; i++)
         if (!mask || mask[i])
@@ -88,6 +88,7 @@ struct subtable *subtable_create(const u64 *mask, unsigned key_words, unsigned k
 
 void subtable_retire(struct subtable *subtable) {
     rcu_retire(subtable->array);
+    rcu_retire_with(subtable->hits, core_lines_free);
     rcu_retire(subtable);
 }
 

@@ -50,13 +50,13 @@ struct subtable {
     u32 count;            // distinct keys
     int32_t max_priority; // no entry is above it; for the writer only
     u32 source;           // its place in the memo's `sources`, if the table has a memo
-    u64 *hits;            // each core's, a cache line apart and away from all that lookups read
+    u64 *hits;            // in each core's line
     u64 hits_seen;        // by the last reordering
     struct mask_word words[];
 };
 
 P4_INLINE u64 *subtable_hits(const struct subtable *subtable, unsigned core) {
-    return subtable->hits + core * (CACHE_LINE / sizeof(u64));
+    return (u64 *)core_line(subtable->hits, core);
 }
 
 P4_INLINE u32 hash_word(u32 hash, u64 word) {

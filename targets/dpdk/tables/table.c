@@ -233,8 +233,9 @@ u32 p4_table_mask_count(const struct p4_table *table) {
 struct table_work p4_table_work(const struct p4_table *table) {
     struct table_work total = {0};
     FOR_EACH_CORE(core) {
-        total.probes += P4_PEEK(table->work[core].probes);
-        total.memo_hits += P4_PEEK(table->work[core].memo_hits);
+        const struct table_work *work = core_line(table->work, core);
+        total.probes += P4_PEEK(work->probes);
+        total.memo_hits += P4_PEEK(work->memo_hits);
     }
     return total;
 }
@@ -293,7 +294,9 @@ bool p4_table_init(struct p4_table *table, const struct p4_table_info *info) {
         memo_log_free(table->partitions[port].log);
     if (table->default_entry)
         rcu_retire(table->default_entry);
+    if (table->work)
+        core_lines_free(table->work);
     memset(table, 0, offsetof(struct p4_table, shortcuts));
     table->info = info;
-    return p4_table_reset(table);
+    return (table->work = core_lines_create()) && p4_table_reset(table);
 }

@@ -31,7 +31,7 @@ struct table_work {
     u64 probes; // of subtables, by bursts
     u64 memo_hits;
     u32 recalled; // the packets of the last burst that are among those hits
-} __attribute__((aligned(CACHE_LINE)));
+};
 
 struct p4_table {
     const struct p4_table_info *info;
@@ -39,10 +39,10 @@ struct p4_table {
     struct p4_entry *default_entry;
     u32 count;
     u32 reorderings;
+    struct table_work *work; // in each core's line
 
-    // The forwarding cores'.
-    struct table_work work[MOST_CORES];
-    struct p4_counter misses[MOST_CORES * DIRECT_STRIDE]; // the default entry's direct counter
+    // The default entry's direct counter.
+    struct p4_counter misses[MOST_CORES * DIRECT_STRIDE] __attribute__((aligned(CACHE_LINE)));
 
     struct partition partitions[ANY_PORT + 1] __attribute__((aligned(64)));
     // An exact key of one word is mostly an id from a dense range, which needs no hash. Of entries that share a

@@ -30,7 +30,7 @@ u32 p4_table_lookup_burst(struct p4_table *table, const p4_word *const keys[P4_B
                           const struct p4_entry *found[P4_BURST]);
 
 P4_INLINE struct table_work *own_work(struct p4_table *table) {
-    return &table->work[this_core];
+    return (struct table_work *)core_line(table->work, this_core);
 }
 
 // For packets of the last burst whose results go unused, since they will be looked up again.
