@@ -11,6 +11,7 @@ from bench.rigs import FORWARDING_CORE, Rig, looping_device, write_capture, writ
 from bench.workloads import Workload, tcp_frame
 
 _FRAMES = 1024  # on each port
+_SAMPLE_SECONDS = 0.5
 _PLAIN = "in_port=1,actions=2\nin_port=4,actions=3\n"
 _TRACKED = (
     "tcp,actions=ct(table=1)\n"
@@ -56,5 +57,5 @@ def cores(run: Run) -> None:
             rates = []
             for cpus in ((FORWARDING_CORE,), (0, FORWARDING_CORE)):
                 with _two_sources(rules, first, second, cpus) as rig, named(name, rig) as switch:
-                    rates.append(packet_rate(switch, run.warm_up) / 1e6)
+                    rates.append(packet_rate(switch, run.warm_up, _SAMPLE_SECONDS) / 1e6)
             report(case, name, f"{rates[0]:.1f} Mpps on one core, {rates[1]:.1f} on two ({rates[1] / rates[0]:.2f}x)")

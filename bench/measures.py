@@ -14,13 +14,13 @@ _POLL_SECONDS = 0.2
 _FILL_SECONDS, _FILL_POLL_SECONDS = 60, 0.01
 
 
-def packet_rate(switch: Switch, warm_up: float) -> float:
-    """The median of a few seconds, once the caches are warm."""
+def packet_rate(switch: Switch, warm_up: float, seconds: float = 1) -> float:
+    """The median of a few samples of these seconds, once the caches are warm."""
     time.sleep(warm_up)
     marks = []
     for _ in range(_SAMPLES + 1):
         marks.append((switch.frames_sent(), time.monotonic()))
-        time.sleep(1)
+        time.sleep(seconds)
     return _median_rate(marks)
 
 
