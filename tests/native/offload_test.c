@@ -8,7 +8,7 @@
 #include <rte_eal.h>
 
 static u64 frames_made, payload_bytes, digest;
-struct books books_by_core[MOST_CORES];
+struct core_books books_by_core[MOST_CORES];
 
 void drop(struct rte_mbuf *frame P4_UNUSED, enum drop_reason reason P4_UNUSED) {
     abort();
