@@ -26,6 +26,11 @@ def _tcp_port(text: str, address: str) -> int:
     return int(text)
 
 
+def _check_length(path: Path) -> None:
+    if len(bytes(path)) > _LONGEST_SOCKET_PATH:
+        raise P4vsError(f"{path}: a socket's path can have {_LONGEST_SOCKET_PATH} bytes; give a shorter one")
+
+
 def grpc_address(text: str) -> str:
     """From unix:PATH, HOST:PORT or PORT."""
     if text.startswith("unix:"):
@@ -41,6 +46,7 @@ def openflow_address(text: str, listens: bool) -> tuple[Path | tuple[str, int], 
     kind, _, rest = text.partition(":")
     kind = kind[1:] * kind.startswith("p") if listens else kind
     if kind == "unix" and rest:
+        _check_length(Path(rest))
         return Path(rest), False
     if kind not in ("tcp", "ssl"):
         if listens:
@@ -69,8 +75,7 @@ def warn_if_exposed(service: str, host: str, advice: str) -> None:
 
 def check_socket_path(path: Path) -> None:
     """Makes sure that listening at `path` takes nothing from anyone. A dead socket may be replaced."""
-    if len(bytes(path)) > _LONGEST_SOCKET_PATH:
-        raise P4vsError(f"{path}: a socket's path can have {_LONGEST_SOCKET_PATH} bytes; give a shorter one")
+    _check_length(path)
     if not path.parent.is_dir():
         raise P4vsError(f"{path}: there is no folder {path.parent}; make it, or give another path")
     if not path.exists():

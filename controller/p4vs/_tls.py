@@ -3,6 +3,7 @@
 import logging
 import ssl
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -32,6 +33,12 @@ class Credentials:
         if not (self.private_key and self.certificate and self.ca_cert):
             raise P4vsError(f"{address} needs TLS; give --private-key, --certificate and --ca-cert")
         return self.private_key, self.certificate, self.ca_cert
+
+    def versions(self) -> list[int]:
+        """They differ once a file has been renewed."""
+        with suppress(OSError):
+            return [each.stat().st_ctime_ns for each in (self.private_key, self.certificate, self.ca_cert) if each]
+        return []
 
     def context(self, address: str, is_server: bool) -> ssl.SSLContext:
         """Each side must show a certificate that the CA signed. As in Open vSwitch, its name is not checked."""

@@ -1,5 +1,6 @@
 """Listening and connecting out, and peers that are slow, silent, or too fast."""
 
+import shutil
 import socket
 import ssl
 import struct
@@ -78,6 +79,19 @@ def test_tls_takes_only_a_certificate_that_the_ca_signed(keys):
         assert show(keys("strange")).returncode
         assert ofctl("show", f"tcp:127.0.0.1:{port}").returncode
         assert "253" in show(keys("ours")).stdout
+
+
+def test_a_renewed_certificate_serves_the_next_connection(keys, tmp_path):
+    ours, strange = keys("ours"), keys("strange")
+    shutil.copy(strange.certificate, ca_cert := tmp_path / "ca.pem")
+    files = "-p", ours.private_key, "-c", ours.certificate, "-C", ours.ca_cert
+    address = f"ssl:127.0.0.1:{(port := free_port())}"
+    with serving(idle_agent(), f"pssl:{port}", credentials=Credentials(ours.private_key, ours.certificate, ca_cert)):
+        assert ofctl(*files, "show", address).returncode
+        shutil.copy(ours.ca_cert, ca_cert)
+        assert "1(p1)" in ofctl(*files, "show", address).stdout
+        ca_cert.write_text("half written")
+        assert "1(p1)" in ofctl(*files, "show", address).stdout
 
 
 def test_connecting_out_with_tls(keys, server):

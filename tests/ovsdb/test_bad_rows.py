@@ -40,10 +40,38 @@ def test_an_interface_that_cannot_be_opened_says_why(host, name, settings, cause
 
 def test_an_interface_is_taken_up_when_it_appears_and_given_up_when_it_goes(host):
     host.vsctl("add-br br0 -- add-port br0 late")
-    host("ip", "link", "add", "late", "type", "veth", "peer", "late-peer")
-    host.vsctl("wait-until interface late 'ofport>0' error=[]")
-    host("ip", "link", "delete", "late")
-    host.vsctl("wait-until interface late ofport=-1")
+    for other in ("port1", "port2"):
+        host("ip", "link", "add", "late", "type", "veth", "peer", "late-peer")
+        host.vsctl("wait-until interface late 'ofport>0' error=[]")
+        assert host.get("interface", "late", "ofport") == 1, "its rules still name it"
+        host("ip", "link", "delete", "late")
+        host.vsctl("wait-until interface late ofport=-1")
+        host.vsctl(f"add-port br0 {other}")
+
+
+def test_controllers_that_cannot_be_had_are_passed_over(host):
+    targets = f"unix:{'long' * 40} punix:br0.{'long' * 40} tcp:[ '' unix: ptcp:99999:127.0.0.1"
+    host.vsctl(f"add-br br0 -- set-controller br0 {targets}")
+    assert host.vsctl("--bare --columns=status list controller").count("state=VOID") == 6
+    assert "NORMAL" in host.ofctl("dump-flows br0")
+
+
+def test_a_controller_is_dialled_once_its_certificates_are_there(host, tmp_path):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    host.vsctl(f"add-br br0 -- set-ssl {key} {certificate} {certificate} -- set-controller br0 ssl:127.0.0.1:6653")
+    row = host.vsctl("get bridge br0 controller").strip("[]")
+    assert "No such file" in host.get("controller", row, "status")["last_error"]
+    assert "NORMAL" not in host.ofctl("dump-flows br0")
+    host(*f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=switch -keyout {key} -out {certificate}".split())
+    host.vsctl(f"wait-until controller {row} status:state=BACKOFF -- del-ssl")
+
+
+def test_odd_interfaces_and_routes_of_the_host_do_no_harm(host, hosts):
+    host("ip", "link", "add", "a\x01b", "up", "type", "veth", "peer", "odd-peer")
+    host("ip", "route", "add", "198.51.100.0/24", "dev", "a\x01b")
+    host.vsctl("add-br br0 -- add-port br0 odd-peer")
+    assert host.get("interface", "odd-peer", "ofport") == 1
+    host("ip", "link", "delete", "odd-peer")
 
 
 def test_the_later_of_two_equal_tunnels_is_refused(host):

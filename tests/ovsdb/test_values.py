@@ -1,14 +1,40 @@
 """Parts of applying a configuration that need no switch."""
 
 import os
+from itertools import chain, repeat
 from random import Random
 from types import SimpleNamespace
+from unittest.mock import Mock
 from uuid import UUID
 
 import pytest
 
 from p4vs._bridges.numbering import Numbering
 from p4vs._bridges.tuning import forwarding_cores
+from p4vs._errors import P4vsError
+from p4vs._ovsdb import follower, host_network
+from tests.support.userspace_ovs import until
+
+
+def test_a_route_that_wraps_its_packets_is_passed_over(monkeypatch):
+    """As iproute2 prints it, with `dst` twice."""
+    routes = '[{"dst":"10.1.0.0/16","encap":"mpls","dst":"100","dev":"a"},{"dst":"10.2.0.0/16","dev":"b"}]'
+    monkeypatch.setattr(host_network, "_ip", lambda *words: routes if "-4" in words else "[]")
+    assert [route.link for route in host_network.read_host_network().routes] == ["b"]
+
+
+def test_the_follower_outlasts_a_host_and_a_status_that_cannot_be_read(monkeypatch):
+    def failing_once(error, then):
+        return Mock(side_effect=chain([error], repeat(then)))
+
+    network, configuration = object(), SimpleNamespace(other_config={})
+    monkeypatch.setattr(follower, "read_host_network", failing_once(BlockingIOError(), network))
+    monkeypatch.setattr(follower, "RETRY_SECONDS", 0)
+    database = Mock(is_ours=True, configuration=lambda: configuration)
+    switch, faults = Mock(status=failing_once(P4vsError("not now"), {})), []
+    with follower.Follower(database, None).following(switch, faults.append):
+        until(lambda: faults or database.write.called)
+    assert not faults and switch.apply.call_args.args[0].network is network
 
 
 @pytest.mark.parametrize(("mask", "cores"), [("0x6", "1,2"), ("1", "0"), ("f2", "1"), ("0", None), ("two", None)])

@@ -23,7 +23,8 @@ class OvsdbConfigurer:
         self, database: Database, first: Configuration, control_socket: Path, credentials: Credentials
     ) -> None:
         self.control_socket, self._credentials = control_socket, credentials
-        self._follower, self._first = Follower(database), Wish(first, read_host_network())
+        self._first = Wish(first, read_host_network())
+        self._follower = Follower(database, self._first.network)
 
     @contextmanager
     def configuring(self, controller: Controller, serving: Serving) -> Iterator[Commands]:

@@ -1,18 +1,23 @@
 """A Bridge row's controllers and protocols as OpenFlow's endpoints, and how those stand."""
 
 from collections.abc import Hashable
+from os.path import realpath
 from pathlib import Path
 
 from p4vs._bridges.words import Complaints, named
 from p4vs._errors import P4vsError
 from p4vs._openflow.doors import Doors, OpenFlowOptions
-from p4vs._openflow.endpoints import Dialer, Listener
+from p4vs._openflow.endpoints import LONGEST_RETRY_SECONDS, Dialer, Listener
 from p4vs._ovsdb.rows import BridgeRow, ControllerRow, Status
 from p4vs._tls import Credentials
 from p4vs._wire.versions import V10, V13, V14, V15, VERSIONS
 
 _VERSIONS = {"OpenFlow10": V10, "OpenFlow13": V13, "OpenFlow14": V14, "OpenFlow15": V15}
 _ROLES = {"equal": "other", "primary": "master", "secondary": "slave"}  # as the schema has them
+
+
+def _has_tls(target: str) -> bool:
+    return target.startswith(("ssl:", "pssl:"))
 
 
 class Controllers:
@@ -23,8 +28,8 @@ class Controllers:
 
     @property
     def has_any(self) -> bool:
-        """That it connects to."""
-        return bool(self._doors.options.controllers)
+        """That it connects to, or will once their certificates are there."""
+        return bool(self._doors.options.controllers) or any(row.target.startswith("ssl:") for row, _ in self._of_rows)
 
     def _confined(self, target: str, bridge: str) -> str:
         """Whoever can write the database must not reach other sockets of the host by it."""
@@ -32,17 +37,18 @@ class Controllers:
         if kind not in ("unix", "punix"):
             return target
         path = self._folder / rest
-        if path.parent != self._folder or (kind == "punix" and not path.name.startswith(f"{bridge}.")):
+        is_inside = realpath(path.parent) == realpath(self._folder)  # /var/run is a link to /run
+        if not is_inside or (kind == "punix" and not path.name.startswith(f"{bridge}.")):
             raise P4vsError(f"write a socket in {self._folder}" + f" that starts with {bridge}." * (kind == "punix"))
-        return f"{kind}:{path}"
+        return f"{kind}:{self._folder / path.name}"
 
     def configure(self, row: BridgeRow, datapath_id: int, credentials: Credentials, complaints: Complaints) -> bool:
-        """Whether it listens wherever it should."""
+        """False if trying again may achieve more."""
         earlier, self._endpoints, self._of_rows, subject = self._endpoints, {}, [], named("bridge", row.name)
 
         def endpoint(target: str) -> Listener | Dialer | P4vsError:
             listens = target.startswith("p")
-            key = target, "ssl" in target[:4] and credentials, listens or datapath_id  # for which it connects anew
+            key = target, _has_tls(target) and credentials, listens or datapath_id  # for which it connects anew
             try:
                 text = self._confined(target, row.name)
                 found = earlier.get(key) or (
@@ -56,10 +62,11 @@ class Controllers:
         endpoint(f"punix:{row.name}.mgmt")
         for controller in row.controller:
             self._of_rows.append((controller, found := endpoint(controller.target)))
-            if controller.inactivity_probe is not None and not isinstance(found, P4vsError):
-                found.probe_seconds = max(controller.inactivity_probe, 0) / 1000
-            if controller.max_backoff and isinstance(found, Dialer):
-                found.longest_wait = controller.max_backoff / 1000
+            if not isinstance(found, P4vsError):
+                probe = controller.inactivity_probe
+                found.probe_seconds = found.usual_probe_seconds if probe is None else max(probe, 0) / 1000
+            if isinstance(found, Dialer):
+                found.longest_wait = (controller.max_backoff or 0) / 1000 or LONGEST_RETRY_SECONDS
             if controller.controller_rate_limit:
                 complaints.lack(subject, "limit for one controller (--packet-in-limit is for all)")
         for protocol in sorted(set(row.protocols) - _VERSIONS.keys()):
@@ -73,7 +80,8 @@ class Controllers:
         failures = self._doors.configure(options)
         for error in failures.values():
             complaints.add(subject, error)
-        return not failures
+        lacks_files = any(_has_tls(each.target) and isinstance(found, P4vsError) for each, found in self._of_rows)
+        return not (failures or lacks_files)
 
     def status(self, now: float) -> Status:
         status: Status = {}

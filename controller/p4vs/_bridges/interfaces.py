@@ -13,7 +13,8 @@ from p4vs._tunnels.ports import TunnelPort
 from p4vs._tunnels.settings import UDP_PORTS
 
 INTERNAL, PATCH = "internal", "patch"
-TYPES = ("dpdk", "dpdkvhostuser", "dpdkvhostuserclient", INTERNAL, PATCH, "system", "tap", *UDP_PORTS)
+LINUX_TYPES = (INTERNAL, "system", "tap")
+TYPES = ("dpdk", "dpdkvhostuser", "dpdkvhostuserclient", PATCH, *LINUX_TYPES, *UDP_PORTS)
 _LONGEST_LINUX_NAME = 15
 _MOST_A_METER = (1 << 32) - 1
 _DEFAULT_BURST_KILOBITS, _DEFAULT_BURST_KILOPACKETS = 8000, 16

@@ -101,7 +101,7 @@ class Planner:
             self._layout.placed[row.uuid] = Placed(bridge, port_row, row, wanted, port)
         for bridge in bridges:
             own = [each for each in self._layout.of_bridge(bridge) if each.bridge is bridge]
-            numbers = numberings[bridge.uuid].assign([each.row for each in own])
+            numbers = numberings[bridge.uuid].assign([each.row for each in own], self._layout.errors)
             for each in own:
                 each.port = replace(each.port, number=numbers[each.row.uuid])
         self._join_patches()

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from p4vs._rules.ports import Port
 from p4vs._switch.port_view import PortView
 from p4vs._translation.bridge import Bridge
+from p4vs._translation.settings import PortConfig
 from p4vs._wire.ports import PortCounts, PortState
 
 
@@ -17,6 +18,7 @@ def local_mac(seed: bytes) -> bytes:
 class MemberPorts:
     def __init__(self, member: Bridge, view: PortView) -> None:
         self._member, self._view = member, view
+        self.switched_off: set[str] = set()  # the interfaces that are down in Linux
 
     def mac_of(self, port: Port) -> int:
         device = self._view.bound.get(port.label)
@@ -29,11 +31,14 @@ class MemberPorts:
     def links_down(self) -> frozenset[int]:
         return frozenset(number for number, port in self._member.ports.items() if not self.has_link(port))
 
+    def config_of(self, port: Port) -> int:
+        return self._member.settings.ports.get(port.number, 0) | PortConfig.DOWN * (port.name in self.switched_off)
+
     def states(self) -> Mapping[int, PortState]:
-        member, configs = self._member, self._member.settings.ports
+        member = self._member
         return {
             n: PortState(
-                n, port.name, self.mac_of(port), int(configs.get(n, 0)), self.has_link(port), member.is_live(n)
+                n, port.name, self.mac_of(port), int(self.config_of(port)), self.has_link(port), member.is_live(n)
             )
             for n, port in member.ports.items()
         }

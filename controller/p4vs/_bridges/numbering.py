@@ -1,6 +1,6 @@
 """Gives a bridge's interfaces their OpenFlow numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from uuid import UUID
 
 from p4vs._flow.port_numbers import FIRST_RESERVED, LOCAL
@@ -15,8 +15,11 @@ class Numbering:
         self._numbers: dict[UUID, int] = {}
         self._latest = 0
 
-    def assign(self, rows: Sequence[InterfaceRow]) -> dict[UUID, int]:
-        """A request displaces an interface that made none. Otherwise each keeps its number, across restarts too."""
+    def assign(self, rows: Sequence[InterfaceRow], unopened: Collection[UUID] = ()) -> dict[UUID, int]:
+        """A request displaces an interface that made none.
+
+        Otherwise each keeps its number, across restarts too, and while it is `unopened`, as when its device has gone.
+        """
         numbers = {row.uuid: LOCAL for row in rows if row.name == self._local_name}
         taken = set(numbers.values())
         had = {row.uuid: self._numbers.get(row.uuid, row.ofport) for row in rows}
@@ -30,7 +33,7 @@ class Numbering:
             if row.uuid not in numbers:
                 numbers[row.uuid] = self._next_free(taken.union(self._numbers.values()))
                 taken.add(numbers[row.uuid])
-        self._numbers = numbers
+        self._numbers = {u: n for u, n in self._numbers.items() if u in unopened and n not in taken} | numbers
         return numbers
 
     def _next_free(self, taken: set[int]) -> int:

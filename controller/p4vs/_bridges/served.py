@@ -2,23 +2,26 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from p4vs._bridges.controllers import Controllers
-from p4vs._bridges.interfaces import INTERNAL
+from p4vs._bridges.interfaces import INTERNAL, LINUX_TYPES
 from p4vs._bridges.layout import Placed
 from p4vs._bridges.links import LinkRows
 from p4vs._bridges.member_ports import MemberPorts, local_mac
 from p4vs._bridges.numbering import Numbering
-from p4vs._bridges.words import Complaints, named
+from p4vs._bridges.words import Complaints, is_true, named
 from p4vs._errors import P4vsError
 from p4vs._flow.field_names import parse_subfield
 from p4vs._flow.port_numbers import NORMAL
 from p4vs._flow.words import quoted
+from p4vs._learning.mac_table import MAC_AGEING_SECONDS, MAC_TABLE_SIZE
 from p4vs._learning.table_limits import TableLimit
 from p4vs._links.service import BridgeLinks
 from p4vs._openflow.agent import Agent
+from p4vs._ovsdb.host_network import set_link
 from p4vs._ovsdb.rows import BridgeRow, FlowTableRow
 from p4vs._rules.actions import Output
 from p4vs._rules.rule import Rule
@@ -26,7 +29,9 @@ from p4vs._switch.serving import Serving
 from p4vs._tls import Credentials
 from p4vs._translation.editing import Edit
 from p4vs._translation.fabric import Member
+from p4vs._translation.settings import PortConfig
 
+_TABLE_SIZES, _AGEING_SECONDS = (10, 1_000_000), (15, 3600)  # to which Open vSwitch holds them too
 _LACKING = {
     "stp_enable": "spanning tree",
     "rstp_enable": "rapid spanning tree",
@@ -44,6 +49,7 @@ class ServedBridge:
         self.member, self.row, self._serving = member, row, serving
         self.ports, self.numbering = MemberPorts(member, serving.ports), Numbering(row.name)
         self.agent = Agent(replace(serving.agent.switch, ports=self.ports, member=member), serving.agent)
+        self.agent.on_port_switched = self._switch_link
         self._doors = serving.service.add(self.agent)
         self.controllers = Controllers(self._doors, folder)
         self.mac = local_mac(row.uuid.bytes)
@@ -75,6 +81,17 @@ class ServedBridge:
         self.agent.tell_ports()
         self._on_news()
 
+    def _switch_link(self, number: int, is_up: bool) -> None:
+        """If Linux has the interface it alone knows, so that `mod-port` and `ip link set` can undo each other."""
+        port, settings = self.member.ports[number], self.member.settings
+        if port.kind in LINUX_TYPES:
+            with suppress(P4vsError):  # it is in another namespace, so the setting stays ours
+                set_link(port.name, "up" if is_up else "down")
+                (self.ports.switched_off.discard if is_up else self.ports.switched_off.add)(port.name)
+                config = settings.ports[number] & ~PortConfig.DOWN
+                self.agent.configure(replace(settings, ports={**settings.ports, number: config}))
+        self._on_news()
+
     def put_ports_in(self, row: BridgeRow, placed: Sequence[Placed], complaints: Complaints) -> Edit | None:
         """With their bonds and mirrors. None if nothing has changed."""
         edit, ports, links = self.edit(), {each.port.number: each.port for each in placed}, self.member.links
@@ -87,12 +104,18 @@ class ServedBridge:
         return edit if edit.changes_ports or self.member.links is not links else None
 
     def configure(self, row: BridgeRow, credentials: Credentials, complaints: Complaints) -> bool:
-        """All but its ports. Whether it listens wherever it should."""
+        """All but its ports. False if trying again may achieve more."""
         subject = named("bridge", row.name)
         for column, feature in _LACKING.items():
             if getattr(row, column):
                 complaints.lack(subject, feature)
-        self.agent.switch = replace(self.agent.switch, datapath_id=self._datapath_id(complaints))
+        self.agent.switch = replace(
+            self.agent.switch,
+            datapath_id=self._datapath_id(complaints),
+            serial_number=row.other_config.get("dp-sn", "None"),
+            description=row.other_config.get("dp-desc", "None"),
+        )
+        self._configure_learning(row, complaints)
         self.member.pipeline.table_names = {number: each.name for number, each in row.flow_tables.items() if each.name}
         asked = ((number, _limit(each, subject, complaints)) for number, each in row.flow_tables.items())
         if (limits := {number: limit for number, limit in asked if limit}) != self.member.memory.limits:
@@ -101,6 +124,19 @@ class ServedBridge:
         listens = self.controllers.configure(row, self.agent.switch.datapath_id, credentials, complaints)
         self._follow_regime()
         return listens
+
+    def _configure_learning(self, row: BridgeRow, complaints: Complaints) -> None:
+        def number(key: str, usual: int, least: int, most: int) -> int:
+            given = complaints.number(named("bridge", row.name), row.other_config, key)
+            return usual if given is None else max(least, min(given, most))
+
+        macs, forwards_reserved = self.member.memory.macs, is_true(row.other_config, "forward-bpdu")
+        macs.size = number("mac-table-size", MAC_TABLE_SIZE, *_TABLE_SIZES)
+        macs.ageing_seconds = number("mac-aging-time", MAC_AGEING_SECONDS, *_AGEING_SECONDS)
+        if len(macs.ports) > macs.size:
+            (edit := self.edit()).forget_addresses(self.member.ports)
+            self.agent.switch.cache.commit(edit)
+        self.agent.configure(replace(self.member.settings, forwards_reserved=forwards_reserved))
 
     def _lowest_mac(self, placed: Sequence[Placed]) -> bytes:
         """Of its devices. As in Open vSwitch, a locally administered one does not count."""

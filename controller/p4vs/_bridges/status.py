@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from p4vs._bridges.interfaces import INTERNAL, TYPES
+from p4vs._bridges.interfaces import LINUX_TYPES, TYPES
 from p4vs._bridges.layout import Layout, Placed
 from p4vs._bridges.served import ServedBridge
 from p4vs._ovsdb.host_network import HostNetwork
@@ -55,12 +55,11 @@ def of_interface(
     bridge: ServedBridge, placed: Placed, device: PortStatistics | None, network: HostNetwork
 ) -> dict[str, object]:
     port = placed.port
-    link = network.links.get(port.name) if placed.wanted.kind in (INTERNAL, "system", "tap") else None
-    is_switched_off = bridge.member.settings.ports.get(port.number, 0) & PortConfig.DOWN
+    link = network.links.get(port.name) if placed.wanted.kind in LINUX_TYPES else None
     return {
         "ofport": port.number,
         "error": f"No usable peer '{placed.wanted.peer}' exists" if port.peer == 0 else None,
-        "admin_state": _up_or_down(not is_switched_off and (not link or link.is_up)),
+        "admin_state": _up_or_down(not bridge.ports.config_of(port) & PortConfig.DOWN),
         "link_state": _up_or_down(bridge.ports.has_link(port)),
         "mac_in_use": bridge.ports.mac_of(port).to_bytes(6).hex(":"),
         "mtu": link.mtu if link else (device and device.mtu) or None,

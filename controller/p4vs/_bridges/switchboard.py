@@ -10,7 +10,7 @@ from pathlib import Path
 from uuid import UUID
 
 from p4vs._bridges import links, status
-from p4vs._bridges.interfaces import INTERNAL
+from p4vs._bridges.interfaces import INTERNAL, LINUX_TYPES
 from p4vs._bridges.labels import Labels
 from p4vs._bridges.layout import Layout, Placed, Planner
 from p4vs._bridges.served import ServedBridge
@@ -108,6 +108,8 @@ class Switchboard:
         credentials, is_whole = self._credentials_of(configuration), not self.layout.may_improve
         for row in rows:
             bridge, placed = self.bridges[row.uuid], self._placed_in(row)
+            in_linux = {each.row.name for each in placed if each.wanted.kind in LINUX_TYPES}
+            bridge.ports.switched_off = in_linux & wish.network.links_down
             is_whole &= bridge.configure(row, credentials, self.complaints)
             for each in placed:
                 self._set_up_link(bridge, each)
@@ -172,7 +174,7 @@ class Switchboard:
         row, kind, subject = placed.row, placed.wanted.kind, named("interface", placed.row.name)
         mac = bridge.mac if placed.port.number == LOCAL else self.complaints.mac(subject, "mac", row.mac)
         wanted = {"address": kind == INTERNAL and mac and mac.hex(":"), "mtu": row.mtu_request}
-        for setting, value in wanted.items() if kind in (INTERNAL, "system", "tap") else ():
+        for setting, value in wanted.items() if kind in LINUX_TYPES else ():
             if value and self._link_settings.get((placed.port.label, setting)) != str(value):
                 try:
                     set_link(row.name, setting, str(value))

@@ -13,6 +13,7 @@ LOCK_SECONDS = 5
 
 class MacTable:
     def __init__(self) -> None:
+        self.size, self.ageing_seconds = MAC_TABLE_SIZE, MAC_AGEING_SECONDS
         self.ports: dict[Subject, int] = {}
         self._last_seen: defaultdict[int, OrderedDict[Subject, float]] = defaultdict(OrderedDict)  # by port
         self.locked: dict[Subject, float] = {}  # until when each may not move to a bond, the soonest first
@@ -24,7 +25,7 @@ class MacTable:
             changed.append(station)
             if station in self.ports:
                 self._forget(station)
-            elif len(self.ports) >= MAC_TABLE_SIZE:
+            elif len(self.ports) >= self.size:
                 # The port with the most addresses makes room, so that one port's flood evicts only its own.
                 fullest = max(self._last_seen.values(), key=len)
                 changed.append(next(iter(fullest)))
@@ -50,7 +51,7 @@ class MacTable:
     def expire(self, now: float) -> Iterator[Subject]:
         yield from self._unlock(now)
         for on_port in self._last_seen.values():
-            while on_port and on_port[oldest := next(iter(on_port))] + MAC_AGEING_SECONDS <= now:
+            while on_port and on_port[oldest := next(iter(on_port))] + self.ageing_seconds <= now:
                 self._forget(oldest)
                 yield oldest
 

@@ -55,6 +55,7 @@ class Agent:
         self.family: dict[int, Agent] = first.family if first else {}  # by the bridge's number
         self.family[switch.bridge.number] = self
         self.on_sessions: Callable[[], None] = lambda: None  # of the first, when a controller's standing has changed
+        self.on_port_switched: Callable[[int, bool], None] = lambda _number, _is_up: None  # by a port_mod
         self.generation: int | None = None  # the latest that came with a role
         self.started = switch.clock()
         self.table_configs: dict[int, TableConfig] = {}

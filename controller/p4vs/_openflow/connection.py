@@ -39,7 +39,7 @@ class Connection:
         """A peer that is silent for `probe_seconds` is sent an echo, and after twice that is given up. 0: never."""
         self.stream, self.name, self.is_open = stream, name, True
         self.session: Session | None = None
-        self._agent, self._is_controller, self._probe_seconds = agent, is_controller, probe_seconds
+        self._agent, self._is_controller, self.probe_seconds = agent, is_controller, probe_seconds
         self._received, self._unsent = bytearray(), bytearray(messages.hello(versions))
         self._versions = versions
         self._work: Work | None = None
@@ -185,9 +185,9 @@ class Connection:
         elif not self.session:
             if silence > _HELLO_SECONDS:
                 self.close("it sent no hello")
-        elif 0 < self._probe_seconds < silence / 2:
+        elif 0 < self.probe_seconds < silence / 2:
             self.close("it does not answer echoes")
-        elif 0 < self._probe_seconds < silence and not self._probed:
+        elif 0 < self.probe_seconds < silence and not self._probed:
             self._probed = True
             self.send(messages.message(self.session.version, "echo"))
 

@@ -49,7 +49,7 @@ class Doors:
         """An endpoint that it has already keeps its connections. Returns those that it could not open."""
         kept, now = {*options.listeners, *options.controllers}, self._agent.switch.clock()
         for connection, origin in list(self.connections.items()):
-            session = connection.session
+            session, connection.probe_seconds = connection.session, origin.endpoint.probe_seconds
             if origin.endpoint not in kept or (session and session.version not in options.versions):
                 connection.close("the configuration changed")
                 self._drop(connection, now)

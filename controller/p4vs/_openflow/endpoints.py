@@ -13,7 +13,7 @@ from p4vs._tls import Credentials
 
 log = logging.getLogger(__name__)
 
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 8.0
+_FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 8.0
 _CONNECT_SECONDS = 10.0
 _PROBE_SECONDS, _CLIENT_PROBE_SECONDS = 5.0, 60.0
 _BACKLOG = 64
@@ -21,11 +21,13 @@ _BACKLOG = 64
 
 class _Endpoint:
     def __init__(self, text: str, credentials: Credentials, listens: bool) -> None:
-        self.text, self._listens = text, listens
+        self.text, self._listens, self._credentials = text, listens, credentials
         self._address, uses_tls = openflow_address(text, listens)
+        self._versions = credentials.versions()
         self._tls = credentials.context(text, listens) if uses_tls else None
         self.is_local = isinstance(self._address, Path)
-        self.probe_seconds = _CLIENT_PROBE_SECONDS * (not self.is_local) if listens else _PROBE_SECONDS
+        self.usual_probe_seconds = _CLIENT_PROBE_SECONDS * (not self.is_local) if listens else _PROBE_SECONDS
+        self.probe_seconds = self.usual_probe_seconds
 
     def _socket(self) -> tuple[socket.socket, str | tuple[str, int]]:
         if isinstance(self._address, Path):
@@ -36,6 +38,9 @@ class _Endpoint:
         stream.setblocking(False)
         if not self.is_local:
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._tls and self._versions != (versions := self._credentials.versions()):
+            with suppress(P4vsError):  # until all the files are renewed, the old ones serve
+                self._tls, self._versions = self._credentials.context(self.text, self._listens), versions
         return self._tls.wrap_socket(stream, self._listens, do_handshake_on_connect=False) if self._tls else stream
 
 
@@ -90,14 +95,17 @@ class Dialer(_Endpoint):
         super().__init__(text, credentials, listens=False)
         self.attempt: socket.socket | None = None
         self.due = 0.0  # when to try again, or to give the attempt up
-        self._wait, self.longest_wait = _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS
+        self._wait, self.longest_wait = _FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS
         self.last_error = ""
 
     def start(self, now: float) -> None:
-        attempt, address = self._socket()
-        attempt.setblocking(False)
-        self.attempt, self.due = attempt, now + _CONNECT_SECONDS
-        if (code := attempt.connect_ex(address)) not in (0, errno.EINPROGRESS):
+        try:
+            self.attempt, address = self._socket()
+            self.attempt.setblocking(False)
+            self.due, code = now + _CONNECT_SECONDS, self.attempt.connect_ex(address)
+        except OSError as error:  # such as no descriptor left, or no IPv6
+            code = error.errno or errno.EINVAL
+        if code not in (0, errno.EINPROGRESS):
             self.fail(now, code)
 
     def finish(self, now: float) -> socket.socket | None:

@@ -33,6 +33,8 @@ class Switch:
     packet_in_limit: int  # a second
     statistics: Callable[[], Mapping[str, Any]] = dict
     member: Bridge | None = None  # of a fabric
+    serial_number: str = "None"
+    description: str = "None"
 
     @property
     def bridge(self) -> Bridge:

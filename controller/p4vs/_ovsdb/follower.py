@@ -41,7 +41,8 @@ def _statistics_seconds(configuration: Configuration) -> float:
 
 
 class Follower:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, network: HostNetwork) -> None:
+        self._network = network
         self._database, self._bell = database, os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._stopping = self._is_lost = False
         self._has_status = True  # that the database lacks
@@ -70,21 +71,31 @@ class Follower:
             os.eventfd_write(self._bell, 1)
 
     def _follow(self, switch: Configurable, watch: NetworkWatch) -> None:
-        network = read_host_network()
+        is_stale = not self._read_network(failed_before=False)  # again, now that the watch misses nothing
         while not self._stopping:
             with suppress(BlockingIOError):
                 os.eventfd_read(self._bell)
             configuration = self._database.configuration()
             self._note_connection(self._database.is_ours)
-            if watch.has_news():  # after the database, which may name an interface that was made just before
-                network = read_host_network()
+            if watch.has_news() or is_stale:  # after the database, which may name an interface made just before
+                is_stale = not self._read_network(is_stale)
             if known := configuration or (self._applied and self._applied.configuration):
-                self._apply(switch, Wish(known, network))
+                self._apply(switch, Wish(known, self._network))
             if configuration and self._write(switch, configuration):
                 time.sleep(0 if self._database.configuration() != configuration else _BETWEEN_WRITES_SECONDS)
                 continue
             due = min(self._retry_at, self._statistics_at if configuration else float("inf"))
             self._database.wait(min(due - time.monotonic(), RETRY_SECONDS), (self._bell, watch.fileno()))
+
+    def _read_network(self, failed_before: bool) -> bool:
+        """The host may be out of memory or processes for a while, which is no reason to stop forwarding."""
+        try:
+            self._network = read_host_network()
+        except (P4vsError, OSError, ValueError) as error:
+            if not failed_before:
+                log.warning("cannot read the host's interfaces and routes (%s); still trying", error)
+            return False
+        return True
 
     def _note_connection(self, is_ours: bool) -> None:
         if is_ours == self._is_lost:
@@ -113,6 +124,12 @@ class Follower:
         if with_statistics:
             self._statistics_at = time.monotonic() + _statistics_seconds(configuration)
         self._has_status = False
-        if not self._database.write(switch.status(with_statistics)):
+        try:
+            status = switch.status(with_statistics)
+        except P4vsError as error:
+            log.warning("the status cannot be written yet: %s", error)
+            self._statistics_at = time.monotonic() + RETRY_SECONDS
+            return False
+        if not self._database.write(status):
             self._has_status = True
         return True

@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_address, ip_interface, ip_network
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from p4vs._tunnels.slots import Address
 from p4vs._tunnels.underlay import Interface, Network
 
 _EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
+_NOT_PLAIN = {"via", "encap", "from"}  # such a route cannot be followed, and `encap` even gives `dst` another meaning
 
 
 class Link(NamedTuple):
@@ -32,6 +34,10 @@ class HostNetwork:
     links: Mapping[str, Link]
     routes: tuple[Route, ...]  # of equal ones, the preferred first
 
+    @cached_property
+    def links_down(self) -> set[str]:
+        return {name for name, link in self.links.items() if not link.is_up}
+
     def link_towards(self, address: Address) -> str | None:
         routes = (each for each in self.routes if address in each.network)
         best = max(routes, key=lambda each: each.network.prefixlen, default=None)
@@ -48,6 +54,10 @@ def _ip(*words: str) -> str:
     return done.stdout
 
 
+def _shown(*words: str) -> Any:
+    return json.loads(_ip("-json", *words) or "[]", strict=False)  # iproute2 leaves control characters in names
+
+
 def _link(shown: dict[str, Any]) -> Link:
     addresses = (ip_interface(f"{each['local']}/{each['prefixlen']}") for each in shown["addr_info"] if "local" in each)
     mac = bytes.fromhex(shown["address"].replace(":", "")) if shown.get("link_type") == "ether" else bytes(6)
@@ -56,17 +66,17 @@ def _link(shown: dict[str, Any]) -> Link:
 
 
 def _routes(version: int) -> Iterator[Route]:
-    for shown in sorted(json.loads(_ip("-json", f"-{version}", "route") or "[]"), key=lambda r: r.get("metric", 0)):
+    for shown in sorted(_shown(f"-{version}", "route"), key=lambda route: route.get("metric", 0)):
         hop = shown.get("nexthops", [shown])[0]
-        if "dev" in hop and "via" not in hop and shown.get("type", "unicast") == "unicast":
+        if "dev" in hop and not _NOT_PLAIN & {*shown, *hop} and shown.get("type", "unicast") == "unicast":
             network = ip_network(_EVERYWHERE[version] if shown["dst"] == "default" else shown["dst"])
             yield Route(network, hop["dev"], ip_address(hop["gateway"]) if "gateway" in hop else None)
 
 
 def read_host_network() -> HostNetwork:
-    links = {shown["ifname"]: _link(shown) for shown in json.loads(_ip("-json", "address"), strict=False)}
+    links = {shown["ifname"]: _link(shown) for shown in _shown("address") if shown}
     return HostNetwork(links, (*_routes(4), *_routes(6)))
 
 
-def set_link(name: str, setting: str, value: str) -> None:
-    _ip("link", "set", "dev", name, setting, value)
+def set_link(name: str, *setting: str) -> None:
+    _ip("link", "set", "dev", name, *setting)

@@ -25,6 +25,7 @@ class Settings:
     fragments: Fragments = "normal"
     punts_misses: bool = False  # an OpenFlow 1.0 controller expects to be sent what no rule takes
     standalone: bool = False  # no controller answers, so every packet goes to NORMAL
+    forwards_reserved: bool = False  # NORMAL takes the destinations that are reserved for bridges, too
 
     def ports_with(self, flags: PortConfig) -> frozenset[int]:
         return frozenset(port for port, config in self.ports.items() if config & flags)

@@ -23,7 +23,7 @@ def _event_lines(event: Event) -> Iterator[str]:
         yield f"{margin}{event.table:2}. No match."
     else:
         terms = ", ".join(filter(None, (event.text, f"priority {rule.priority}")))
-        yield f"{margin}{event.table:2}. {terms} ({rule.file}:{rule.line})"
+        yield f"{margin}{event.table:2}. {terms}" + f" ({rule.file}:{rule.line})" * bool(rule.file)
     if rule is None or not rule.actions:
         yield f"{margin}{_INDENT}drop"
 

@@ -43,6 +43,7 @@ class UnderlayService(Tunnels):
         self._tables = UnderlayTables(datapath, messages.schema, underlay.mac, leftovers)
         self._neighbours = Neighbours(underlay, self._tables, self.ledger)
         self._sources = Sources(self._tables, _receiver(pipeline))
+        self._answers = True
         self._listen(self._sources.receiver)
 
     def _listen(self, receiver: Receiver) -> None:
@@ -58,7 +59,8 @@ class UnderlayService(Tunnels):
             self._sources.change_receiver(new, self.underlay.owns)
 
     def move(self, underlay: Underlay) -> None:
-        """To other addresses or routes. The caller must then revalidate every megaflow."""
+        """To addresses and routes of the host, which answers for them. The caller must revalidate every megaflow."""
+        self._answers = False
         self.underlay, self._host, self._tables.mac = underlay, Host(underlay), underlay.mac
         self._neighbours.move(underlay)
         self._listen(self._sources.receiver)
@@ -114,6 +116,7 @@ class UnderlayService(Tunnels):
             self.ledger.drop(port, source)
         else:
             claim, reply = self._host.hear(upcall.frame)
+            reply = reply if self._answers else None
             self.ledger.taken["underlay_host"] += 1
             self.ledger.made["underlay_host"] += bool(reply)
             yield from self._sending([reply] if reply else [])

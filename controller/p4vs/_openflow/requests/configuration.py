@@ -163,6 +163,8 @@ def _modify_port(agent: Agent, mod: ports.PortMod, transaction: Transaction) -> 
     require(port and port.mac == mod.mac, Error.BAD_PORT_ADDRESS)
     config = PortConfig((int(settings.ports.get(mod.number, 0)) & ~mod.mask | mod.config & mod.mask) & _ALL_PORT_CONFIG)
     transaction.configure(replace(settings, ports={**settings.ports, mod.number: config}))
+    if mod.mask & PortConfig.DOWN:
+        transaction.afterwards.append(partial(agent.on_port_switched, mod.number, PortConfig.DOWN not in config))
     transaction.afterwards.append(agent.tell_ports)
 
 

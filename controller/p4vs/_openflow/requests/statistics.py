@@ -19,8 +19,8 @@ from p4vs._wire.versions import V15
 
 @answers("description")
 def _description(agent: Agent, session: Session, request: Request) -> Work:
-    words = "p4vs", "p4vs", version("p4vs"), "None", "None"
-    return parts(request, [struct.pack("!256s256s256s32s256s", *(word.encode() for word in words))])
+    words = "p4vs", "p4vs", version("p4vs"), agent.switch.serial_number, agent.switch.description
+    return parts(request, [struct.pack("!255sx255sx255sx31sx255sx", *(word.encode() for word in words))])
 
 
 @answers("flows", "flow_statistics", "aggregate")

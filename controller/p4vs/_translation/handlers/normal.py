@@ -153,7 +153,7 @@ def switch_normally(state: Traversal) -> None:
     if source and not _admits(source, vid):
         return state.skip(Why.VLAN_NOT_ALLOWED, f"port {ports.format_port(in_port)} does not take VLAN {vid}; dropping")
     destination = _DESTINATION.get(state.read(_DESTINATION.mask))
-    if source and destination in _RESERVED:
+    if source and destination in _RESERVED and not state.bridge.settings.forwards_reserved:
         return state.skip(Why.RESERVED_DESTINATION, "the destination is reserved for bridges; dropping")
     inside = _tags_inside(source, tags) if source else tags
     vlan, inner_vid = vlans_of(inside)

@@ -62,10 +62,17 @@ def _ends_here(state: Traversal, host: TunnelHost, eth_type: int) -> bool:
     return (eth_type, _value(state, "nw_dst" if eth_type == p.ETH_IPV4 else "ipv6_dst")) in host.addresses
 
 
-def _names_a_neighbour(state: Traversal, eth_type: int) -> bool:
+def _names_a_neighbour(state: Traversal, host: TunnelHost, eth_type: int) -> bool:
+    """An answer, an announcement, or a question about one of our addresses."""
     if eth_type == p.ETH_ARP:
-        return _value(state, "nw_proto") == _ARP_REPLY or _value(state, "nw_src") == _value(state, "nw_dst")
-    return eth_type == p.ETH_IPV6 and _value(state, "nw_proto") == p.ICMPV6 and _value(state, "tp_src") == p.ND_ADVERT
+        if _value(state, "nw_proto") == _ARP_REPLY:
+            return True
+        target = _value(state, "nw_dst")
+        return (p.ETH_IPV4, target) in host.addresses or _value(state, "nw_src") == target
+    if eth_type != p.ETH_IPV6 or _value(state, "nw_proto") != p.ICMPV6:
+        return False
+    kind = _value(state, "tp_src")
+    return kind == p.ND_ADVERT or (kind == p.ND_SOLICIT and (eth_type, _value(state, "nd_target")) in host.addresses)
 
 
 def _send_to_host(state: Traversal, port: Port, host: TunnelHost) -> None:
@@ -75,7 +82,7 @@ def _send_to_host(state: Traversal, port: Port, host: TunnelHost) -> None:
         state.emit(host.label, None)
         return
     state.emit(port.label, None)
-    if _names_a_neighbour(state, eth_type):
+    if _names_a_neighbour(state, host, eth_type):
         state.emit(host.label, None)
 
 
