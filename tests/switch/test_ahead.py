@@ -46,6 +46,17 @@ def test_packets_are_right_at_every_step_of_compiling_again():
         assert steps > 3 and switch.statistics()["upcalls"] == upcalls > 0 and faults(cache) == []
 
 
+def test_entries_that_copy_to_one_register_twice_pass_the_audit():
+    rules = """
+    ip,actions=move:nw_dst->reg0,resubmit(,1),move:nw_src->reg0,resubmit(,2)
+    table=1,reg0=0x0a000001,actions=2
+    table=2,reg0=0x0a000063,actions=3
+    """
+    with switch_with(translator_for(rules), compile_budget=1000) as switch:
+        assert switch.forward([(1, udp(1)), (1, udp(2))]) == {2: [udp(1)], 3: [udp(1), udp(2)]}
+        assert (switch.statistics()["upcalls"], faults(switch.cache)) == (0, [])
+
+
 def test_what_is_past_the_budget_is_learned():
     with switch_with(translator_for(HOSTS + "table=1,actions=2"), compile_budget=50) as switch:
         traffic = [(port, udp(7)) for port in (1, 3, 4)]

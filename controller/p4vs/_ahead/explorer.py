@@ -42,6 +42,7 @@ class Derivation(NamedTuple):
     undecided: int
     copies: Copies
     hops: int
+    step: Step | None = None  # without its rule
 
 
 class Grounds(NamedTuple):
@@ -176,7 +177,7 @@ class Explorer(Traversal, ABC):
             flow, own = flow & ~_IN_PORT | in_port << s.IN_PORT.offset, own & ~_IN_PORT
         step = Step(table, None, own, flow ^ flow & (own | undecided), 0, undecided)
         if undecided:
-            self.derivations[Derivation(undecided, self.copies, self.hops)] = None
+            self.derivations[Derivation(undecided, self.copies, self.hops, step)] = None
         if flow_table := self.bridge.memory.tables.get(table):
             unknown = own & self._open | undecided
             if rule := self.winner(step, flow ^ flow & unknown, unknown, flow_table):

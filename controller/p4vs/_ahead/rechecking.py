@@ -49,6 +49,12 @@ class History:
         self.added.clear()
 
 
+def _ways_to(step: Step, grounds: Grounds) -> set[Derivation]:
+    """How its undecided bits may have been made. A step that came since compiling has any that make those bits."""
+    alike = [each for each in grounds.derivations if each.undecided == step.undecided]
+    return {each._replace(step=None) for each in [each for each in alike if each.step == step] or alike}
+
+
 class _Recheck(Explorer):
     def __init__(
         self, bridge: Bridge, cube: Cube, steps: Iterable[Step], grounds: Grounds, history: History, since: int
@@ -72,8 +78,9 @@ class _Recheck(Explorer):
         return first.rules[0]
 
     def _is_derived_alike(self, step: Step) -> bool:
-        earlier = [each for each in self._grounds.derivations if each.undecided == step.undecided]
-        return not step.undecided or earlier == [Derivation(step.undecided, self.copies, self.hops)]
+        if not step.undecided:
+            return True
+        return _ways_to(step, self._grounds) == {Derivation(step.undecided, self.copies, self.hops)}
 
     def _since_then(self, changes: dict[int, int], step: Step) -> bool:
         return changes.get(step.table, 0) > self._since
@@ -94,4 +101,6 @@ def recheck(
     except Undecided:
         return NO_LONGER_COMPILES
     # The grounds stay as they were compiled, so they must speak for the new steps too.
-    return translation if state.derivations.keys() <= set(grounds.derivations) else NO_LONGER_COMPILES
+    new = state.derivations.keys() - grounds.derivations
+    is_known = all(each.step and each._replace(step=None) in _ways_to(each.step, grounds) for each in new)
+    return translation if is_known else NO_LONGER_COMPILES
