@@ -9,6 +9,7 @@ from p4vs._cache.events import DROP_EVENTS, Event
 from p4vs._drops.names import MEANINGS
 from p4vs._rules.load import parse_pipeline
 from p4vs._translation.translator import Translator
+from p4vs_bmv2 import wire
 from tests.support.command import replay
 from tests.support.switch import switch_with, udp
 
@@ -139,3 +140,8 @@ def test_every_name_is_explained_and_documented():
 def test_the_program_and_the_controller_number_the_events_alike():
     in_program = re.findall(r"EVENT_(\w+) = (\d+);", (ROOT / "p4src/events.p4").read_text())
     assert {name: int(number) for name, number in in_program} == {event.name: event.value for event in Event}
+
+
+def test_bmv2_reports_each_reason_of_the_runtime():
+    in_runtime = re.findall(r'\] = "(\w+)"', (ROOT / "targets/dpdk/io/drops.c").read_text())
+    assert set(in_runtime) - set(wire._PREVENTED) == {"no_port", "program"}

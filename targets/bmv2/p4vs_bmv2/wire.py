@@ -27,6 +27,9 @@ _START_TRIES, _RETRY_SECONDS = 500, 0.01
 _PREVENTED = (
     "controller_not_reading",
     "cpu_queue_full",
+    "ct_port_full",
+    "egress_queue_full",
+    "loop_limit",
     "miss_queue_full",
     "miss_timeout",
     "no_buffer",
