@@ -8,6 +8,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import pytest
 from finsy.proto import p4r
@@ -63,37 +64,51 @@ def _packets_by_rule(switch):
     return list(map(int, re.findall(r"n_packets=(\d+)", ofctl(switch, "dump-flows"))))
 
 
+def _obstacle(switch, folder):
+    """While this file exists, no datapath can start."""
+    binary = Path(json.loads(switch.call("datapath/show"))["binary"])
+    (script := folder / "datapath").write_text(f'#!/bin/sh\n[ -e {folder}/obstacle ] && exit 3\nexec {binary} "$@"\n')
+    script.chmod(0o755)
+    switch.call(
+        "datapath/upgrade", *map(str, (script, binary.with_name("p4info.binpb"), binary.with_name("program.json")))
+    )
+    (folder / "obstacle").touch()
+    return folder / "obstacle"
+
+
 def test_rules_change_while_there_is_no_datapath_and_an_interface_may_have_gone(network, tmp_path):
     one, two, _ = (network.add_host(number) for number in (1, 2, 3))
     ports = ("1=port1", "2=port2", "3=port3", f"4=dpdk:net_pcap0,tx_pcap={tmp_path}/out/sent.pcap")
     (tmp_path / "out").mkdir()
     with live_switch(network, tmp_path, "in_port=1,actions=3\nin_port=2,actions=1\n", ports=ports) as switch:
         assert not one.pings("10.0.0.2", "-c1")
+        obstacle = _obstacle(switch, tmp_path)
         (tmp_path / "out").rename(tmp_path / "away")  # so that port 4 cannot open
         network.switch.run("ip", "link", "delete", "port3")
         kill_datapath(switch)
-        assert "port 4" in switch.until("it did not start")
+        assert "status 3" in switch.until("it did not start")
         ofctl(switch, "mod-flows", "--bundle", "in_port=1,actions=2")
         assert statistics(switch)["packets"] > 0 and switch.call(SNAPSHOT)
-        (tmp_path / "away").rename(tmp_path / "out")
-        switch.until("restarted")
+        obstacle.unlink()
+        assert "DPDK cannot open" in switch.until("port 4 is down")
         assert until(lambda: one.pings("10.0.0.2")) and copies_a_file(one, two, "10.0.0.2", size=1 << 16)
         assert switch.call("audit")
+        (tmp_path / "out").mkdir()
+        assert until((tmp_path / "out/sent.pcap").exists)
 
 
 def test_the_doctor_and_the_metrics_tell_of_a_dead_datapath(network, tmp_path):
-    (tmp_path / "out").mkdir()
-    ports, metrics = (f"1=dpdk:net_pcap0,tx_pcap={tmp_path}/out/sent.pcap",), tmp_path / "metrics"
+    ports, metrics = ("1=loop:1",), tmp_path / "metrics"
     options = f"--metrics=unix:{metrics}", "--max-restarts=1000"
     with live_switch(network, tmp_path, "actions=drop\n", *options, ports=ports) as switch:
         assert Metrics(metrics)("datapath_up") == 1
-        (tmp_path / "out").rename(tmp_path / "away")  # so that the port cannot open
+        obstacle = _obstacle(switch, tmp_path)
         kill_datapath(switch)
         eventually(lambda: Metrics(metrics)("datapath_up") == 0)
         assert "no datapath" in findings(switch.control, seconds=0.2)
         refused = refusal("capture", "--unixctl", switch.control, "-w", tmp_path / "capture")
         assert refused.startswith("p4vs: error: the datapath has died")
-        (tmp_path / "away").rename(tmp_path / "out")
+        obstacle.unlink()
         eventually(lambda: (now := Metrics(metrics))("datapath_up") == now("datapath_restarts_total") == 1)
         report = p4vs("doctor", "--unixctl", switch.control, "--seconds=0.2", check=False).stdout
         assert "note: datapath died: it was restarted 1 time," in report

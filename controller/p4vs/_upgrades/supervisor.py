@@ -205,5 +205,5 @@ class Supervisor:
         self.restarts += 1
         for port in self.statistics().ports:
             if port.fault:
-                log.warning("port %d stays down: %s", port.label, port.fault)
+                log.warning("port %d is down until it can be opened: %s", port.label, port.fault)
         return cache.megaflows.entry_count

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_CALLS_BETWEEN_TRIES = 32 };
+
 struct kind {
     const char *prefix;
     device_opener *open;
@@ -236,4 +238,22 @@ const char *devices_take(const bool is_faulty[P4_PORT_LIMIT]) {
 void devices_arrive(void) {
     P4_PUBLISH(awaits_handover, false);
     devices_take(NULL);
+}
+
+void devices_retry(void) {
+    static unsigned calls; // since there has been a fault
+    bool any = false,
+         is_due = calls % MOST_CALLS_BETWEEN_TRIES == 0 || (calls < MOST_CALLS_BETWEEN_TRIES && !(calls & (calls - 1)));
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < port_count; i++) {
+        any |= ports[i]->fault != NULL;
+        if (!ports[i]->fault || !is_due)
+            continue;
+        struct port opened = likeness(ports[i]);
+        if (!open_device(&opened, OPEN_AGAIN))
+            exchange(ports[i], &opened);
+        free(opened.fault);
+    }
+    pthread_mutex_unlock(&lock);
+    calls = any ? calls + 1 : 0;
 }

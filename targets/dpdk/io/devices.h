@@ -16,6 +16,8 @@ enum opening {
 void devices_await_handover(void);
 const char *devices_add(u32 number, u32 label, const char *text, enum opening opening);
 const char *devices_remove(u32 number);
+// Tries those again that could not be opened, ever more rarely. Call it about once a second.
+void devices_retry(void);
 void devices_close(void);
 
 // For a handover. An exclusive device cannot be shared, so one datapath closes it before the next opens it.

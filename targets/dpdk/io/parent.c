@@ -1,5 +1,6 @@
 #include "parent.h"
 
+#include "devices.h"
 #include "forwarder.h"
 #include "handover.h"
 #include "handover_wire.h"
@@ -8,6 +9,8 @@
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
+
+enum { RETRY_MILLISECONDS = 1000 };
 
 static bool obey(int status) {
     char order;
@@ -38,8 +41,11 @@ void *parent_serve(void *context) {
     enum { SIGNALS, STATUS, PREDECESSOR, WATCHED };
     struct pollfd watched[] = {{fds->signals, POLLIN, 0}, {fds->status, POLLIN, 0}, {fds->predecessor, POLLIN, 0}};
     for (bool goes_on = true; goes_on;) {
-        if (poll(watched, WATCHED, -1) < 0) {
+        int ready = poll(watched, WATCHED, RETRY_MILLISECONDS);
+        if (ready < 0) {
             goes_on = errno == EINTR;
+        } else if (!ready) {
+            devices_retry();
         } else if (watched[SIGNALS].revents || watched[STATUS].revents) {
             goes_on = !watched[SIGNALS].revents && obey(fds->status);
         } else if (!handover_receive(fds->predecessor)) {
