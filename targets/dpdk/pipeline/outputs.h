@@ -79,10 +79,14 @@ static inline void leave_as_piece(void *leaving, struct rte_mbuf *frame) {
     ((struct leaving *)leaving)->latest = frame;
 }
 
+// For the controller, or to be truncated.
 static __attribute__((noinline)) void leave_finished(struct packet *packet, u16 port, u32 header_bytes, u32 *ticket) {
     struct leaving leaving = {port, P4_TRUNCATES ? packet->most_bytes : UINT32_MAX,
                               port == P4_CPU_PORT ? header_bytes : 0, NULL};
-    offload_complete(packet->frame, leave_as_piece, &leaving);
+    if (buffer_is_unfinished(packet->frame))
+        offload_complete(packet->frame, leave_as_piece, &leaving);
+    else
+        leaving.latest = packet->frame;
     send_latest(&leaving, ticket);
     packet_end(packet);
 }
@@ -97,15 +101,10 @@ P4_INLINE void leave(struct packet *packet, u16 port, const struct replica *repl
     if (P4_RECIRCULATES && packet->field_list)
         return recirculate(packet);
     struct rte_mbuf *frame = packet->frame;
-    if ((port == P4_CPU_PORT || (P4_TRUNCATES && frame->data_len > packet->most_bytes)) && buffer_is_unfinished(frame))
+    if (P4_UNLIKELY(port == P4_CPU_PORT || (P4_TRUNCATES && frame->data_len > packet->most_bytes)))
         return leave_finished(packet, port, frame->data_len - RTE_MIN(length_before, frame->data_len), ticket);
-    if (P4_TRUNCATES && P4_UNLIKELY(frame->data_len > packet->most_bytes))
-        frame->pkt_len = frame->data_len = packet->most_bytes;
     packet_end(packet);
-    if (P4_LIKELY(port != P4_CPU_PORT))
-        port_send(port, frame);
-    else if (cpu_port_send(frame, *ticket, frame->data_len - RTE_MIN(length_before, frame->data_len)))
-        *ticket = 0;
+    port_send(port, frame);
 }
 
 // NULL, and a counted drop, if there is no buffer.

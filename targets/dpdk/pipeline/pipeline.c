@@ -24,10 +24,10 @@ bool engine_takes_unfinished(u16 port) {
     return port != UNDERLAY_PORT;
 }
 
-// Rules that test a large segment's length see that of its first piece.
+// Rules that test a large segment's length see that of its first piece. The tables read the key in place, after a stop.
 P4_INLINE void show_length_on_the_wire(struct p4_packet *p) {
     const struct unfinished *work = buffer_unfinished(p->common.frame);
-    if (work->segment_bytes)
+    if (buffer_is_unfinished(p->common.frame) && work->segment_bytes)
         p->meta.m_key_pkt_len -= work->ip_bytes - work->payload - work->segment_bytes;
 }
 
@@ -82,8 +82,6 @@ P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
     p->headers_moved = false;
     p->frame = buffer_data(frame);
     p4_parse(p);
-    if (buffer_is_unfinished(frame))
-        show_length_on_the_wire(p);
     p4_verify_checksums(p);
 }
 
@@ -173,6 +171,7 @@ P4_INLINE void prefetch_context(const struct p4_packet *p, unsigned first_header
 P4_INLINE void parse_burst(struct burst *restrict burst, unsigned count, enum engine_start start) {
     u32 arrived[P4_STOP_COUNT + 1] = {0};
     struct packet *const *packets = burst->packets;
+    u64 flags = 0;
     // The headers of the last packet that had this context are a good guess at the next ones'.
     u64 usual = count ? (u64)context_of(packets[0])->valid : 0;
     unsigned first = usual ? __builtin_ctzll(usual) : 0, last = 63 - __builtin_clzll(usual | 1);
@@ -180,9 +179,12 @@ P4_INLINE void parse_burst(struct burst *restrict burst, unsigned count, enum en
         struct p4_packet *p = context_of(packets[i]);
         if (start == START_NEW)
             prefetch_context(context_of(packets[i + CONTEXTS_AHEAD < count ? i + CONTEXTS_AHEAD : i]), first, last);
+        flags |= p->common.frame->ol_flags;
         begin(p, start);
         run_ingress(burst, arrived, p, i, 0, NULL);
     }
+    for (unsigned i = 0; P4_UNLIKELY(flags & BUFFER_UNFINISHED) && i < count; i++)
+        show_length_on_the_wire(context_of(packets[i]));
     add_arrivals(burst, arrived);
 }
 
