@@ -12,6 +12,9 @@ from p4vs._cli.stopping import unwind_on_stop_signals
 
 def serialize(request):
     signal.raise_signal(signal.SIGTERM)
+    handler = signal.signal(signal.SIGALRM, lambda *_: None)  # as if it were missed
+    time.sleep(0.05)
+    signal.signal(signal.SIGALRM, handler)
     time.sleep(float(sys.argv[1]))
     print("the call went on")
     return request

@@ -23,11 +23,15 @@ def _stop(number: int, frame: FrameType | None) -> None:
     _unwind(time.monotonic() + _PATIENCE_SECONDS, number, frame)
 
 
-def _unwind(deadline: float, _number: int, frame: FrameType | None) -> None:
+def _unwind(deadline: float, number: int, frame: FrameType | None) -> None:
     if not _is_in_grpc(frame) or time.monotonic() >= deadline:
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         raise KeyboardInterrupt
-    signal.signal(signal.SIGALRM, partial(_unwind, deadline))
-    signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
+    if number != signal.SIGALRM:
+        signal.signal(signal.SIGALRM, partial(_unwind, deadline))
+        # It repeats, since Python misses a signal that comes just before a call blocks.
+        signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS, _RETRY_SECONDS)
 
 
 def _is_in_grpc(frame: FrameType | None) -> bool:
