@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -87,6 +87,12 @@ def finish_own_checksums(host):
     host.run("ethtool", "-K", "eth0", "tx", "off")
 
 
+def _children(pid):
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # the thread has just ended
+            yield from (task / "children").read_text().split()
+
+
 @contextmanager
 def live_switch(network, folder, rules, *options, ports=("1=port1", "2=port2"), status=0):
     folder.mkdir(exist_ok=True)
@@ -97,13 +103,7 @@ def live_switch(network, folder, rules, *options, ports=("1=port1", "2=port2"), 
     with daemon("run", *arguments, prefix=network.switch.prefix, status=status) as switch:
         switch.control, switch.openflow = control, f"unix:{folder}/openflow"
         switch.call = lambda command, *words: run_command(control, command, words)
-        switch.datapath_pid = lambda: int(
-            *(
-                pid
-                for task in Path(f"/proc/{switch.process.pid}/task").iterdir()
-                for pid in (task / "children").read_text().split()
-            )
-        )
+        switch.datapath_pid = lambda: int(*_children(switch.process.pid))
         yield switch
 
 
