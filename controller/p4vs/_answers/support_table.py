@@ -21,7 +21,7 @@ packets still cost no upcall. [architecture.md](architecture.md) lists the excep
 
 # Patterns for the actions' words. The first that fits decides.
 _ACTIONS = (
-    ("output|enqueue|flood|all|in_port|local", "datapath", "Truncation too. Each port has one queue."),
+    ("output|enqueue|flood|all|in_port|local", "datapath", "Truncation too. [Queues](ovsdb.md#queues) need OVSDB."),
     ("set_field|load|move|pop|mod_.*|set_(nw|vlan|mpls)_.*", "datapath", "The controller works the new value out."),
     ("(push|pop|strip)_(vlan|mpls)|dec_(mpls_)?ttl", "datapath", "A lookup after the last label's pop is a new pass."),
     ("set_tunnel(64)?|delete_field", "datapath", "See [tunnels.md](tunnels.md)."),
