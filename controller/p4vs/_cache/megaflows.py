@@ -15,6 +15,7 @@ from p4vs._translation.drops import Dropped
 from p4vs._translation.translator import Step, Translation
 
 _ID_BITS = 32
+RESTING_IDS = 4096  # with more than these free, one is used again, so that churn touches no more memory
 
 
 @dataclass(slots=True, eq=False)
@@ -115,7 +116,7 @@ class Megaflows(Records[Megaflow]):
 
     def _new_id(self) -> int:
         """A generation above a slot. The slot that has been free longest goes first."""
-        if self._next_slot < self.slots:
+        if self._next_slot < self.slots and len(self._freed_ids) <= RESTING_IDS:
             self._next_slot += 1
             return self._next_slot - 1
         return (self._freed_ids.popleft() + self.slots) % (1 << _ID_BITS)

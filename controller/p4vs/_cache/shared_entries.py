@@ -65,7 +65,7 @@ class SharedEntries(Generic[Key]):
         return self._next_id - 1
 
     def _free_id(self, number: int) -> None:
-        if len(self._freed_ids) < _MOST_FREED_IDS:
+        if max(len(self._freed_ids), self._last_id - self._next_id) < _MOST_FREED_IDS:  # else it is not missed
             self._freed_ids.append(number)
 
     def provide(self, keys: Iterable[Key]) -> list[Shared[Key]]:

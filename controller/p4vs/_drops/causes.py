@@ -1,7 +1,7 @@
 """The rules and tables that drop the most, as the megaflows' counters show them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from p4vs._flow.slots import IN_PORT
@@ -10,6 +10,7 @@ from p4vs._translation.drops import NO_STEP, Dropped, Why
 from p4vs._translation.traversal import Step
 
 MOST_CAUSES = 16384
+MOST_DEPARTED = 64
 
 
 class Cause(NamedTuple):
@@ -22,6 +23,12 @@ class Cause(NamedTuple):
 class Causes:
     def __init__(self) -> None:
         self.packets = Counter[Cause]()
+
+    def forget_departed(self, is_in_force: Callable[[Rule], bool]) -> None:
+        """But for the heaviest. A cause keeps its rule in memory."""
+        departed = [cause for cause in self.packets if cause.rule and not is_in_force(cause.rule)]
+        for cause in sorted(departed, key=self.packets.__getitem__)[:-MOST_DEPARTED]:
+            del self.packets[cause]
 
     def credit(self, flow: int, drop: Dropped, steps: Sequence[Step], packets: int) -> None:
         if not NO_STEP < drop.step < len(steps):

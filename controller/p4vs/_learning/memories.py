@@ -7,6 +7,7 @@ from p4vs._flow.slots import BRIDGE
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import Lesson, Subject
 from p4vs._learning.memory import Lookup, Memory
+from p4vs._rules.rule import Rule
 
 
 class Memories(Memory):
@@ -33,6 +34,9 @@ class Memories(Memory):
     @property
     def has_idle_timeouts(self) -> bool:
         return any(each.has_idle_timeouts for each in self._members.values())
+
+    def has(self, rule: Rule) -> bool:
+        return any(each.has(rule) for each in self._members.values())
 
     def knows(self, lesson: Lesson) -> bool:
         return lesson.bridge in self._members and self._members[lesson.bridge].knows(lesson)

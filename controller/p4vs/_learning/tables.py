@@ -52,6 +52,9 @@ class Tables:
     def has_idle_timeouts(self) -> bool:
         return any(life.idle for life in self.timed.values())
 
+    def has(self, rule: Rule) -> bool:
+        return rule in self.lives
+
     def table(self, number: int) -> FlowTable:
         return self.tables.get(number) or self.tables.setdefault(number, FlowTable(self._refinements))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from p4vs._flow.port_numbers import format_port
 from p4vs._flow.slots import SLOTS, Slot
 from p4vs._learning.life import Life
+from p4vs._recent import recently_cached
 from p4vs._rules.actions import Action
 from p4vs._rules.pipeline import Pipeline
 from p4vs._rules.ports import Port
@@ -43,7 +44,7 @@ def rule_key(rule: Rule) -> str:
     return f"rule {rule.table} {rule.priority}{match}"
 
 
-@lru_cache(maxsize=4096)
+@recently_cached
 def _actions_text(actions: tuple[Action, ...]) -> str:
     return values.written(actions)
 

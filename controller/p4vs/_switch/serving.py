@@ -15,6 +15,7 @@ from p4vs._ipfix.exporter import Exporter
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.service import OpenFlowOptions, Service
 from p4vs._openflow.switch import Switch, Work
+from p4vs._recent import KEPT_SECONDS, forget_recent
 from p4vs._switch.controller import Controller
 from p4vs._switch.fences import Fences
 from p4vs._switch.links import watching_links
@@ -36,6 +37,7 @@ class Serving:
         self.agent = Agent(
             Switch(self._cache, self.ports, controller.connections, time.monotonic, self._barrier, *rest)
         )
+        self._forget_at = time.monotonic() + KEPT_SECONDS
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.service = Service(self.agent, options, self._bell)
         self.on_links: Callable[[], None] = lambda: None
@@ -71,6 +73,10 @@ class Serving:
             cache.set_clock(now)
             cache.ahead.work()
             cache.ahead.charge(time.monotonic() - now)
+        if now >= self._forget_at:
+            self._forget_at = now + KEPT_SECONDS
+            forget_recent()
+            cache.counts.drop_causes.forget_departed(cache.translator.memory.has)
         for packet_out in cache.tunnels.tend(now):
             controller.client.send(packet_out)
 

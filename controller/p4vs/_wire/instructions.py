@@ -1,8 +1,8 @@
 """A rule's actions: a plain list in OpenFlow 1.0, and instructions later."""
 
 import struct
-from functools import lru_cache
 
+from p4vs._recent import recently_cached
 from p4vs._rules import actions as a
 from p4vs._wire.actions import Context, read_actions, write_actions
 from p4vs._wire.cursor import Cursor, as_typed
@@ -27,7 +27,7 @@ def _read_instruction(kind: int, cursor: Cursor, version: int) -> tuple[a.Action
     return actions if kind == APPLY_ACTIONS else (a.WriteActions(actions),)
 
 
-@lru_cache(maxsize=1 << 14)
+@recently_cached
 def read_instructions(data: bytes, version: int) -> tuple[a.Action, ...]:
     """Equal bytes give the very same tuple, by which revalidation tells that rules act alike."""
     if version == V10:

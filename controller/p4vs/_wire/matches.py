@@ -9,6 +9,7 @@ from p4vs._flow import port_numbers as ports
 from p4vs._flow import protocols as p
 from p4vs._flow import slots as s
 from p4vs._flow.forms import ones
+from p4vs._recent import recently_cached
 from p4vs._rules.consistency import promise_of
 from p4vs._wire import oxm
 from p4vs._wire.cursor import ALL_64, Cursor, narrow_port, padded
@@ -34,7 +35,7 @@ class Match(NamedTuple):
     cookie_mask: int = 0
 
 
-@lru_cache(maxsize=1 << 14)
+@recently_cached
 def _term(entry: bytes) -> tuple[int, int, f.Field]:
     field, value, mask = oxm.read_entry(Cursor(entry, Error.BAD_MATCH_LENGTH))
     require(field.maskable or mask in (0, ones(field.text_width)), Error.BAD_MASK)

@@ -1,12 +1,12 @@
 """What is wrong with an action list, as the error that OpenFlow has for it."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from p4vs._errors import P4vsError
 from p4vs._flow.field_names import Subfield
 from p4vs._flow.slots import SLOTS
+from p4vs._recent import recently_cached
 from p4vs._rules import actions as a
 from p4vs._rules.consistency import check_actions
 from p4vs._rules.pipeline import Pipeline
@@ -68,7 +68,7 @@ def check_order(actions: tuple[a.Action, ...], inside: str = "") -> None:
         raise RefusedError(code, str(error)) from None
 
 
-@lru_cache(maxsize=1 << 14)
+@recently_cached
 def checked(actions: tuple[a.Action, ...], table: int, promise: int, strict: bool) -> Needs:
     """`promise` is what the match says of a packet. OpenFlow 1.0 is not `strict` about prerequisites."""
     check_order(actions)

@@ -1,0 +1,22 @@
+"""Caches that speed a burst of rule changes. Under slow churn they would only fill, so the live switch empties them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+KEPT_SECONDS = 60
+_MOST_ENTRIES = 1 << 14
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_clearers: list[Callable[[], None]] = []
+
+
+def recently_cached(function: Function) -> Function:
+    cached = lru_cache(_MOST_ENTRIES)(function)
+    _clearers.append(cached.cache_clear)
+    return cast(Function, cached)
+
+
+def forget_recent() -> None:
+    for clear in _clearers:
+        clear()
