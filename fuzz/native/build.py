@@ -6,11 +6,11 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+from p4vs._building import Step, make_all, run
 from p4vs._errors import P4vsError
 from p4vs_compiler.backend import compile_program
 from p4vs_compiler.p4c import P4Program
 from p4vs_dpdk.build import RUNTIME, Datapath, Runtime, library_folders, runtime_files
-from p4vs_dpdk.steps import Step, make_all, run
 from p4vs_dpdk.toolchain import find_toolchain
 
 HERE = Path(__file__).parent

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from p4vs._building import Step, make_all
 from p4vs_dpdk.build import RUNTIME, Runtime
-from p4vs_dpdk.steps import Step, make_all
 from p4vs_dpdk.toolchain import find_toolchain
 
 SANITIZED = "-Werror -fsanitize=address,undefined -fno-sanitize-recover=all"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from p4vs._building import Step, make_all
 from p4vs_dpdk.build import RUNTIME, Runtime
-from p4vs_dpdk.steps import Step, make_all
 from p4vs_dpdk.toolchain import find_toolchain
 
 _CONNECTIONS = ("conntrack", "connections", "shared_find", "nat_search", "expectations", "roles", "helpers")

@@ -15,12 +15,16 @@ in order of their highest priority, and then of how long they have had it, as in
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from p4vs import _kernel
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.subtable import Subtable, count_down, count_up
 from p4vs._flow.slots import bits_of
+from p4vs._kernel.interface import Twin
 from p4vs._rules.rule import Rule
 
 _METADATA = bits_of("metadata")
+_ABOVE_ALL = 1 << 16
+_MOST_TWIN_ORDERS = 1 << 14
 
 Witness = Callable[[int, Rule, bool], object]  # is told bits that were read, for which rule, and if that matched
 
@@ -46,6 +50,11 @@ class Classifier:
         # The subtables to probe, in order, for each partition and for None: any other value.
         # A change only clears this, so that it takes constant time.
         self._orders: dict[int | None, list[Subtable]] = {}
+        self.twin_orders: Twin | None = None  # the same for the kernel, by the flow's metadata
+
+    def _forget_orders(self) -> None:
+        self._orders.clear()
+        self.twin_orders = None
 
     def insert(self, rule: Rule) -> None:
         """Replaces any rule of the same match and priority."""
@@ -57,7 +66,7 @@ class Classifier:
         if rule.priority > subtable.max_priority:
             self._clock += 1
             subtable.max_priority, subtable.since = rule.priority, self._clock
-        self._orders.clear()
+        self._forget_orders()
 
     def remove(self, rule: Rule) -> None:
         """Removes the rule of this match and priority, which must be there."""
@@ -70,7 +79,7 @@ class Classifier:
             count_down(self._partitions[metadata], rule.mask)
             if not self._partitions[metadata]:
                 del self._partitions[metadata]
-        self._orders.clear()
+        self._forget_orders()
 
     def __bool__(self) -> bool:
         return bool(self._subtables)
@@ -108,6 +117,19 @@ class Classifier:
         if order is None:
             order = self._orders[partition] = self._order(partition)
         return order
+
+    def order_twins(self, flow: int) -> list[Twin]:
+        """The kernel calls it for a flow that `twin_orders` lacks."""
+        kernel, twins = _kernel.loaded, []
+        assert kernel
+        for subtable in self.order_for(flow):
+            twins.append(twin := subtable.twin(kernel))
+            twin.max_priority = subtable.max_priority
+            twin.ceiling = subtable.max_priority if self._sorting else _ABOVE_ALL
+        if self.twin_orders is None or self.twin_orders.count >= _MOST_TWIN_ORDERS:
+            self.twin_orders = kernel.Twin(_METADATA if self._partitions else 0, (), ())
+        self.twin_orders.put(flow, twins, 0)
+        return twins
 
     def within(self, value: int, mask: int) -> Iterator[Rule]:
         """The rules that match no packet outside this match."""

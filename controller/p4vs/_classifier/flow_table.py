@@ -4,28 +4,17 @@ A conjunction is met when a rule of each of its clauses matches, all at one prio
 match reaches. The table is then looked up again, with `conj_id` set.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 
+from p4vs import _kernel
 from p4vs._classifier.classifier import Classifier, Witness, rule_out
 from p4vs._classifier.refinements import Refinements
-from p4vs._classifier.subtable import Subtable
+from p4vs._classifier.subtable import Match
 from p4vs._flow.slots import SLOTS, TYPED_BITS
 from p4vs._rules.actions import Conjunction
 from p4vs._rules.rule import Rule
 
 CONJ_ID = SLOTS["conj_id"]
-_MOST_ANSWERS = 2048
-
-
-def _met(rules: Iterable[Rule]) -> Iterator[int]:
-    """The ids of the conjunctions that these rules complete."""
-    seen: defaultdict[int, set[int]] = defaultdict(set)
-    for action in (action for rule in rules for action in rule.actions):
-        if isinstance(action, Conjunction) and action.clause not in seen[action.conj_id]:
-            seen[action.conj_id].add(action.clause)
-            if len(seen[action.conj_id]) == action.clauses:
-                yield action.conj_id
 
 
 class FlowTable:
@@ -34,14 +23,6 @@ class FlowTable:
         self.is_conjunctive = False
         self.bits = 0  # that the rules it has held match
         self.reads_type = False  # some rule that it has held matches the Ethernet type
-        self.on_change: set[Callable[[], None]] = set()  # each is called once
-        self._answers: dict[tuple[int, int], tuple[Rule | None, int]] = {}  # each with the bits that it read
-
-    def notify(self) -> None:
-        """A rule has come, gone or changed."""
-        self._answers.clear()
-        while self.on_change:
-            self.on_change.pop()()
 
     @staticmethod
     def is_clause(rule: Rule) -> bool:
@@ -59,7 +40,6 @@ class FlowTable:
 
     def insert(self, rule: Rule) -> None:
         """Replaces any rule of the same match and priority."""
-        self.notify()
         is_clause = self.is_clause(rule)
         self.is_conjunctive |= is_clause
         self.bits |= rule.mask
@@ -70,7 +50,6 @@ class FlowTable:
         home.insert(rule)
 
     def remove(self, rule: Rule) -> None:
-        self.notify()
         (self.clauses if self.is_clause(rule) else self.ordinary).remove(rule)
         self.is_conjunctive = bool(self.clauses)
 
@@ -85,52 +64,39 @@ class FlowTable:
 
     def lookup(self, flow: int, unread: int, witness: Witness | None = None) -> tuple[Rule | None, int]:
         """The winning rule, and `unread` less the bits that the answer rests on."""
+        if not witness and (kernel := _kernel.loaded):
+            return kernel.look_up(self, flow, unread)
         if not self.is_conjunctive:
             return self.ordinary.lookup(flow, unread, witness)
         ordinary, _ = self.ordinary.lookup(flow, 0)
-        winner, above, hits, missed = None, -1, list[Rule](), list[Subtable]()
-        for priority, rules in self._matching_clauses(flow, ordinary.priority if ordinary else -1, hits, missed):
-            for conj_id in _met(rules):
-                winner, unread = self.ordinary.lookup(flow | conj_id << CONJ_ID.offset, unread, witness)
-                if winner:
-                    break
+        winner, above, floor = None, -1, ordinary.priority if ordinary else -1
+        probes = [(each, each.match(flow)) for each in self.clauses.order_for(flow) if each.max_priority > floor]
+        for priority, conj_id in self.conjunctions_met([match for _, match in probes if match], floor):
+            winner, unread = self.ordinary.lookup(flow | conj_id, unread, witness)
             if winner:
                 above = priority - 1
                 break
         # Either this finds the winner, or it shows that no ordinary rule outranks the conjunction.
         ordinary, unread = self.ordinary.lookup(flow, unread, witness, above)
-        for clause in hits:
-            if read := unread & clause.mask:
+        probes = [probe for probe in probes if probe[0].max_priority > above]
+        for subtable, match in probes:
+            if match and (read := unread & subtable.mask):
                 unread ^= read
                 if witness:
-                    witness(read, clause, True)
-        return winner or ordinary, rule_out(missed, flow, unread, witness)
+                    witness(read, match[0], True)
+        return winner or ordinary, rule_out((each for each, match in probes if not match), flow, unread, witness)
 
-    def recall(self, flow: int, unread: int) -> tuple[Rule | None, int]:
-        """As `lookup`, for flows that earlier tables have made much alike."""
-        key = flow & self.bits, unread & self.bits
-        if (answer := self._answers.get(key)) is None:
-            if len(self._answers) >= _MOST_ANSWERS:
-                self._answers.clear()
-            rule, left = self.lookup(*key)
-            answer = self._answers[key] = rule, key[1] ^ left
-        return answer[0], unread ^ answer[1]
-
-    def _matching_clauses(
-        self, flow: int, above: int, hits: list[Rule], missed: list[Subtable]
-    ) -> Iterator[tuple[int, list[Rule]]]:
-        """By priority, the highest first. It probes no further than it is asked to, and lists how each probe went."""
-        waiting: defaultdict[int, list[Rule]] = defaultdict(list)
-        for subtable in self.clauses.order_for(flow):
-            if subtable.max_priority <= above:
-                break
-            while waiting and (priority := max(waiting)) > subtable.max_priority:
-                yield priority, waiting.pop(priority)
-            if (head := subtable.best.get(flow & subtable.mask)) is None:
-                missed.append(subtable)
-                continue
-            hits.append(head)
-            for rule in subtable.matching(flow):
-                if rule.priority > above:
-                    waiting[rule.priority].append(rule)
-        yield from sorted(waiting.items(), reverse=True)
+    @staticmethod
+    def conjunctions_met(matches: list[Match], floor: int) -> list[tuple[int, int]]:
+        """By these clauses, above a priority: each one's priority, the highest first, and its id in flow position."""
+        seen: dict[tuple[int, int], int] = {}  # a bit for each clause
+        met = []
+        for head, others in matches:
+            for rule in (head, *others.values()) if others else (head,):
+                for action in rule.actions if rule.priority > floor else ():
+                    if isinstance(action, Conjunction):
+                        before = seen.get(key := (rule.priority, action.conj_id), 0)
+                        after = seen[key] = before | 1 << action.clause
+                        if after != before and after.bit_count() == action.clauses:
+                            met.append((rule.priority, action.conj_id << CONJ_ID.offset))
+        return sorted(met, key=itemgetter(0), reverse=True)

@@ -7,6 +7,7 @@ from operator import or_
 from p4vs._classifier.refinements import Refinements
 from p4vs._classifier.trie import PrefixTrie
 from p4vs._flow.slots import L2_BITS, L4_BITS, PACKET_BITS, PIPELINE_BITS, TP_BITS, bits_of
+from p4vs._kernel.interface import Kernel, Twin
 from p4vs._rules.rule import Rule
 
 _NEIGHBOUR = bits_of("nd_target", "nd_reserved", "nd_options_type")
@@ -31,9 +32,11 @@ _STAGES = tuple(
 _ADDRESSES = ("nw_dst", "nw_src", "ipv6_dst", "ipv6_src")
 _TRIE_FIELDS = (*map(bits_of, _ADDRESSES), TP_BITS, *(bits_of(f"ct_{name}") for name in _ADDRESSES), _ORIGINAL_PORTS)
 
+Match = tuple[Rule, dict[int, Rule] | None]  # the best rule for a value, and the others by priority
+
 
 class Subtable:
-    __slots__ = ("_outranked", "_stages", "_tries", "best", "mask", "max_priority", "priorities", "since")
+    __slots__ = ("_outranked", "_stages", "_tries", "_twin", "best", "mask", "max_priority", "priorities", "since")
 
     def __init__(self, mask: int, refinements: Refinements) -> None:
         self.mask = mask
@@ -47,6 +50,24 @@ class Subtable:
         self._stages: list[tuple[int, dict[int, int]]] = [(stage, {}) for stage in stages if stage not in (0, mask)]
         fields = _TRIE_FIELDS if refinements.prefix_tracking else ()
         self._tries = [PrefixTrie(mask & field) for field in fields if mask & field]
+        self._twin: Twin | None = None
+
+    def twin(self, kernel: Kernel) -> Twin:
+        """The kernel's copy, which from then on follows each change."""
+        if self._twin is None:
+            stages, fields = tuple(stage for stage, _ in self._stages), tuple(trie.mask for trie in self._tries)
+            self._twin = kernel.Twin(self.mask, stages, fields)
+            for value in self.best:
+                self._tell_twin(value)
+        return self._twin
+
+    def _tell_twin(self, value: int) -> None:
+        if self._twin is None:
+            return
+        if match := self.match(value):
+            self._twin.put(value, match, match[0].priority)
+        else:
+            self._twin.remove(value)
 
     def insert(self, rule: Rule) -> Rule | None:
         """Returns the rule of the same match and priority that it replaces."""
@@ -65,6 +86,7 @@ class Subtable:
             others[loser.priority] = loser
         if replaced is None:
             count_up(self.priorities, rule.priority)
+        self._tell_twin(value)
         return replaced
 
     def remove(self, rule: Rule) -> None:
@@ -80,6 +102,11 @@ class Subtable:
         if not others:
             self._outranked.pop(value, None)
         count_down(self.priorities, rule.priority)
+        self._tell_twin(value)
+
+    def match(self, flow: int) -> Match | None:
+        head = self.best.get(value := flow & self.mask)
+        return (head, self._outranked.get(value)) if head else None
 
     def matching(self, flow: int) -> Iterator[Rule]:
         """The rules of every priority, the highest first."""

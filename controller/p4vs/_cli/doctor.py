@@ -30,12 +30,14 @@ def _missing(target: str) -> list[str]:
 
 
 def _examine_installation() -> None:
+    from p4vs._kernel.loading import load_kernel
     from p4vs._targets.launch import TARGETS
 
     print(f"p4vs {version('p4vs')} on Python {sys.version.split()[0]}; builds are kept in {cache_folder()}")
     problems = {name: _missing(name) for name in TARGETS}
     for name, missing in problems.items():
         print(f"target {name}: {'; '.join(missing) or 'ready'}")
+    print(f"translation kernel: {load_kernel() or 'ready'}")
     for program, advice in _OPTIONAL.items():
         print(f"{program}: {shutil.which(program) or f'not found ({advice})'}")
     print(f"Linux interfaces as ports: {'ready' if os.geteuid() == 0 else 'need root or CAP_NET_RAW; captures do not'}")

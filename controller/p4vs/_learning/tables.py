@@ -98,7 +98,6 @@ class Tables:
         self._count(rule, life, -1, change)
         if moves := table.is_clause(rule) or table.is_clause(to):
             self._place(rule, change, comes=False)
-        table.notify()
         assign(rule, to)
         assign(life, timers, _TIMERS)
         if moves:

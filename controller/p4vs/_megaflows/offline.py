@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from p4vs._kernel.loading import load_kernel
 from p4vs._learning.change import Change
 from p4vs._megaflows.records import Record, Records
 from p4vs._translation.passes import MAX_PASSES_IN_ALL, Pass, next_passes
@@ -24,6 +25,7 @@ class OfflineCache:
         self.hits = self.misses = 0  # of passes
         self._in_order: dict[Needed, None] = {}
         translator.memory.start(0)
+        load_kernel()
 
     def __iter__(self) -> Iterator[Needed]:
         """The oldest first."""

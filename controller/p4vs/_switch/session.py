@@ -20,6 +20,7 @@ from p4vs._cache.microflows import SAMPLE_DIGEST
 from p4vs._cache.port_map import PortMap
 from p4vs._errors import P4vsError
 from p4vs._flow.port_numbers import UNDERLAY
+from p4vs._kernel.loading import load_kernel
 from p4vs._p4runtime.arbitration import Candidacy
 from p4vs._p4runtime.channels import Address
 from p4vs._p4runtime.client import Client
@@ -67,6 +68,8 @@ def _cache(
     leftovers: Leftovers | None = None,
 ) -> Cache:
     _check_underlay(messages.ports, settings)
+    if reason := load_kernel():
+        log.warning("misses will be slower, since the translation kernel is missing: %s", reason)
     tunnels = (
         UnderlayService(settings.underlay, translator.pipeline, client, messages, leftovers)
         if settings.underlay

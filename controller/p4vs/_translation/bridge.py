@@ -12,7 +12,6 @@ from p4vs._translation.frozen import Frozen, RecirculationIds
 from p4vs._translation.links import NO_LINKS
 from p4vs._translation.replicas import NO_REWRITE, Replica
 from p4vs._translation.settings import PortConfig, Settings
-from p4vs._translation.stretches import Stretches
 
 
 class Bridge:
@@ -24,7 +23,6 @@ class Bridge:
         self.refinements = refinements
         self.number, self.in_flow = number, number << s.BRIDGE.offset
         self.memory = Memory(pipeline.rules, refinements, number)
-        self.stretches = Stretches(self.memory.tables)
         self.recirculation = RecirculationIds()
         self.collector_sets = frozenset[int]()  # a `sample` for any other does nothing
         self.links = NO_LINKS

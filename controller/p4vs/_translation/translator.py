@@ -18,7 +18,6 @@ from p4vs._translation.dead_ends import drop_of
 from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.handlers import run
-from p4vs._translation.hurried import HurriedTraversal
 from p4vs._translation.masks import with_prerequisites
 from p4vs._translation.replicas import Replica
 from p4vs._translation.traversal import Step, Traversal
@@ -52,12 +51,10 @@ class Translator(Bridge):
         frozen = None
         if flow & _RECIRC_ID.mask and (frozen := self.frozen_state(flow)) is None:
             return Translation(0, (), (), UNKNOWN_ID, drop=Dropped(Why.STALE_PASS))
-        state = HurriedTraversal(self, flow, frozen)
-        run(state, frozen)
-        return conclude(state)
+        return self.translate_from(flow, frozen)
 
-    def translate_from(self, flow: int, frozen: Frozen) -> Translation:
-        """For a packet that an OpenFlow controller sends. It makes no megaflow."""
+    def translate_from(self, flow: int, frozen: Frozen | None) -> Translation:
+        """Also for a packet that an OpenFlow controller sends, whose state has no id."""
         state = Traversal(self, flow, frozen)
         run(state, frozen)
         return conclude(state)

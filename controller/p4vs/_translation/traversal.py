@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4vs._classifier.classifier import Witness
+from p4vs._classifier.flow_table import FlowTable
 from p4vs._flow import slots as s
 from p4vs._flow.port_numbers import NONE, format_port
 from p4vs._learning import lessons
@@ -72,7 +73,6 @@ def _own_metadata(bridge: Bridge, flow: int) -> int:
 class Traversal(Packet):
     handlers: Mapping[type[Action], Callable[..., bool | None]]
     witness: Witness | None = None
-    recalls = False  # whether lookups after the first may be answered from memory
     skipped: tuple[Why, Rule | None] | None = None  # the last thing that kept the packet from going on
     mirrored = 0  # a bit for each of the bridge's mirrors that has had its copy
     mirror_copies: tuple[tuple[Level, range], ...] = ()  # where among the replicas those are
@@ -177,6 +177,14 @@ class Traversal(Packet):
             return True
         return False
 
+    def for_the_kernel(self) -> tuple[dict[int, FlowTable], list[Step], Copies, int]:
+        """The tables that it may enter, the steps, the copies, and the TTL's bits if that has lost hops."""
+        is_usual = self.rests_on_type and not self.flow & s.FRAG_ANY
+        has_room = len(self.buckets) <= MAX_BUCKETS and len(self.level.replicas) <= MAX_REPLICAS
+        has_stack = not self.stack or self.stack[-1][1] < MAX_STACK_BYTES
+        tables = self.bridge.memory.tables if is_usual and has_room and has_stack else {}
+        return tables, self.steps, self.copies, self.hops and s.NW_TTL.mask
+
     def resubmit(self, table: int, in_port: int | None = None, exchange: int = 0) -> None:
         if self.may_go_deeper():
             # Going on to a later table cannot loop, so it does not count as depth.
@@ -201,8 +209,6 @@ class Traversal(Packet):
             if exchange:
                 rule, left = flow_table.lookup(exchanged(flow, exchange), exchanged(unread, exchange), self.witness)
                 left = exchanged(left, exchange)
-            elif self.recalls and self.steps:
-                rule, left = flow_table.recall(flow, unread)
             else:
                 rule, left = flow_table.lookup(flow, unread, self.witness)
             if matched:

@@ -8,13 +8,13 @@ from pathlib import Path
 import finsy.proto
 
 import p4vs_compiler
+from p4vs._building import Step, claimed, digest, make_all, prune, reuse, run, with_headers
 from p4vs._errors import P4vsError
 from p4vs._folders import cache_folder, source_folder
 from p4vs_compiler.backend import compile_program
 from p4vs_compiler.errors import CompileError
 from p4vs_compiler.externs import libraries_of
 from p4vs_compiler.p4c import P4Program
-from p4vs_dpdk.steps import Step, claimed, digest, make_all, prune, reuse, run, with_headers
 from p4vs_dpdk.toolchain import Toolchain, find_toolchain
 
 RUNTIME = source_folder("targets") / "dpdk"

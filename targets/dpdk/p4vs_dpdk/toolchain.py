@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from p4vs._building import c_compiler
 from p4vs._errors import P4vsError
 
 # What is needed, and the Debian package that has it.
@@ -18,7 +19,7 @@ _LIBRARIES = {"libdpdk": "libdpdk-dev", "grpc++": "libgrpc++-dev", "protobuf": "
 
 
 def _compilers() -> tuple[list[str], list[str]]:
-    return shlex.split(os.environ.get("CC") or "gcc"), shlex.split(os.environ.get("CXX") or "g++")
+    return c_compiler(), shlex.split(os.environ.get("CXX") or "g++")
 
 
 def _pkg_config(*arguments: str) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from p4vs._building import digest
 from p4vs._errors import P4vsError
 from p4vs._folders import source_folder
 from p4vs_compiler.backend import compile_program
@@ -10,7 +11,6 @@ from p4vs_compiler.errors import CompileError
 from p4vs_compiler.lowering.lower import P4_FILE, lower
 from p4vs_compiler.p4c import P4Program
 from p4vs_dpdk.build import PROTO_ROOT, PROTOS, library_folders, runtime_files
-from p4vs_dpdk.steps import digest
 
 _GLUE = source_folder("targets") / "t4p4s" / "glue"
 _WITH_T4P4S = ("stages.c", "inline_fields.h")

@@ -31,6 +31,8 @@ class Value:
 class Action(Value):
     """Each prints as it was spelled, since `ovs-ofctl diff-flows` tells spellings apart."""
 
+    __slots__ = ("shortcut",)  # the kernel's note, which is no part of the value
+
     @property
     def nested(self) -> tuple["Action", ...]:
         return ()

@@ -8,7 +8,6 @@ from p4vs._rules import actions as a
 from p4vs._translation.handlers.outputs import report_spent_ttl
 from p4vs._translation.handlers.registry import handles
 from p4vs._translation.levels import Tag
-from p4vs._translation.stretches import REGISTER_FIELDS
 from p4vs._translation.traversal import Traversal
 
 _METADATA, _TUN_ID, _QUEUE = (s.SLOTS[name] for name in ("metadata", "tun_id", "skb_priority"))
@@ -23,9 +22,6 @@ def _write_metadata(state: Traversal, action: a.WriteMetadata) -> None:
 @handles(a.SetField)
 def _set_field(state: Traversal, action: a.SetField) -> None:
     field, value = action.field, action.value
-    if field in REGISTER_FIELDS:
-        state.write((value & action.mask) << field.offset, action.mask << field.offset)
-        return
     if field is _VLAN_VID:
         value |= p.TCI_PRESENT  # people leave the bit out, and never mean to remove the tag
     elif field is _WIDE_IN_PORT:

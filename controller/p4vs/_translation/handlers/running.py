@@ -1,5 +1,6 @@
 """A packet's start in a bridge, and the loop that runs its actions."""
 
+from p4vs import _kernel
 from p4vs._flow.port_numbers import NORMAL
 from p4vs._flow.slots import FRAG_ANY, IN_PORT
 from p4vs._learning import lessons
@@ -11,7 +12,8 @@ from p4vs._translation.handlers.mirrors import mirror_arrival
 from p4vs._translation.handlers.outputs import handle_miss
 from p4vs._translation.links import NO_LINKS
 from p4vs._translation.replicas import Police
-from p4vs._translation.traversal import MAX_ACTIONS, Traversal
+from p4vs._translation.shortcuts import shortcut_of
+from p4vs._translation.traversal import MAX_ACTIONS, MAX_DEPTH, MAX_RESUBMITS, Step, Traversal
 
 
 def _refusal(state: Traversal, in_port: int) -> tuple[Why, str] | None:
@@ -64,6 +66,8 @@ def arrive(state: Traversal) -> None:
 
 
 def run_frames(state: Traversal) -> None:
+    if (kernel := _kernel.loaded) and type(state) is Traversal:  # a subclass must see each lookup and write
+        kernel.walk(state, shortcut_of, Step, MAX_DEPTH, MAX_RESUBMITS)
     frames, handlers = state.frames, state.handlers
     while frames:
         for action in frames[-1][0]:

@@ -1,21 +1,25 @@
-"""Taking a remembered stretch gives the very translation that walking it gives."""
+"""The kernel gives the very translation that the Python alone gives."""
 
+import gc
+import sys
 from dataclasses import replace
+from itertools import islice, repeat
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
+from p4vs import _kernel
+from p4vs._classifier.flow_table import CONJ_ID, FlowTable
 from p4vs._classifier.refinements import Refinements
 from p4vs._flow.frame import extract
+from p4vs._kernel.loading import load_kernel
 from p4vs._megaflows.batch import Batch
 from p4vs._rules.load import parse_packet, parse_pipeline
-from p4vs._translation import stretches
 from p4vs._translation.editing import Edit
-from p4vs._translation.handlers import run
-from p4vs._translation.hurried import HurriedTraversal
-from p4vs._translation.translator import Translator, conclude
-from p4vs._translation.traversal import Traversal
-from tests.support.random_pipelines import PORTS_TEXT, random_traffic
+from p4vs._translation.passes import Pass, next_passes
+from p4vs._translation.translator import Translator
+from tests.support.random_pipelines import PORTS_TEXT, copying_rules, random_rules, random_traffic
 
 TABLES = 14
 MATCHES = (
@@ -57,9 +61,16 @@ def chains(rng):
 
 
 def walked(translator, flow):
-    state = Traversal(translator, flow)
-    run(state, None)
-    return conclude(state)
+    with patch.object(_kernel, "loaded", None):
+        return translator.translate(flow)
+
+
+def assert_alike_in_every_pass(translator, flows, rng):
+    waiting = [Pass(flow) for flow in flows]
+    for packet in islice(waiting, 4 * len(flows)):
+        translation = translator.translate(packet.flow)
+        assert translation == walked(translator, packet.flow)
+        waiting += next_passes(packet, translation.replicas, repeat(rng.choice((0x21, 0x22, 0x2A))))
 
 
 def change_a_rule(rng, translator):
@@ -72,19 +83,77 @@ def change_a_rule(rng, translator):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_stretches_change_no_translation_while_rules_change(seed, monkeypatch):
-    rng, taken, take = Random(seed), [], HurriedTraversal._take
-    monkeypatch.setattr(HurriedTraversal, "_take", lambda *given: taken.append(given[1].actions) or take(*given))
-    if seed % 6 == 5:
-        monkeypatch.setattr(stretches, "_MOST_STRETCHES", 7)
+def test_long_chains_translate_alike_while_rules_change(seed):
+    rng = Random(seed)
     refinements = Refinements(*(rng.random() < 0.5 for _ in range(4))) if seed % 3 == 2 else Refinements()
     translator = Translator(chains(rng), refinements)
     flows = [extract(frame, port) for port, frame in random_traffic(rng, 40)]
     for _ in range(6):
-        for flow in flows:
-            assert translator.translate(flow) == walked(translator, flow)
+        assert_alike_in_every_pass(translator, flows, rng)
         change_a_rule(rng, translator)
-    assert any(taken)
+    assert any(table.ordinary.twin_orders for table in translator.memory.tables.values())
+
+
+@pytest.mark.parametrize("rules", [random_rules, copying_rules])
+@pytest.mark.parametrize("seed", range(20))
+def test_random_pipelines_translate_alike(seed, rules):
+    rng = Random(seed)
+    translator = Translator(parse_pipeline(rules(rng), PORTS_TEXT))
+    assert_alike_in_every_pass(translator, [extract(frame, port) for port, frame in random_traffic(rng, 60)], rng)
+
+
+def crowded_match(rng):
+    choices = (
+        f"nw_dst=10.0.{rng.randrange(4)}.{rng.randrange(256)}/{rng.choice((22, 25, 30, 32))}",
+        f"tp_dst={rng.randrange(64)}/{rng.choice((0xFFFF, 0xFFF8))}",
+        f"reg0={rng.randrange(3)}",
+        f"metadata={rng.randrange(2)}",
+    )
+    return ",".join(("tcp", *rng.sample(choices, rng.randint(1, 3))))
+
+
+def crowded_rule(rng):
+    number, clause = rng.randint(1, 4), rng.randint(1, 2)
+    match = crowded_match(rng) + (f",conj_id={number}" if rng.random() < 0.1 else "")
+    actions = "2" if "conj_id" in match or rng.random() < 0.5 else f"conjunction({number},{clause}/2)"
+    return f"priority={rng.randrange(6)},{match},actions={actions}"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_table_that_fills_and_empties_is_looked_up_alike(seed):
+    rng = Random(seed)
+    table = FlowTable(Refinements(*(seed < 4 or rng.random() < 0.5 for _ in range(4))))
+    pipeline = parse_pipeline("\n".join(crowded_rule(rng) for _ in range(600)), PORTS_TEXT)
+    rules = list(pipeline.rules)
+    changes = [(table.insert, rule) for rule in rules] + [
+        (table.remove, rule) for rule in rng.sample(rules, len(rules))
+    ]
+    for change, rule in changes:
+        change(rule)
+        flow = rng.choice(rules).value | rng.choice(rules).value & ~rule.mask
+        flow, unread = flow & ~CONJ_ID.mask, table.bits & ~rng.choice((0, 0, rng.choice(rules).mask))
+        assert table.lookup(flow, unread) == table.lookup(flow, unread, witness=lambda *_: None)
+
+
+def test_translations_leave_no_memory_behind():
+    rng = Random(0)
+    translator = Translator(chains(rng))
+    flows = [extract(frame, port) for port, frame in random_traffic(rng, 50)]
+
+    def blocks_after(rounds):
+        for flow in flows * rounds:
+            translator.translate(flow)
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    before = blocks_after(5)
+    assert blocks_after(60) - before < 50
+
+
+def test_without_a_compiler_it_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setenv("P4VS_CACHE", str(tmp_path))
+    monkeypatch.setenv("CC", "no-such-compiler")
+    assert "apt install gcc" in load_kernel.__wrapped__()
 
 
 @pytest.mark.parametrize("again", ["resubmit(,1)", ",".join(["resubmit(,2)"] * 200)], ids=["depth", "resubmits"])

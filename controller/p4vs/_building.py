@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,10 @@ from p4vs._errors import P4vsError
 _ERROR_LINES_SHOWN = 30
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]+)"', re.MULTILINE)
 _UNUSED_SECONDS = 21 * 24 * 3600
+
+
+def c_compiler() -> list[str]:
+    return shlex.split(os.environ.get("CC") or "gcc")
 
 
 def digest(*parts: str | bytes | Iterable[Path]) -> str:

@@ -1,0 +1,7 @@
+// A lookup and its step, as Traversal.enter makes them.
+#pragma once
+
+#include "borrowed.h"
+
+// A new reference to the winner or None, or NULL with an exception.
+PyObject *enter(struct borrowed *packet, PyObject *number, PyObject *table, PyTypeObject *step_type);
