@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.rigs import Rig, background
+from p4vs._control_socket import run_command
 
 OVS_DPDK = Path("/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk")
 # The first is Open vSwitch as it comes; the second is its faster setting for many flows.
@@ -77,8 +78,13 @@ def p4vs(rig: Rig, target: str, *options: str) -> Iterator[Switch]:
             _wait_for(lambda: len(reports()) > seen, process, log)
             return dict(json.loads(reports()[-1]))
 
+        def megaflows() -> int:
+            """Asked often, on the controller's core, so it leaves the other statistics alone."""
+            shown = run_command(control, "upcall/show", (), _PATIENCE)
+            return sum(map(int, re.findall(r"(?:current|compiled +:) (\d+)", shown)))
+
         _wait_for(lambda: "P4Runtime at" in log.read_text(), process, log)
-        yield Switch(listener, control, lambda: int(statistics()["megaflows"]), process.pid, statistics)
+        yield Switch(listener, control, megaflows, process.pid, statistics)
 
 
 @contextmanager

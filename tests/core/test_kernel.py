@@ -29,7 +29,13 @@ MATCHES = (
 )
 WRITES = (
     *("load:1->reg0", "set_field:2/3->reg0", "load:0->reg1", "load:1->xreg0[32..33]", "load:6->reg2[0..7]"),
-    *("set_field:1->metadata", "set_field:2->metadata"),
+    *("set_field:1->metadata", "set_field:2->metadata", "set_field:00:00:00:00:00:09->eth_dst"),
+    *(
+        "move:reg0->xxreg0[3..34]",
+        "move:reg1[24..31]->reg2[0..7]",
+        "move:xxreg0[0..47]->eth_src",
+        "move:xxreg0->xxreg1",
+    ),
 )
 OTHERS = (
     *("move:ip_dst->reg1", "move:nw_proto->reg2[0..7]", "dec_ttl", "output:2", "resubmit(,13)", "resubmit(2,12)"),
@@ -133,6 +139,21 @@ def test_a_table_that_fills_and_empties_is_looked_up_alike(seed):
         flow = rng.choice(rules).value | rng.choice(rules).value & ~rule.mask
         flow, unread = flow & ~CONJ_ID.mask, table.bits & ~rng.choice((0, 0, rng.choice(rules).mask))
         assert table.lookup(flow, unread) == table.lookup(flow, unread, witness=lambda *_: None)
+
+
+def test_rules_are_credited_alike():
+    rng, counted = Random(1), []
+    pipeline, traffic = chains(rng), [(extract(frame, port), len(frame)) for port, frame in random_traffic(rng, 200)]
+    for kernel in (_kernel.loaded, None):
+        translator = Translator(pipeline)
+        memory = translator.memory
+        uses = [(translator.translate(flow).steps, size % 7, size << 33) for flow, size in traffic]
+        with patch.object(_kernel, "loaded", kernel):
+            memory.credit_all(uses, now=5)
+        counted.append(
+            (memory.matches, memory.misses, [(each.packets, each.bytes, each.used) for each in memory.lives.values()])
+        )
+    assert counted[0] == counted[1] and counted[0][1].total()
 
 
 def test_translations_leave_no_memory_behind():

@@ -6,6 +6,7 @@ from p4vs._cache.adoption import adopt
 from p4vs._cache.audit import audit
 from p4vs._cache.cache import Cache
 from p4vs._cache.leftovers import Leftovers
+from p4vs._p4runtime.encoding import parsed
 from p4vs._targets.launch import find_target
 from p4vs._translation.lasting_ids import LastingIds
 from p4vs._underlay.service import UnderlayService
@@ -20,7 +21,7 @@ class Watched:
 
     def write(self, kind, entities):
         failed = self._client.write(kind, entities)
-        if changes := [(kind, each) for each in entities if not each.HasField("counter_entry")]:
+        if changes := [(kind, each) for each in map(parsed, entities) if not each.HasField("counter_entry")]:
             self.writes += changes
             self._after_write()
         return failed

@@ -2,8 +2,7 @@
 
 from random import Random
 
-from finsy.proto import p4r
-
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._switch.inbox import Inbox
 from p4vs._tenants.turns import IN_ORDER, Turns
 from tests.support.switch import udp
@@ -13,8 +12,7 @@ PORT_ID = 1
 
 
 def packet_in(port, number=0):
-    metadata = [p4r.PacketMetadata(metadata_id=PORT_ID, value=port.to_bytes(2))]
-    return p4r.PacketIn(payload=number.to_bytes(4), metadata=metadata)
+    return PacketIn(number.to_bytes(4), {PORT_ID: port.to_bytes(2)})
 
 
 def test_a_flood_leaves_another_port_its_upcalls(controller):  # noqa: F811

@@ -9,6 +9,7 @@ from p4vs._cache.megaflows import Compiled, Megaflow
 from p4vs._cache.messages import StoredMegaflow
 from p4vs._cache.store import counts_for_others
 from p4vs._megaflows.soundness import is_too_wide
+from p4vs._p4runtime.encoding import parsed
 from p4vs._translation.odp import format_actions, format_megaflow
 
 _MEGAFLOWS_A_PIECE = 128
@@ -32,8 +33,8 @@ def _differences(cache: Cache) -> list[str]:
     messages, request = cache.messages, p4r.ReadRequest()
     request.entities.add().table_entry.table_id = messages.megaflows.id
     stored = set(map(messages.read_megaflow, cache.datapath.read_request(request)))
-    written = set(map(messages.read_megaflow, cache.entities(cache.megaflows)))
-    written.update(map(messages.read_megaflow, cache.compiled_entities(cache.megaflows.compiled)))
+    entities = cache.entities(cache.megaflows) + cache.compiled_entities(cache.megaflows.compiled)
+    written = {messages.read_megaflow(parsed(each)) for each in entities}
 
     def described(entries: set[StoredMegaflow], complaint: str) -> list[str]:
         return sorted(f"{format_megaflow(each.value, each.mask)}: {complaint}" for each in entries)

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from finsy.proto import p4r
-
 from p4vs._cache.action_lists import ActionList
 from p4vs._cache.ahead import Ahead
 from p4vs._cache.counters import Counters
@@ -24,6 +22,7 @@ from p4vs._learning.lessons import Heard
 from p4vs._megaflows.batch import Batch
 from p4vs._megaflows.foresight import foresee
 from p4vs._megaflows.reloading import take_over
+from p4vs._p4runtime.encoding import PacketOut
 from p4vs._translation.editing import Edit
 from p4vs._translation.frozen import Frozen
 from p4vs._translation.translator import Translation, Translator
@@ -77,7 +76,7 @@ class Cache(Store):
         for packet_out in self.answer(upcalls, now):
             self.datapath.send(packet_out)
 
-    def answer(self, upcalls: Sequence[Upcall], now: float) -> Iterator[p4r.StreamMessageRequest]:
+    def answer(self, upcalls: Sequence[Upcall], now: float) -> Iterator[PacketOut]:
         """As `handle`, for a caller that sends the packet-outs at its own pace."""
         known = []
         for upcall in upcalls:
@@ -94,8 +93,10 @@ class Cache(Store):
         self.counts.upcalls += len(known)
         self.megaflows.holdings.count_upcalls(flow for _, flow in known)
         answers = self.learn([flow for _, flow in known], now, looks_ahead=True)
-        for (upcall, flow), (translation, actions) in zip(known, answers, strict=True):
-            self.credit(flow, translation, len(upcall.frame))
+        self._credit(
+            [(flow, each, len(upcall.frame)) for (upcall, flow), (each, _) in zip(known, answers, strict=True)]
+        )
+        for (upcall, _), (translation, actions) in zip(known, answers, strict=True):
             if translation.lessons and (heard := _heard_in(translation)):
                 self.on_heard(heard, upcall.frame)
                 yield from self.upcalls.absorb(upcall, translation.replicas)
@@ -109,19 +110,21 @@ class Cache(Store):
         """Runs actions on a packet that an OpenFlow controller sends."""
         translation = self.translator.translate_from(flow, frozen)
         self.counts.injected += 1
-        self.credit(flow, translation, len(frame))
+        self._credit([(flow, translation, len(frame))])
         for packet_out in self.upcalls.inject(frame, translation.replicas, translation.drop):
             self.datapath.send(packet_out)
         if translation.lessons:
             self.install(self.take_lessons(translation))
 
-    def credit(self, flow: int, translation: Translation, size: int) -> None:
-        """For a packet that no megaflow counts."""
-        self.translator.memory.credit(translation.steps, 1, size, self.now)
-        if translation.buckets:
-            self.translator.memory.credit_buckets(translation.buckets, 1, size)
-        if translation.drop:
-            self.counts.drop_causes.credit(flow, translation.drop, translation.steps, 1)
+    def _credit(self, packets: list[tuple[int, Translation, int]]) -> None:
+        """For packets that no megaflow counts, each with its size."""
+        memory = self.translator.memory
+        memory.credit_all([(translation.steps, 1, size) for _, translation, size in packets], self.now)
+        for flow, translation, size in packets:
+            if translation.buckets:
+                memory.credit_buckets(translation.buckets, 1, size)
+            if translation.drop:
+                self.counts.drop_causes.credit(flow, translation.drop, translation.steps, 1)
 
     def _translate(self, flow: int) -> Translation:
         translation = self.translator.translate(flow)

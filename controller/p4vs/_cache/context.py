@@ -43,4 +43,8 @@ def changed_context(context: bytes, **values: int) -> bytes:
 
 
 def context_flow(context: bytes) -> int:
-    return sum(int.from_bytes(context[place]) << offset for place, offset in _IN_FLOW)
+    flow = 0
+    for place, offset in _IN_FLOW:
+        if value := int.from_bytes(context[place]):
+            flow |= value << offset
+    return flow

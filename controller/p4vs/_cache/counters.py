@@ -40,7 +40,6 @@ class Counters:
                 size = all_bytes - self._bytes[slot]
                 self._packets[slot] += packets
                 self._bytes[slot] += size
-                memory.credit(owner.steps, packets, size, store.now)
                 if owner.buckets:
                     memory.credit_buckets(owner.buckets, packets, size)
                 if drop := owner.drop:
@@ -48,6 +47,7 @@ class Counters:
                 if owner.lessons:  # only their timers: what has stopped being true since is not learned again
                     memory.learn(filter(memory.knows, owner.lessons), store.now, Change())
                 active.append((owner, packets, size))
+        memory.credit_all([(owner.steps, packets, size) for owner, packets, size in active], store.now)
         return active
 
     def read(self, megaflows: Sequence[Megaflow]) -> None:

@@ -1,6 +1,6 @@
 """What the cache manager needs of a target."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from finsy.proto import p4r, rpc_code
 from p4vs._defaults import MOST_COMPILED
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.counter_cells import cells_of, cells_request
+from p4vs._p4runtime.encoding import Entities, Outgoing
 from p4vs._p4runtime.schema import Item
 
 INSERT, MODIFY, DELETE = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
@@ -29,11 +30,11 @@ class Limits:
 
 
 class Datapath(Protocol):
-    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity]) -> dict[int, p4r.Error]: ...
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Entities) -> dict[int, p4r.Error]: ...
 
     def read_request(self, request: p4r.ReadRequest) -> Iterator[p4r.Entity]: ...
 
-    def send(self, message: p4r.StreamMessageRequest) -> None: ...
+    def send(self, message: Outgoing) -> None: ...
 
 
 def _refused(error: p4r.Error) -> P4vsError:
@@ -41,7 +42,7 @@ def _refused(error: p4r.Error) -> P4vsError:
     return P4vsError(f"the target refused a write with {code} ({error.message}); it may run another P4 program")
 
 
-def insert(datapath: Datapath, entities: Sequence[p4r.Entity]) -> set[int]:
+def insert(datapath: Datapath, entities: Entities) -> set[int]:
     """Returns the indexes of those that found their table full."""
     failed = datapath.write(INSERT, entities)
     for error in failed.values():
@@ -50,12 +51,12 @@ def insert(datapath: Datapath, entities: Sequence[p4r.Entity]) -> set[int]:
     return set(failed)
 
 
-def modify(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
+def modify(datapath: Datapath, entities: Entities) -> None:
     for error in datapath.write(MODIFY, entities).values():
         raise _refused(error)
 
 
-def delete(datapath: Datapath, entities: Sequence[p4r.Entity]) -> None:
+def delete(datapath: Datapath, entities: Entities) -> None:
     """One that is not there is as good as deleted."""
     for error in datapath.write(DELETE, entities).values():
         if error.canonical_code != rpc_code.NOT_FOUND:

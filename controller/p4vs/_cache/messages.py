@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from finsy.proto import p4r
@@ -13,7 +14,8 @@ from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._flow.port_numbers import NONE
 from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS, TUNNEL_SOURCE
 from p4vs._p4runtime import encoding
-from p4vs._p4runtime.encoding import Heads, with_head
+from p4vs._p4runtime.encoding import Heads, MegaflowEntity, PacketOut, with_head
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._p4runtime.schema import Schema, misfit
 
 _ALL_PORT_BITS = 0xFFFF
@@ -85,6 +87,7 @@ class Messages:
         self._upcall_ids = [packet_in.member(name) for name in ("in_port", "ticket", "reason")]
         packet_out_ids = [packet_out.member(name) for name in ("mode", "port", "action_id", "ticket")]
         self._packet_out_heads = list(map(encoding.metadata_heads, packet_out_ids))
+        self._before_ticket = lru_cache(maxsize=1024)(self._metadata_start)
         if len(packet_out.members) != len(packet_out_ids):
             raise misfit("packet_out has a field that the controller has no value for")
 
@@ -111,22 +114,22 @@ class Messages:
         start = p4r.TableEntry(table_id=self.megaflows.id, priority=priority).SerializeToString()
         return start + with_head(heads, datapath_port) + tail
 
-    def _entry(self, flow: int, mask: int, priority: int, action: bytes) -> p4r.Entity:
+    def _entry(self, flow: int, mask: int, priority: int, action: bytes) -> MegaflowEntity:
         place = self.ports.key_port((flow & IN_PORT.mask) >> IN_PORT.offset), priority
         parts = [self._key_starts.get(place) or self._key_starts.setdefault(place, self._key_start(*place))]
         for bits, offset, heads, tail in self._templates.get(mask) or self._template(mask):
             value = (flow & bits) >> offset
             length = value.bit_length() + 7 >> 3 or 1
             parts += heads[length], value.to_bytes(length), tail
-        return encoding.table_entity(b"".join(parts) + action)
+        return MegaflowEntity(encoding.table_entity(b"".join(parts) + action))
 
-    def megaflow_key(self, flow: int, mask: int, priority: int = LEARNED_PRIORITY) -> p4r.Entity:
+    def megaflow_key(self, flow: int, mask: int, priority: int = LEARNED_PRIORITY) -> MegaflowEntity:
         return self._entry(flow, mask, priority, b"")
 
-    def hole(self, flow: int, mask: int, priority: int) -> p4r.Entity:
+    def hole(self, flow: int, mask: int, priority: int) -> MegaflowEntity:
         return self._entry(flow, mask, priority, self._hole)
 
-    def megaflow(self, flow: int, mask: int, priority: int, flow_id: int, action_id: int) -> p4r.Entity:
+    def megaflow(self, flow: int, mask: int, priority: int, flow_id: int, action_id: int) -> MegaflowEntity:
         flow_ids, action_ids = self._hit_heads
         action = self._hit_start + with_head(flow_ids, flow_id) + with_head(action_ids, action_id)
         return self._entry(flow, mask, priority, encoding.table_action(action))
@@ -163,32 +166,33 @@ class Messages:
         self._set_actions.call(entity.table_entry, {"action_id": action_id})
         return entity
 
-    def upcall(self, packet: p4r.PacketIn) -> Upcall:
-        values = {metadata.metadata_id: metadata.value for metadata in packet.metadata}
-        port_id, ticket_id, reason_id = self._upcall_ids
-        payload, port, reason = packet.payload, int.from_bytes(values[port_id]), int.from_bytes(values[reason_id])
+    def upcall(self, packet: PacketIn) -> Upcall:
+        (payload, values), (port_id, ticket_id, reason_id) = packet, self._upcall_ids
+        port, reason = int.from_bytes(values[port_id]), int.from_bytes(values[reason_id])
         start = CONTEXT_BYTES if reason & _WITH_CONTEXT else 0
         return Upcall(payload[start:], port, values[ticket_id], payload[:start], reason & ~_WITH_CONTEXT)
 
-    def _packet_out(
-        self, payload: bytes, mode: int, port: int, action_id: int = 0, ticket: bytes = b"\0"
-    ) -> p4r.StreamMessageRequest:
-        modes, ports, action_ids, tickets = self._packet_out_heads
-        start = with_head(modes, mode) + with_head(ports, port) + with_head(action_ids, action_id)
-        return encoding.packet_out(payload, start + tickets[len(ticket)] + ticket)
+    def _packet_out(self, payload: bytes, mode: int, port: int, action_id: int = 0, ticket: bytes = b"\0") -> PacketOut:
+        return encoding.packet_out(payload, self._before_ticket(mode, port, action_id, len(ticket)) + ticket)
 
-    def resume(self, upcall: Upcall, action_id: int, mode: Mode = Mode.RESUME) -> p4r.StreamMessageRequest:
+    def _metadata_start(self, mode: int, port: int, action_id: int, ticket_length: int) -> bytes:
+        modes, ports, action_ids, tickets = self._packet_out_heads
+        return (
+            with_head(modes, mode) + with_head(ports, port) + with_head(action_ids, action_id) + tickets[ticket_length]
+        )
+
+    def resume(self, upcall: Upcall, action_id: int, mode: Mode = Mode.RESUME) -> PacketOut:
         """Runs an action list on the packet, and releases what waits behind it. Id 0 drops it."""
         frame, port, ticket, context, _ = upcall
         return self._packet_out(context + frame, mode | _WITH_CONTEXT if context else mode, port, action_id, ticket)
 
-    def send(self, frame: bytes, datapath_port: int) -> p4r.StreamMessageRequest:
+    def send(self, frame: bytes, datapath_port: int) -> PacketOut:
         return self._packet_out(frame, Mode.SEND, datapath_port)
 
-    def receive(self, frame: bytes, datapath_port: int) -> p4r.StreamMessageRequest:
+    def receive(self, frame: bytes, datapath_port: int) -> PacketOut:
         return self._packet_out(frame, Mode.RECEIVE, datapath_port)
 
-    def fence(self, token: int, last_trip: bool = False) -> p4r.StreamMessageRequest:
+    def fence(self, token: int, last_trip: bool = False) -> PacketOut:
         """When `fence_of` gives the token, all that was under way before this is finished, or came as an upcall.
 
         A full queue can lose it like any packet, so send it again if it takes long.
@@ -202,7 +206,7 @@ class Messages:
         token, last_trip = _FENCE.unpack(upcall.frame)
         return int(token) if last_trip else None
 
-    def fence_again(self, upcall: Upcall) -> list[p4r.StreamMessageRequest]:
+    def fence_again(self, upcall: Upcall) -> list[PacketOut]:
         """A fence makes two trips, since on the first it can overtake what a packet-out beside it released."""
         token, last_trip = _FENCE.unpack(upcall.frame)
         return [] if last_trip else [self.fence(token, last_trip=True)]

@@ -12,6 +12,7 @@ from p4vs._cache.tunnels import encapsulation_entries
 from p4vs._conntrack.tracks import track_entries
 from p4vs._flow import protocols
 from p4vs._flow.slots import ND_BITS, SLOTS
+from p4vs._p4runtime.encoding import exact_entity
 from p4vs._p4runtime.schema import Item, Schema
 from p4vs._translation.copies import DATAPATH_COPIES
 from p4vs._translation.drops import Why
@@ -52,9 +53,7 @@ class PlanEntries:
         self._actions = {name: schema.action(name) for name in _ACTIONS}
 
     def _entry(self, table: str, key: Mapping[str, int], action: str, arguments: Mapping[str, int]) -> p4r.Entity:
-        entity = self._tables[table].exact_entry(**key)
-        self._actions[action].call(entity.table_entry, arguments)
-        return entity
+        return exact_entity(self._tables[table], key, self._actions[action], arguments)
 
     def action_list(self, plan: Plan, action_id: int, parts: PartIds) -> p4r.Entity:
         arguments = parts._asdict() | {"port": plan.outputs[0][0] if plan.outputs else DROP_PORT}

@@ -125,16 +125,26 @@ class _Planner(NamedTuple):
             stage, replicas = only.stage, only.then or _SPENT
         if len(replicas) > self.max_replicas or depth > _MOST_NESTED:
             raise _DoesNotFitError
+        if len(replicas) == 1:  # the usual case, which needs no variants told apart
+            (port, rewrite, _), end = replicas[0], self._end(replicas[0], eth_type, depth)
+            rewrites = None if rewrite is NO_REWRITE else self._rewrites([rewrite], eth_type)
+            return Plan(
+                ((self.ports.output(port), 0),),
+                rewrites,
+                rewrite.labels and (rewrite.labels,),
+                (end,) if end else None,
+                stage,
+            )
         variants: dict[tuple[Rewrite, PlannedEnd | None], int] = {}
         outputs = []
-        repeats: Counter[tuple[int, int]] = Counter()
+        repeats: dict[tuple[int, int], int] = {}
         for replica in replicas:
             variant = variants.setdefault((replica.rewrite, self._end(replica, eth_type, depth)), len(variants))
             port, _ = output = self.ports.output(replica.port), variant
-            if max(variant, repeats[output]) >= _PER_BYTE:
+            repeat = repeats[output] = repeats.get(output, -1) + 1
+            if max(variant, repeat) >= _PER_BYTE:
                 raise _DoesNotFitError
-            outputs.append((port, repeats[output] * _PER_BYTE + variant))
-            repeats[output] += 1
+            outputs.append((port, repeat * _PER_BYTE + variant))
         relabels, ends = tuple(rewrite.labels for rewrite, _ in variants), tuple(end for _, end in variants)
         if not any(isinstance(end, Recirculate | Plan) for end in ends):
             outputs.sort(key=lambda output: output[0])  # order matters only within a port
@@ -151,7 +161,9 @@ class _Planner(NamedTuple):
         if not isinstance(replica.end, Through):
             return replica.end
         labels = replica.rewrite.labels
-        return self.plan((replica._replace(rewrite=NO_REWRITE),), labels.eth_type if labels else eth_type, depth + 1)
+        return self.plan(
+            (Replica(replica.port, NO_REWRITE, replica.end),), labels.eth_type if labels else eth_type, depth + 1
+        )
 
     def _rewrites(self, variants: list[Rewrite], eth_type: int) -> Rewrites | None:
         written = 0

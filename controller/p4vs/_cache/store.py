@@ -3,8 +3,6 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from finsy.proto import p4r
-
 from p4vs._ahead.cubes import Cube
 from p4vs._ahead.explorer import stand_in
 from p4vs._ahead.rechecking import History, recheck
@@ -20,6 +18,7 @@ from p4vs._cache.plans import Plan, make_plan
 from p4vs._cache.settings import CacheCounts, CacheSettings
 from p4vs._cache.tunnels import Tunnels
 from p4vs._flow.frame import TOO_DEEP
+from p4vs._p4runtime.encoding import MegaflowEntity
 from p4vs._tenants.budgets import Budgets
 from p4vs._translation.translator import Translation, Translator
 from p4vs._translation.within import translate_within
@@ -138,11 +137,11 @@ class Store:
         self.counts.over_flow_limit += 1
         return False
 
-    def entities(self, megaflows: Iterable[Megaflow]) -> list[p4r.Entity]:
+    def entities(self, megaflows: Iterable[Megaflow]) -> list[MegaflowEntity]:
         write = self.messages.megaflow
         return [write(each.flow, each.mask, _priority(each), each.id, each.actions.id) for each in megaflows]
 
-    def compiled_entities(self, places: Iterable[Place]) -> list[p4r.Entity]:
+    def compiled_entities(self, places: Iterable[Place]) -> list[MegaflowEntity]:
         held, messages = self.megaflows.compiled, self.messages
         return [
             messages.megaflow(*place, each.id, each.actions.id) if (each := held[place]) else messages.hole(*place)

@@ -6,6 +6,7 @@ from finsy.proto import p4r
 
 from p4vs._cache.messages import Reason, Upcall
 from p4vs._drops.ledger import Ledger
+from p4vs._p4runtime.encoding import PacketOut
 from p4vs._p4runtime.schema import Schema
 from p4vs._rules.pipeline import Pipeline
 from p4vs._tunnels.encapsulation import Encapsulation
@@ -36,11 +37,11 @@ class Tunnels:
         """The port and the tunnel slots of the packets that have this `tunnel_source`."""
         return None
 
-    def answer(self, upcall: Upcall, now: float) -> Iterator[p4r.StreamMessageRequest]:
+    def answer(self, upcall: Upcall, now: float) -> Iterator[PacketOut]:
         """For a frame from the underlay, or one that has no neighbour to go to."""
         return iter(())
 
-    def tend(self, now: float) -> Iterator[p4r.StreamMessageRequest]:
+    def tend(self, now: float) -> Iterator[PacketOut]:
         """What time alone makes it send."""
         return iter(())
 

@@ -7,8 +7,6 @@ through one by a packet-out, and comes back as a miss, with a `recirc_id` that n
 import logging
 from collections.abc import Callable, Iterable, Iterator
 
-from finsy.proto import p4r
-
 from p4vs._cache.action_lists import ActionList, ActionLists
 from p4vs._cache.context import changed_context, context_field, context_flow
 from p4vs._cache.messages import Messages, Reason, Upcall
@@ -18,6 +16,7 @@ from p4vs._cache.tunnels import Tunnels
 from p4vs._drops.ledger import Ledger
 from p4vs._flow.frame import extract
 from p4vs._flow.port_numbers import NONE, UNDERLAY
+from p4vs._p4runtime.encoding import PacketOut
 from p4vs._translation.dead_ends import ending_in
 from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.execute import sent_frame
@@ -55,7 +54,7 @@ class Upcalls:
         self._remainders = _Remainders()
         self.ledger = Ledger()
         # For a target whose connection tracker needs help.
-        self.answer_tracker: Callable[[Upcall], Iterable[p4r.StreamMessageRequest]] = lambda _: ()
+        self.answer_tracker: Callable[[Upcall], Iterable[PacketOut]] = lambda _: ()
         self.from_tracker = 0
 
     def flow_of(self, upcall: Upcall) -> int | None:
@@ -82,20 +81,18 @@ class Upcalls:
         arrival = self._tunnels.arrival(context_field(context, "tunnel_source"))
         return arrival and extract(upcall.frame, 0) | context_flow(context) | arrival
 
-    def inject(
-        self, frame: bytes, replicas: Replicas, drop: Dropped | None = None
-    ) -> Iterator[p4r.StreamMessageRequest]:
+    def inject(self, frame: bytes, replicas: Replicas, drop: Dropped | None = None) -> Iterator[PacketOut]:
         """Runs actions on a frame of the controller's own. In later passes its port is CONTROLLER."""
         self.ledger.made["packet_outs"] += 1
         return self.execute(Upcall(frame, CPU_PORT, _NO_TICKET), replicas, drop)
 
-    def absorb(self, upcall: Upcall, replicas: Replicas) -> Iterator[p4r.StreamMessageRequest]:
+    def absorb(self, upcall: Upcall, replicas: Replicas) -> Iterator[PacketOut]:
         """For a frame of LACP or BFD. Its replicas are the mirrors'."""
         self.ledger.taken["link_protocols"] += 1
         self.ledger.made["copies"] += 1
         return self.execute(upcall, replicas)
 
-    def finish(self, upcall: Upcall) -> Iterable[p4r.StreamMessageRequest]:
+    def finish(self, upcall: Upcall) -> Iterable[PacketOut]:
         """Goes on with a fence, or a packet that is in a stage or back from one. Any other is dropped."""
         if upcall.reason == Reason.CT_QUESTION:
             self.from_tracker += 1
@@ -113,13 +110,11 @@ class Upcalls:
             upcall = upcall._replace(context=changed_context(upcall.context, recirculations=count))
         return self.execute(upcall, replicas or _STALE)
 
-    def resume(self, upcall: Upcall, actions: ActionList | None) -> p4r.StreamMessageRequest:
+    def resume(self, upcall: Upcall, actions: ActionList | None) -> PacketOut:
         """Has the target run an action list on the packet, or drop it, and release what waits behind it."""
         return self._messages.resume(upcall, actions.id if actions else _DROP)
 
-    def execute(
-        self, upcall: Upcall, replicas: Replicas, drop: Dropped | None = None
-    ) -> Iterator[p4r.StreamMessageRequest]:
+    def execute(self, upcall: Upcall, replicas: Replicas, drop: Dropped | None = None) -> Iterator[PacketOut]:
         """Runs the actions here, for what the target cannot do or has no room for."""
         replicas = ending_in(replicas, drop)
         self.ledger.made["copies"] += len(replicas) - 1

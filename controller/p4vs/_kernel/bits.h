@@ -36,6 +36,15 @@ static inline digit digit_at(struct bits bits, Py_ssize_t index) {
     return index < bits.count ? bits.digits[index] : 0;
 }
 
+// A digit's worth from any place, with zeros beyond either end.
+static inline digit digit_from(struct bits bits, Py_ssize_t place) {
+    if (place <= -PyLong_SHIFT)
+        return 0;
+    Py_ssize_t above = (place + PyLong_SHIFT) / PyLong_SHIFT;
+    twodigits pair = (twodigits)digit_at(bits, above) << PyLong_SHIFT | (above ? digit_at(bits, above - 1) : 0);
+    return pair >> (place + PyLong_SHIFT) % PyLong_SHIFT & PyLong_MASK;
+}
+
 static inline struct bits bits_in(const struct scratch *scratch) {
     return (struct bits){scratch->digits, scratch->count};
 }

@@ -40,8 +40,8 @@ bool borrow(struct borrowed *borrowed, PyObject *state) {
     Py_XSETREF(borrowed->view, PyObject_CallMethodNoArgs(state, names.for_the_kernel));
     PyObject *ttl;
     if (!borrowed->view ||
-        !PyArg_ParseTuple(borrowed->view, "O!O!O!O", &PyDict_Type, &borrowed->tables, &PyList_Type, &borrowed->steps,
-                          &PyTuple_Type, &borrowed->copies, &ttl) ||
+        !PyArg_ParseTuple(borrowed->view, "OO!O!O", &borrowed->tables, &PyList_Type, &borrowed->steps, &PyTuple_Type,
+                          &borrowed->copies, &ttl) ||
         !bits_of(ttl, &borrowed->spent_ttl))
         return false;
 #define TAKE(name) &&take(&borrowed->name, state, names.name)

@@ -13,15 +13,6 @@ static bool read_copy(PyObject *copies, Py_ssize_t index, struct copy *copy) {
     return copy->distance != -1 || !PyErr_Occurred();
 }
 
-// A digit's worth from any place, with zeros beyond either end.
-static digit digit_from(struct bits bits, Py_ssize_t place) {
-    if (place <= -PyLong_SHIFT)
-        return 0;
-    Py_ssize_t above = (place + PyLong_SHIFT) / PyLong_SHIFT;
-    twodigits pair = (twodigits)digit_at(bits, above) << PyLong_SHIFT | (above ? digit_at(bits, above - 1) : 0);
-    return pair >> (place + PyLong_SHIFT) % PyLong_SHIFT & PyLong_MASK;
-}
-
 static void add_digit(struct scratch *to, Py_ssize_t index, digit bits) {
     if (bits && index >= 0 && index < MOST_DIGITS) {
         scratch_lengthen(to, index + 1);

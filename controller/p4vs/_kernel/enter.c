@@ -62,6 +62,8 @@ static bool find_matched(struct scratch *matched, PyObject *table, struct bits d
 }
 
 PyObject *enter(struct borrowed *packet, PyObject *number, PyObject *table, PyTypeObject *step_type) {
+    if (!table)
+        return add_usual_step(packet, step_type, number, Py_None) ? Py_NewRef(Py_None) : NULL;
     struct bits own = held_bits(&packet->own), unread = held_bits(&packet->unread);
     struct scratch left, matched;
     if (!find_matched(&matched, table, held_bits(&packet->derived)))

@@ -21,6 +21,9 @@ class Kernel(Protocol):
 
     def look_up(self, table: object, flow: int, unread: int, /) -> tuple[Any, int]: ...
 
+    def totals(self, uses: list[Any], /) -> list[Any]:
+        """Takes steps with their packets and bytes, and gives the same with each rule once."""
+
     def walk(
         self, state: object, shortcut_of: Callable[[Any], object], step: type, max_depth: int, max_resubmits: int, /
     ) -> None:

@@ -2,6 +2,7 @@
 
 #include "lookup.h"
 #include "names.h"
+#include "totals.h"
 #include "twin.h"
 #include "walk.h"
 
@@ -15,8 +16,10 @@ static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "p4vs_kernel",
     .m_size = -1,
-    .m_methods =
-        (PyMethodDef[]){{"look_up", FAST(python_look_up), NULL}, {"walk", python_walk, METH_VARARGS, NULL}, {0}},
+    .m_methods = (PyMethodDef[]){{"look_up", FAST(python_look_up), NULL},
+                                 {"walk", python_walk, METH_VARARGS, NULL},
+                                 {"totals", python_totals, METH_O, NULL},
+                                 {0}},
 };
 
 PyMODINIT_FUNC PyInit_p4vs_kernel(void) {

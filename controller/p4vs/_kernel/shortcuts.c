@@ -3,8 +3,10 @@
 #include "enter.h"
 #include "names.h"
 
-// The members of Write, of Jump, and of a frame.
+// The members of Write, of Move, of Jump, and of a frame.
 enum { WRITE_START, WRITE_VALUE, WRITE_BITS, WRITE_MEMBERS };
+enum { MOVE_DISTANCE = WRITE_MEMBERS, MOVE_MEMBERS }; // with its source in place of a value
+enum { MOST_MOVED_DIGITS = 128 / PyLong_SHIFT + 2 };
 enum { JUMP_TABLE, JUMP_ON_MISS, JUMP_MEMBERS };
 enum { FRAME_ACTIONS, FRAME_TABLE, FRAME_RULE, FRAME_DEPTH, FRAME_MEMBERS };
 
@@ -18,13 +20,7 @@ static digit *digits_to_change(struct held *held, Py_ssize_t start, struct bits 
 }
 
 // As Packet.write.
-static enum outcome write_register(struct borrowed *packet, PyObject *write) {
-    Py_ssize_t start = PyLong_AsSsize_t(PyTuple_GET_ITEM(write, WRITE_START));
-    struct bits value, bits;
-    if (!bits_of(PyTuple_GET_ITEM(write, WRITE_VALUE), &value) || !bits_of(PyTuple_GET_ITEM(write, WRITE_BITS), &bits))
-        return FAILED;
-    if (start < 0 || start > MOST_DIGITS - bits.count)
-        return PyErr_Occurred() ? FAILED : DECLINED;
+static enum outcome write_bits(struct borrowed *packet, Py_ssize_t start, struct bits value, struct bits bits) {
     if (overlaps_from(held_bits(&packet->derived), start, bits))
         return DECLINED;
     digit *flow = digits_to_change(&packet->flow, start, bits),
@@ -39,6 +35,33 @@ static enum outcome write_register(struct borrowed *packet, PyObject *write) {
     }
     Py_CLEAR(packet->constants);
     return GO_ON;
+}
+
+static enum outcome move_bits(struct borrowed *packet, Py_ssize_t start, struct bits source, struct bits bits,
+                              PyObject *move) {
+    int distance;
+    if (!PyArg_Parse(PyTuple_GET_ITEM(move, MOVE_DISTANCE), "i", &distance))
+        return FAILED;
+    if (bits.count > MOST_MOVED_DIGITS || bits_overlap(source, held_bits(&packet->own)) ||
+        bits_overlap(source, held_bits(&packet->derived)))
+        return DECLINED;
+    digit value[MOST_MOVED_DIGITS];
+    for (Py_ssize_t i = 0; i < bits.count; i++)
+        value[i] = digit_from(held_bits(&packet->flow), (start + i) * PyLong_SHIFT + distance) & bits.digits[i];
+    return write_bits(packet, start, (struct bits){value, bits.count}, bits);
+}
+
+static enum outcome write_or_move(struct borrowed *packet, PyObject *shortcut) {
+    Py_ssize_t start = PyLong_AsSsize_t(PyTuple_GET_ITEM(shortcut, WRITE_START));
+    struct bits value, bits;
+    if (!bits_of(PyTuple_GET_ITEM(shortcut, WRITE_VALUE), &value) ||
+        !bits_of(PyTuple_GET_ITEM(shortcut, WRITE_BITS), &bits))
+        return FAILED;
+    if (start < 0 || start > MOST_DIGITS - bits.count)
+        return PyErr_Occurred() ? FAILED : DECLINED;
+    if (PyTuple_GET_SIZE(shortcut) == MOVE_MEMBERS)
+        return move_bits(packet, start, value, bits, shortcut);
+    return write_bits(packet, start, value, bits);
 }
 
 static PyObject *new_frame(PyObject *table, PyObject *rule, long depth) {
@@ -77,10 +100,10 @@ static enum outcome jump_to_table(struct walk *walk, PyObject *jump) {
     struct borrowed *packet = &walk->borrowed;
     PyObject *number = PyTuple_GET_ITEM(jump, JUMP_TABLE);
     long depth = depth_in(walk, number);
-    PyObject *table = depth < 0 ? NULL : PyDict_GetItemWithError(packet->tables, number);
-    if (!table)
+    if (depth < 0 || !PyDict_Check(packet->tables))
         return PyErr_Occurred() ? FAILED : DECLINED;
-    PyObject *rule = enter(packet, number, table, walk->step_type);
+    PyObject *table = PyDict_GetItemWithError(packet->tables, number);
+    PyObject *rule = !table && PyErr_Occurred() ? NULL : enter(packet, number, table, walk->step_type);
     bool done = rule;
     if (done && rule == Py_None)
         done = tell_of_miss(walk, PyTuple_GET_ITEM(jump, JUMP_ON_MISS));
@@ -92,9 +115,9 @@ static enum outcome jump_to_table(struct walk *walk, PyObject *jump) {
 
 enum outcome take_shortcut(struct walk *walk, PyObject *shortcut) {
     Py_ssize_t members = PyTuple_Check(shortcut) ? PyTuple_GET_SIZE(shortcut) : 0;
-    if (members != WRITE_MEMBERS && members != JUMP_MEMBERS)
+    if (members != WRITE_MEMBERS && members != MOVE_MEMBERS && members != JUMP_MEMBERS)
         return DECLINED;
     if (!borrow(&walk->borrowed, walk->state))
         return FAILED;
-    return members == WRITE_MEMBERS ? write_register(&walk->borrowed, shortcut) : jump_to_table(walk, shortcut);
+    return members == JUMP_MEMBERS ? jump_to_table(walk, shortcut) : write_or_move(&walk->borrowed, shortcut);
 }

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from p4vs import _kernel
 from p4vs._classifier.refinements import Refinements
 from p4vs._learning.change import Change
 from p4vs._learning.lessons import Announcement, Heard, LearnedRule, Lesson, SeenStation, Subject, received, sent
@@ -15,6 +16,7 @@ from p4vs._rules.rule import Rule
 MAX_LEARNED_RULES = 200_000
 
 Lookup = tuple[int, Rule | None, int, int, int, int]  # a traversal's step
+Use = tuple[tuple[Lookup, ...], int, int]  # the packets and bytes that went one way
 
 
 class Memory(Tables):
@@ -86,6 +88,10 @@ class Memory(Tables):
                 life.packets += packets
                 life.bytes += size
                 life.used = now
+
+    def credit_all(self, uses: list[Use], now: float) -> None:
+        for steps, packets, size in _kernel.loaded.totals(uses) if _kernel.loaded else uses:
+            self.credit(steps, packets, size, now)
 
     def credit_buckets(self, buckets: Iterable[Subject], packets: int, size: int) -> None:
         for tally in map(self.tallies.__getitem__, buckets):

@@ -6,8 +6,9 @@ that lookup saw it; or ties between equal priorities come to fall another way.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Generic, Self, TypeVar
 
 from p4vs._classifier.flow_table import FlowTable
@@ -17,6 +18,9 @@ from p4vs._megaflows.rivals import Rivals
 from p4vs._megaflows.watches import Watches
 from p4vs._rules.rule import Rule
 from p4vs._translation.translator import Step, Translation
+
+_RULE = itemgetter(Step._fields.index("rule"))
+_FEW_STEPS = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -38,26 +42,36 @@ class Path(Generic[R]):
     """The lookups that some megaflows share."""
 
     steps: tuple[Step, ...]
+    key: Hashable
     megaflows: set[R] = field(default_factory=set)
 
 
 class Dependencies(Generic[R]):
     def __init__(self) -> None:
         self.by_subject: dict[Subject, set[R]] = {}
-        self._paths: dict[tuple[Step, ...], Path[R]] = {}
-        self._by_winner: defaultdict[int, dict[Rule | None, set[Path[R]]]] = defaultdict(dict)  # by table first
+        self._paths: dict[Hashable, Path[R]] = {}
+        self._by_winner: defaultdict[int, dict[Rule | None, set[Path[R]]]] = defaultdict(lambda: defaultdict(set))
         self._watches: Watches[R] = Watches()
 
     @staticmethod
     def is_live(megaflow: R) -> bool:
         return megaflow in megaflow.path.megaflows
 
+    def _path_of(self, steps: tuple[Step, ...]) -> Path[R]:
+        # Hashing every step's integers is slow, and the rules with the last step nearly always tell long paths apart.
+        key = hash((*map(_RULE, steps), steps[-1])) if len(steps) > _FEW_STEPS else steps
+        path = self._paths.get(key)
+        if path and key is not steps and path.steps != steps:
+            path = self._paths.get(key := steps)
+        if path is None:
+            path = self._paths[key] = Path(steps, key)
+            by_winner = self._by_winner
+            for step in steps:
+                by_winner[step.table][step.rule].add(path)
+        return path
+
     def depend(self, megaflow: R, translation: Translation) -> None:
-        fresh: Path[R] = Path(translation.steps)
-        path = self._paths.setdefault(translation.steps, fresh)
-        if path is fresh:
-            for step in path.steps:
-                self._by_winner[step.table].setdefault(step.rule, set()).add(path)
+        path = self._path_of(translation.steps)
         path.megaflows.add(megaflow)
         megaflow.path, megaflow.steps, megaflow.buckets = path, path.steps, translation.buckets
         megaflow.subjects, megaflow.lessons = translation.subjects, translation.lessons
@@ -70,7 +84,7 @@ class Dependencies(Generic[R]):
         path = megaflow.path
         path.megaflows.remove(megaflow)
         if not path.megaflows:
-            del self._paths[path.steps]
+            del self._paths[path.key]
             for table, rule in {step[:2] for step in path.steps}:
                 _discard(self._by_winner[table], rule, path)
         for subject in megaflow.subjects:

@@ -1,7 +1,7 @@
 """One P4Runtime session with device 1, as its primary."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Self, cast
@@ -13,6 +13,8 @@ from p4vs._errors import LostError, OutrankedError, P4vsError
 from p4vs._p4runtime import batches, encoding
 from p4vs._p4runtime.arbitration import DEFAULT_ELECTION_ID, as_message, as_number, shown
 from p4vs._p4runtime.channels import Address, open_channel
+from p4vs._p4runtime.encoding import Entities, Outgoing
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs_compiler.p4c import P4Program
 
 DEVICE_ID = 1
@@ -31,14 +33,14 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 500),
 )
 
-Listener = Callable[[p4r.PacketIn | P4vsError], None]
+Listener = Callable[[PacketIn | P4vsError], None]
 
 
-def write_request(kind: p4r.Update.Type.ValueType, entities: Iterable[p4r.Entity]) -> p4r.WriteRequest:
+def write_request(kind: p4r.Update.Type.ValueType, entities: Entities) -> p4r.WriteRequest:
     return p4r.WriteRequest.FromString(_encoded_write(ELECTION_ID, kind, entities))
 
 
-def _encoded_write(election_id: p4r.Uint128, kind: p4r.Update.Type.ValueType, entities: Iterable[p4r.Entity]) -> bytes:
+def _encoded_write(election_id: p4r.Uint128, kind: p4r.Update.Type.ValueType, entities: Entities) -> bytes:
     start = p4r.WriteRequest(device_id=DEVICE_ID, election_id=election_id).SerializeToString()
     return start + encoding.updates(kind, entities)
 
@@ -80,7 +82,7 @@ class Client:
         self._channel = open_channel(address, _CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._write: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary("/p4.v1.P4Runtime/Write")
-        self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
+        self._outgoing: SimpleQueue[Outgoing | None] = SimpleQueue()
         self.on_digest: Callable[[p4r.DigestList], None] = lambda _: None  # called like `listener`
         self._closing = False
         self._receiver: threading.Thread | None = None
@@ -203,7 +205,7 @@ class Client:
         try:
             for message in incoming:
                 if message.HasField("packet"):
-                    self.listener(message.packet)
+                    self.listener(PacketIn.of(message.packet))
                 elif message.other.type_url == batches.TYPE:
                     for packet in batches.packet_ins(message.other.value):
                         self.listener(packet)
@@ -220,10 +222,10 @@ class Client:
         if not self._closing:
             self.listener(end)
 
-    def send(self, message: p4r.StreamMessageRequest) -> None:
+    def send(self, message: Outgoing) -> None:
         self._outgoing.put(message)
 
-    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity]) -> dict[int, p4r.Error]:
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Entities) -> dict[int, p4r.Error]:
         """The updates that failed, by index. The rest are applied, in any order."""
         failed = {}
         for start in range(0, len(entities), UPDATES_A_REQUEST):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from finsy.proto import p4r
-from google.protobuf import json_format, struct_pb2
+from google.protobuf import struct_pb2
 
 from p4vs._p4runtime.client import Client
 
@@ -68,6 +68,19 @@ class RuntimeStatistics:
         return came - went - dropped - sum(port.tx_packets for port in self.ports_ever)
 
 
+def _plain(message: struct_pb2.Struct) -> dict[str, Any]:
+    """As json_format would give it, several times sooner: links are watched through this."""
+    return {name: _plain_value(value) for name, value in message.fields.items()}
+
+
+def _plain_value(value: struct_pb2.Value) -> Any:
+    if number := value.number_value:
+        return number
+    if (kind := value.WhichOneof("kind")) == "struct_value":
+        return _plain(value.struct_value)
+    return list(map(_plain_value, value.list_value.values)) if kind == "list_value" else kind and getattr(value, kind)
+
+
 def _whole(counts: dict[str, float]) -> dict[str, int]:
     return {name: int(count) for name, count in sorted(counts.items())}
 
@@ -79,7 +92,7 @@ def _port(content: dict[str, Any]) -> PortStatistics:
 
 def read_runtime_statistics(client: Client) -> RuntimeStatistics:
     (entity,) = client.read([p4r.Entity(extern_entry=p4r.ExternEntry(extern_type_id=_EXTERN_TYPE))])
-    content = json_format.MessageToDict(struct_pb2.Struct.FromString(entity.extern_entry.entry.value))
+    content = _plain(struct_pb2.Struct.FromString(entity.extern_entry.entry.value))
     return RuntimeStatistics(
         list(map(_port, content["ports"])),
         _whole(content["drops"]),

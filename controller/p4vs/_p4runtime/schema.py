@@ -31,14 +31,19 @@ class Item:
             raise misfit(f"{self.name} has no '{name}'")
         return self.members[name]
 
+    def parameters(self, arguments: Mapping[str, int]) -> list[tuple[int, int]]:
+        """Each one's id and value."""
+        try:
+            return [(number, arguments[name]) for name, number in self.members.items()]
+        except KeyError as name:
+            raise misfit(f"the controller has no value for parameter {name} of {self.name}") from None
+
     def call(self, entry: p4r.TableEntry, arguments: Mapping[str, int]) -> None:
         """Makes this action the entry's."""
         action = entry.action.action
         action.action_id = self.id
-        for name, number in self.members.items():
-            if name not in arguments:
-                raise misfit(f"the controller has no value for parameter '{name}' of {self.name}")
-            action.params.add(param_id=number, value=canonical(arguments[name]))
+        for number, value in self.parameters(arguments):
+            action.params.add(param_id=number, value=canonical(value))
 
     def exact_entry(self, **key: int) -> p4r.Entity:
         entity = p4r.Entity()

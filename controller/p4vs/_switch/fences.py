@@ -3,12 +3,11 @@
 import time
 from collections.abc import Collection
 
-from finsy.proto import p4r
-
 from p4vs._cache.context import context_field
 from p4vs._cache.messages import Reason, Upcall
 from p4vs._errors import P4vsError
 from p4vs._openflow.switch import Work
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._switch.controller import Controller
 from p4vs._switch.inbox import Task
 
@@ -63,7 +62,7 @@ class Fences:
     def drain(self, recirc_ids: Collection[int]) -> None:
         """Blocks. Drops the packets that missed with these ids, and leaves all else in the inbox, in order."""
         controller, token, start = self._controller, self._place(), time.monotonic()
-        inbox, cache, kept = controller.inbox, controller.cache, list[p4r.PacketIn | Task]()
+        inbox, cache, kept = controller.inbox, controller.cache, list[PacketIn | Task]()
         while self._passed < token:
             if time.monotonic() - start > _PATIENCE_SECONDS:
                 raise P4vsError(f"the target has not answered for {_PATIENCE_SECONDS} s; check that it still runs")

@@ -3,14 +3,14 @@
 import threading
 from collections.abc import Callable
 
-from finsy.proto import p4r
-
 from p4vs._cache.messages import Messages, Reason, Upcall
 from p4vs._drops.ledger import Ledger
 from p4vs._errors import P4vsError
 from p4vs._flow.frame import extract
 from p4vs._flow.protocols import BFD_PORT, ETH_SLOW, UDP
 from p4vs._flow.slots import ETH_TYPE, NW_PROTO, SLOTS
+from p4vs._p4runtime.encoding import PacketOut
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._switch.inbox import Inbox
 from p4vs._underlay import frames
 
@@ -33,18 +33,18 @@ class Gate:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox, self._is_open, self._lock = inbox, False, threading.Lock()
         self.ledger = Ledger()
-        self._early: list[p4r.PacketIn] = []
-        self._turn_away: Callable[[p4r.PacketIn], None] = self._early.append
+        self._early: list[PacketIn] = []
+        self._turn_away: Callable[[PacketIn], None] = self._early.append
 
-    def take(self, item: p4r.PacketIn | P4vsError) -> None:
+    def take(self, item: PacketIn | P4vsError) -> None:
         if self._is_open or isinstance(item, P4vsError):
             self._inbox.put(item)
         else:
             with self._lock:
                 self._turn_away(item)
 
-    def answer_with(self, messages: Messages, send: Callable[[p4r.StreamMessageRequest], None]) -> None:
-        def turn_away(packet: p4r.PacketIn) -> None:
+    def answer_with(self, messages: Messages, send: Callable[[PacketOut], None]) -> None:
+        def turn_away(packet: PacketIn) -> None:
             upcall = messages.upcall(packet)
             if _may_be_a_link_protocol(upcall):  # or the far end would give the link up
                 self._inbox.put(packet)

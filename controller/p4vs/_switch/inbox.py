@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
-from finsy.proto import p4r
-
 from p4vs._errors import P4vsError
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._tenants.turns import IN_ORDER, Turns
 
 _UPCALLS_A_BATCH = 256
@@ -16,16 +15,16 @@ _UPCALLS_A_BATCH = 256
 _COMMON_UPCALLS, _RESERVED_UPCALLS = 8192, 4096
 
 Task = Callable[[], object]
-_Item = p4r.PacketIn | BaseException | Task
+_Item = PacketIn | BaseException | Task
 
 
 class Inbox:
     def __init__(self) -> None:
         self._queue: SimpleQueue[tuple[int, _Item]] = SimpleQueue()
         self._turns: Turns[_Item] = Turns()  # what the controller's thread has taken from the queue
-        self._port_metadata_id: int | None = None
+        self._port_metadata_id = 0  # no metadata has this id
         self._packets_in, self._packets_out = Counter[int](), Counter[int]()  # by port; each has one writer
-        self._put_back: deque[p4r.PacketIn | Task] = deque()
+        self._put_back: deque[PacketIn | Task] = deque()
         self._bell: int | None = None
         self.overflows_by_port = Counter[int]()  # the datapath's
 
@@ -41,12 +40,6 @@ class Inbox:
         """Until then, all is served as it came. Tasks, and fences, which have no port, still overtake nothing."""
         self._port_metadata_id = port_metadata_id
 
-    def _port_of(self, packet: p4r.PacketIn) -> int:
-        for metadata in packet.metadata if self._port_metadata_id else ():
-            if metadata.metadata_id == self._port_metadata_id:
-                return int.from_bytes(metadata.value)
-        return IN_ORDER
-
     def _has_room_for(self, port: int) -> bool:
         total = self.backlog
         if total < _COMMON_UPCALLS:
@@ -56,8 +49,9 @@ class Inbox:
     def put(self, item: _Item) -> None:
         """A task is run, and an error raised, on the controller's thread."""
         port = IN_ORDER
-        if isinstance(item, p4r.PacketIn):
-            port = self._port_of(item)
+        if isinstance(item, PacketIn):
+            if value := item.metadata.get(self._port_metadata_id):
+                port = int.from_bytes(value)
             if not self._has_room_for(port):
                 self.overflows_by_port[port] += 1
                 return
@@ -72,7 +66,7 @@ class Inbox:
         if self.backlog < _UPCALLS_A_BATCH:
             self.put(task)
 
-    def put_back(self, items: Iterable[p4r.PacketIn | Task]) -> None:
+    def put_back(self, items: Iterable[PacketIn | Task]) -> None:
         self._put_back.extend(items)
 
     def ring_when_filled(self, bell: int) -> bool:
@@ -82,9 +76,9 @@ class Inbox:
         self._bell = bell
         return self._queue.empty() and not self._turns and not self._put_back
 
-    def take(self, timeout: float | None, fresh_only: bool = False) -> tuple[list[p4r.PacketIn], Task | None]:
+    def take(self, timeout: float | None, fresh_only: bool = False) -> tuple[list[PacketIn], Task | None]:
         """A batch of packets, and the task that came after them."""
-        packets: list[p4r.PacketIn] = []
+        packets: list[PacketIn] = []
         while room := _UPCALLS_A_BATCH - len(packets):
             if self._put_back and not fresh_only:
                 items: list[_Item] = [self._put_back.popleft()]
@@ -93,7 +87,7 @@ class Inbox:
             for item in items:  # only packets come several at a time
                 if isinstance(item, BaseException):
                     raise item
-                if not isinstance(item, p4r.PacketIn):
+                if not isinstance(item, PacketIn):
                     return packets, item
                 packets.append(item)
         return packets, None
@@ -107,7 +101,7 @@ class Inbox:
         for _ in range(self._queue.qsize()):
             self._turns.add(*self._queue.get_nowait())
         port, items = self._turns.take(room)
-        if isinstance(items[0], p4r.PacketIn):
+        if isinstance(items[0], PacketIn):
             self._packets_out[port] += len(items)
         return items
 

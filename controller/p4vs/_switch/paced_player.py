@@ -17,6 +17,8 @@ from p4vs._cache.port_map import CPU_PORT
 from p4vs._captures.reading import Arrival
 from p4vs._errors import P4vsError
 from p4vs._flow.frame import TOO_DEEP, extract
+from p4vs._p4runtime.encoding import PacketOut
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._switch.controller import Controller
 from p4vs._switch.playback import Playback, Sink
 from p4vs._targets.adapter import Tagged, Wire
@@ -63,7 +65,7 @@ class PacedPlayer(Playback):
 
     def _upcalls(self) -> list[Upcall]:
         """Those that come before the CPU port's marker, and any of later passes that follow it closely."""
-        packets: list[p4r.PacketIn] = []
+        packets: list[PacketIn] = []
         # The marker loses its first bytes, which the target takes for a packet-in's header.
         tail = self._wire.marker[len(self._wire.marker) // 2 :]
         while not any(packet.payload.endswith(tail) for packet in packets):
@@ -75,7 +77,7 @@ class PacedPlayer(Playback):
                 raise P4vsError(f"the target has sent nothing for {_PATIENCE_SECONDS} s; check that it still runs")
         return [self.controller.messages.upcall(packet) for packet in packets if not packet.payload.endswith(tail)]
 
-    def _fence(self, packet_outs: Iterable[p4r.StreamMessageRequest] = ()) -> list[Tagged]:
+    def _fence(self, packet_outs: Iterable[PacketOut] = ()) -> list[Tagged]:
         """Sends these, and returns what has left once every packet under way has ended its present pass."""
         for message in (*packet_outs, *self._markers):
             self.controller.client.send(message)
@@ -107,7 +109,7 @@ class PacedPlayer(Playback):
             microseconds = batch[-1][0] // _NANOSECONDS_A_MICROSECOND
             self.controller.cache.meters.set_time(microseconds)
             self.controller.connections.set_time(microseconds)
-        self._wire.receive(frames, [message.packet for message in self._markers])
+        self._wire.receive(frames, list(map(p4r.PacketOut.FromString, self._markers)))
         sent = self._await_markers()
         if takes_steps:
             sent += self._later_passes()

@@ -11,6 +11,7 @@ from p4vs._cache.cache import Cache, CacheSettings
 from p4vs._cache.datapath import Limits
 from p4vs._cache.messages import Messages
 from p4vs._p4runtime.client import UPDATES_A_REQUEST, write_request
+from p4vs._p4runtime.encoding import Entities, Outgoing
 from p4vs._p4runtime.program import builtin_program
 from p4vs._p4runtime.schema import Schema
 from p4vs._switch.replay import ordinary_ports
@@ -23,7 +24,7 @@ class _Recorder:
     def __init__(self) -> None:
         self.requests: list[p4r.WriteRequest] = []
 
-    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity]) -> dict[int, p4r.Error]:
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Entities) -> dict[int, p4r.Error]:
         for start in range(0, len(entities), UPDATES_A_REQUEST):
             self.requests.append(write_request(kind, entities[start : start + UPDATES_A_REQUEST]))
         return {}
@@ -31,7 +32,7 @@ class _Recorder:
     def read_request(self, request: p4r.ReadRequest) -> Iterator[p4r.Entity]:
         raise NotImplementedError("learning reads nothing")
 
-    def send(self, message: p4r.StreamMessageRequest) -> None:
+    def send(self, message: Outgoing) -> None:
         raise NotImplementedError("learning sends no packet")
 
 

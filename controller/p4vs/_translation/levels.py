@@ -83,5 +83,6 @@ class Level:
 
     def finish(self) -> tuple[Replica, ...]:
         for index, stage, level in self.stages:
-            self.replicas[index] = self.replicas[index]._replace(end=Through(stage, level.finish()))
+            port, rewrite, _ = self.replicas[index]
+            self.replicas[index] = Replica(port, rewrite, Through(stage, level.finish()))
         return tuple(self.replicas)

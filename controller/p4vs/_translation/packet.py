@@ -48,6 +48,12 @@ class Snapshot(NamedTuple):
 
 
 class Packet:
+    # With these in its dictionary, a traversal would have more keys than Python shares between instances.
+    __slots__ = (
+        "_all_own", "_kind", "acted_on", "buried", "copies", "derived", "flow", "hops", "inner_tag", "level",
+        "needs_parsing", "own", "proofs", "rests_on_type", "root", "unread", "view", "written",
+    )  # fmt: skip
+
     def __init__(self, flow: int, vlan_limit: int, own_metadata: int) -> None:
         self.inner_tag = NO_TAG
         self.rests_on_type = vlan_limit > 1

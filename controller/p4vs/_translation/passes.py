@@ -15,7 +15,7 @@ from p4vs._translation.execute import apply_rewrite
 from p4vs._translation.levels import labels_of
 from p4vs._translation.masks import transport_bits
 from p4vs._translation.original_direction import exchanged
-from p4vs._translation.replicas import Hash, Nat, Recirculate, Replica, Rewrite, Through, Track
+from p4vs._translation.replicas import NO_REWRITE, Hash, Nat, Recirculate, Replica, Rewrite, Through, Track
 
 FIRST_PACKET = p.CT_TRK | p.CT_NEW
 MAX_PASSES = 9  # one after another, as in the datapath
@@ -26,6 +26,8 @@ _ABOVE_ETHERNET = s.PACKET_BITS & ~s.L2_BITS
 _TAGS_AND_TYPES = s.VLAN_BITS | s.INNER_VLAN_BITS | s.ETH_TYPE.mask
 _TUPLE = s.TP_BITS | s.bits_of("nw_proto", "nw_src", "nw_dst", "ipv6_src", "ipv6_dst")
 _IP_TYPES = (p.ETH_IPV4, p.ETH_IPV6)
+_STATE, _ZONE, _MARK, _LABEL = (s.SLOTS[f"ct_{name}"] for name in ("state", "zone", "mark", "label"))
+_UNTRACKED = ~s.CT_BITS
 
 
 class Pass(NamedTuple):
@@ -40,6 +42,8 @@ def _with(flow: int, name: str, value: int) -> int:
 
 
 def _rewritten_flow(flow: int, rewrite: Rewrite) -> int:
+    if not (rewrite.pop_vlans or rewrite.push_vlans or rewrite.labels):
+        return rewrite.applied_to(flow)
     eth_type = s.network_type(flow)
     tags = [(s.VLAN_TPID.get(flow), s.VLAN_TCI.get(flow)), (s.ETH_TYPE.get(flow), s.INNER_VLAN_TCI.get(flow))]
     tags = [*rewrite.push_vlans, *[tag for tag in tags if tag[1] & p.TCI_PRESENT][rewrite.pop_vlans :]]
@@ -58,7 +62,7 @@ def _rewritten_flow(flow: int, rewrite: Rewrite) -> int:
 
 def _rewritten(packet: Pass, rewrite: Rewrite) -> Pass:
     if packet.frame is None:
-        return packet._replace(flow=_rewritten_flow(packet.flow, rewrite))
+        return packet if rewrite is NO_REWRITE else Pass(_rewritten_flow(packet.flow, rewrite), None, packet.number)
     frame = apply_rewrite(packet.frame, rewrite)
     return Pass(extract(frame, 0) | packet.flow & _CARRIED, frame, packet.number)
 
@@ -73,11 +77,11 @@ def _translation_of(flow: int, nat: Nat) -> Rewrite:
 
 def _tracked(packet: Pass, track: Track, state: int) -> Pass:
     flow, eth_type = packet.flow, s.network_type(packet.flow)
-    tracked = _with(_with(flow & ~s.CT_BITS, "ct_state", state), "ct_zone", track.zone)
+    tracked = flow & _UNTRACKED | state << _STATE.offset & _STATE.mask | track.zone << _ZONE.offset & _ZONE.mask
     if eth_type not in _IP_TYPES or state & p.CT_INV:
         return packet._replace(flow=tracked)
-    tracked = _with(_with(tracked, "ct_mark", track.mark[0]), "ct_label", track.label[0])
-    packet = packet._replace(flow=tracked | exchanged(flow & _TUPLE, eth_type) & s.CT_BITS)
+    tracked |= track.mark[0] << _MARK.offset | track.label[0] << _LABEL.offset
+    packet = Pass(tracked | exchanged(flow & _TUPLE, eth_type) & s.CT_BITS, packet.frame, packet.number)
     if track.nat and track.nat.ip_version == (4 if eth_type == p.ETH_IPV4 else 6):
         return _rewritten(packet, _translation_of(flow, track.nat))
     return packet

@@ -91,8 +91,7 @@ class Recirculate:
     recirc_id: int
 
 
-@dataclass(frozen=True, slots=True)
-class Track:
+class Track(NamedTuple):
     """Connection tracking, which sets the `ct_*` slots and may translate addresses."""
 
     zone: int

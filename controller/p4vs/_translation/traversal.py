@@ -177,12 +177,12 @@ class Traversal(Packet):
             return True
         return False
 
-    def for_the_kernel(self) -> tuple[dict[int, FlowTable], list[Step], Copies, int]:
-        """The tables that it may enter, the steps, the copies, and the TTL's bits if that has lost hops."""
+    def for_the_kernel(self) -> tuple[dict[int, FlowTable] | None, list[Step], Copies, int]:
+        """The tables unless a lookup needs Python, the steps, the copies, and the TTL's bits if that has lost hops."""
         is_usual = self.rests_on_type and not self.flow & s.FRAG_ANY
         has_room = len(self.buckets) <= MAX_BUCKETS and len(self.level.replicas) <= MAX_REPLICAS
         has_stack = not self.stack or self.stack[-1][1] < MAX_STACK_BYTES
-        tables = self.bridge.memory.tables if is_usual and has_room and has_stack else {}
+        tables = self.bridge.memory.tables if is_usual and has_room and has_stack else None
         return tables, self.steps, self.copies, self.hops and s.NW_TTL.mask
 
     def resubmit(self, table: int, in_port: int | None = None, exchange: int = 0) -> None:

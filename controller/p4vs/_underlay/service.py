@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from finsy.proto import p4r
-
 from p4vs._cache.context import changed_context
 from p4vs._cache.datapath import Datapath
 from p4vs._cache.leftovers import Leftovers
 from p4vs._cache.messages import Messages, Mode, Reason, Upcall
 from p4vs._cache.port_map import UNDERLAY_PORT
 from p4vs._cache.tunnels import Tunnels
+from p4vs._p4runtime.encoding import PacketOut
 from p4vs._rules.pipeline import Pipeline
 from p4vs._tunnels.arrivals import Receiver
 from p4vs._tunnels.encapsulation import Encapsulation, encapsulation
@@ -22,7 +21,7 @@ from p4vs._underlay.neighbours import Neighbours
 from p4vs._underlay.sources import Sources
 from p4vs._underlay.tables import Endpoint, UnderlayTables
 
-PacketOuts = Iterator[p4r.StreamMessageRequest]
+PacketOuts = Iterator[PacketOut]
 
 
 def _receiver(pipeline: Pipeline) -> Receiver:

@@ -5,16 +5,18 @@ While there is none, writes succeed and are remembered, so that no change to the
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from finsy.proto import p4r
 
 from p4vs._errors import DownError, LostError, P4vsError
 from p4vs._p4runtime.client import Client
+from p4vs._p4runtime.encoding import Entities, Outgoing, parsed
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._upgrades.mirror import Mirror
 
-Journal = deque[tuple[p4r.Update.Type.ValueType, Sequence[p4r.Entity]]]
+Journal = deque[tuple[p4r.Update.Type.ValueType, Entities]]
 
 
 class _Readers:
@@ -54,8 +56,8 @@ class _Readers:
 class LastingClient(Client):
     """It has no channel of its own. Only the controller's thread writes, and changes the target."""
 
-    def __init__(self, first: Client, megaflow_table: int) -> None:
-        self.listener, self._megaflow_table = first.listener, megaflow_table
+    def __init__(self, first: Client) -> None:
+        self.listener = first.listener
         self.mirror, self.readers = Mirror(), _Readers()
         self.journal: Journal | None = None
         self.on_down: Callable[[], None] | None = None  # until it is set, a lost target is an error
@@ -63,7 +65,7 @@ class LastingClient(Client):
         self.use(first)
 
     def use(self, client: Client) -> None:
-        def listen(item: p4r.PacketIn | P4vsError) -> None:
+        def listen(item: PacketIn | P4vsError) -> None:
             if not isinstance(item, LostError) or not self._survives_losing(client):
                 self.listener(item)
 
@@ -82,11 +84,11 @@ class LastingClient(Client):
     def start_returning_tickets(self) -> None:
         self._client.start_returning_tickets()
 
-    def send(self, message: p4r.StreamMessageRequest) -> None:
+    def send(self, message: Outgoing) -> None:
         if not self.is_down:
             self._client.send(message)
 
-    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity]) -> dict[int, p4r.Error]:
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Entities) -> dict[int, p4r.Error]:
         failed: dict[int, p4r.Error] = {}
         if not entities:
             return failed
@@ -96,11 +98,12 @@ class LastingClient(Client):
         except LostError:
             if not self._survives_losing(self._client):
                 raise
-        if entities[0].HasField("extern_entry"):  # ports, which Devices remembers
+        first = entities[0]
+        if not isinstance(first, bytes) and first.HasField("extern_entry"):  # ports, which Devices remembers
             return failed
         done = [each for index, each in enumerate(entities) if index not in failed] if failed else entities
-        if entities[0].table_entry.table_id != self._megaflow_table:  # those are many, and the cache has them
-            self.mirror.note_write(kind, done)
+        if not isinstance(first, bytes):  # megaflows are many, and the cache has them
+            self.mirror.note_write(kind, map(parsed, done))
         if (journal := self.journal) is not None:
             journal.append((kind, list(done)))
         return failed

@@ -5,11 +5,10 @@ import threading
 import time
 from contextlib import suppress
 
-from finsy.proto import p4r
-
 from p4vs._cache.messages import Messages
 from p4vs._errors import LostError, P4vsError
 from p4vs._p4runtime.client import Client
+from p4vs._p4runtime.packet_in import PacketIn
 
 COPY, MOVE, RESUME = b"c", b"m", b"r"
 _ANSWER_SECONDS = 600  # the datapath gives up on its successor sooner
@@ -36,7 +35,7 @@ def passes_a_fence(client: Client, messages: Messages) -> bool:
     """If so, it has run all earlier packet-outs, and we have all of its earlier packet-ins."""
     listener, heard, passed = client.listener, threading.Event(), threading.Event()
 
-    def listen(item: p4r.PacketIn | P4vsError) -> None:
+    def listen(item: PacketIn | P4vsError) -> None:
         if isinstance(item, P4vsError):
             listener(item)
         elif messages.fence_of(messages.upcall(item)) == _TOKEN:

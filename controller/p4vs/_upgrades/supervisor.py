@@ -18,6 +18,7 @@ from p4vs._cache.messages import Messages
 from p4vs._conntrack.runtime_table import RuntimeTable
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import Client
+from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._switch.controller import Controller
 from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Target
@@ -46,7 +47,7 @@ class Supervisor:
 
     def __init__(self, target: Target, first: Instance, messages: Messages, inbox: Inbox, most_restarts: int) -> None:
         self.instance, self.messages, self._target, self._inbox = first, messages, target, inbox
-        self.client = LastingClient(first.client, messages.megaflows.id)
+        self.client = LastingClient(first.client)
         self.statistics = CarriedStatistics(self.client)
         self.restored_counters: list[p4r.Entity] = []
         self.restarts = self.upgrades = 0
@@ -95,7 +96,7 @@ class Supervisor:
         self._inbox.put(run)
         return outcome.result()
 
-    def _take_packets(self, item: p4r.PacketIn | P4vsError) -> None:
+    def _take_packets(self, item: PacketIn | P4vsError) -> None:
         """The end of a datapath that is not in use yet is for whoever started it to find."""
         if not isinstance(item, P4vsError):
             self._inbox.put(item)

@@ -1,7 +1,7 @@
 """Gives a new datapath its entries."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from p4vs._cache.cache import Cache
 from p4vs._cache.datapath import DELETE, INSERT, MODIFY
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.client import UPDATES_A_REQUEST, Client
+from p4vs._p4runtime.encoding import Entities, parsed
 from p4vs._upgrades.fit import check_room
 from p4vs._upgrades.lasting_client import Journal
 from p4vs._upgrades.mirror import Mirror
@@ -24,15 +25,15 @@ class Filling:
     def __init__(self, client: Client, p4info: p4i.P4Info) -> None:
         self._client, self._p4info = client, p4info
 
-    def write(self, kind: p4r.Update.Type.ValueType, entities: Sequence[p4r.Entity], again: bool = True) -> None:
+    def write(self, kind: p4r.Update.Type.ValueType, entities: Entities, again: bool = True) -> None:
         """The target may have had this write already, or a later one."""
         redone: dict[p4r.Update.Type.ValueType, list[p4r.Entity]] = {}
         for index, error in self._client.write(kind, entities).items():
             if again and (other := _OTHER_KIND.get((kind, error.canonical_code))):  # type: ignore[arg-type]
-                redone.setdefault(other, []).append(entities[index])
+                redone.setdefault(other, []).append(parsed(entities[index]))
             elif (kind, error.canonical_code) != (DELETE, rpc_code.NOT_FOUND):
                 names = {table.preamble.id: f" of table {table.preamble.name}" for table in self._p4info.tables}
-                place = names.get(entities[index].table_entry.table_id, "")
+                place = names.get(parsed(entities[index]).table_entry.table_id, "")
                 raise P4vsError(f"the new datapath refused an entry{place}: {error.message}")
         for other, some in redone.items():
             self.write(other, some, again=False)

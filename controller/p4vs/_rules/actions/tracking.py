@@ -13,6 +13,9 @@ class Nat(Value):
     ports: tuple[int, int] | None = None
     flags: frozenset[str] = frozenset()  # of "persistent", "hash" and "random"
 
+    def __hash__(self) -> int:
+        return hash((self.kind, self.addresses, self.ports))  # quickly, since action lists are found by it
+
     def __str__(self) -> str:
         if not self.kind:
             return "nat"

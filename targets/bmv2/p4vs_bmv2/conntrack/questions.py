@@ -5,14 +5,13 @@ from enum import IntEnum
 from struct import Struct
 from typing import NamedTuple
 
-from finsy.proto import p4r
-
 from p4vs._cache.context import CT_FIELDS, changed_context, context_field
 from p4vs._cache.events import Event
 from p4vs._cache.messages import Messages, Mode, Upcall
 from p4vs._cache.port_map import NO_PORT
 from p4vs._conntrack.table import HELPERS, Tuple
 from p4vs._flow.protocols import CT_DNAT, CT_INV, CT_REL, CT_SNAT, CT_TRK
+from p4vs._p4runtime.encoding import PacketOut
 from p4vs._p4runtime.schema import canonical
 from p4vs._translation.checksums import set_sctp_ports
 from p4vs_bmv2.conntrack.datagrams import Datagrams
@@ -25,7 +24,7 @@ from p4vs_bmv2.conntrack.store import Store
 _QUESTION = Struct("!BQIIBB 16s16s3H2B B16s16s2H")  # `ct_question_t` of p4src/conntrack/headers_bmv2.p4
 _NO_PACKET = Upcall(bytes(14), NO_PORT, b"\0")
 
-Answers = Iterator[p4r.StreamMessageRequest]
+Answers = Iterator[PacketOut]
 
 
 class Topic(IntEnum):
@@ -83,10 +82,10 @@ class Questions:
         drops, self._datagrams.drops = self._datagrams.drops, []
         yield from map(self._count_drop, drops)
 
-    def _count_drop(self, reason: Event) -> p4r.StreamMessageRequest:
+    def _count_drop(self, reason: Event) -> PacketOut:
         return self._messages.resume(_NO_PACKET, reason, Mode.CT_REFUSE)
 
-    def _resume(self, upcall: Upcall, mode: Mode) -> p4r.StreamMessageRequest:
+    def _resume(self, upcall: Upcall, mode: Mode) -> PacketOut:
         return self._messages.resume(upcall, context_field(upcall.context, "action_id"), mode)
 
     def _go_on(self, question: Question) -> Answers:

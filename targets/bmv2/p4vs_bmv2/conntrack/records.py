@@ -7,12 +7,11 @@ from queue import Empty, SimpleQueue
 from struct import Struct
 from typing import NamedTuple
 
-from finsy.proto import p4r
-
 from p4vs._cache.messages import Messages, Mode, Reason, Upcall
 from p4vs._cache.port_map import NO_PORT
 from p4vs._errors import LostError, P4vsError
 from p4vs._p4runtime.client import Client
+from p4vs._p4runtime.packet_in import PacketIn
 
 AT_ONCE = 32  # half of the CPU port's queue
 _REPORT = Struct("!QIQQQQ7xB7xB")  # `ct_report_t` of p4src/conntrack/headers_bmv2.p4
@@ -40,8 +39,8 @@ class RecordReader:
         self._readings = count()
         self._pass_on, client.listener = client.listener, self._sort
 
-    def _sort(self, item: p4r.PacketIn | P4vsError) -> None:
-        if isinstance(item, p4r.PacketIn) and (upcall := self._messages.upcall(item)).reason == Reason.CT_REPORT:
+    def _sort(self, item: PacketIn | P4vsError) -> None:
+        if isinstance(item, PacketIn) and (upcall := self._messages.upcall(item)).reason == Reason.CT_REPORT:
             self._reports.put(upcall.frame)
         else:
             self._pass_on(item)
