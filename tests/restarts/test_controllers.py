@@ -10,6 +10,7 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
+from finsy.proto import p4r
 
 from bench import restarts
 from p4vs._cache.messages import Messages, Reason, Upcall
@@ -196,7 +197,7 @@ def test_a_fence_of_an_earlier_controller_does_not_pass_for_ours():
     controller = SimpleNamespace(messages=messages, cache=cache, client=SimpleNamespace(send=sent.append))
 
     def returned(message):
-        return Upcall(message.packet.payload[:-1] + b"\1", 0, b"", reason=Reason.FENCE)
+        return Upcall(p4r.PacketOut.FromString(message).payload[:-1] + b"\1", 0, b"", reason=Reason.FENCE)
 
     next(Fences(controller).wait())
     has_passed = next((fences := Fences(controller)).wait())
