@@ -103,7 +103,6 @@ class ControlCompiler:
         return [
             *(skip if table.hold_mask is None else []),
             *build,
-            f"p->key = {key};",
             *self._stop(table.name),
         ]
 

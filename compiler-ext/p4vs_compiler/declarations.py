@@ -9,6 +9,7 @@ from p4vs_compiler.invalid_reads import read_while_invalid
 from p4vs_compiler.program import Header, Json
 from p4vs_compiler.storage import Home, Storage
 from p4vs_compiler.tables import Table
+from p4vs_compiler.usual import usual_layers
 
 _COUNTER_BYTES, _METER_BYTES = 16, 8
 _CACHE_LINE, _HUGE_PAGE = 64, 2 << 20
@@ -35,6 +36,7 @@ def _headers(storage: Storage) -> list[str]:
         )
 
     kept = [program.headers[name] for name in read_while_invalid(program)]
+    usual = usual_layers(program)
     offsets = [0, *accumulate(header.max_bytes for header in headers)]
     rows = [
         f"[{storage.header_id(header)}] = {{{header.fixed_bytes}, {header.max_bytes}, {at}, {siblings(header)}}},"
@@ -52,6 +54,8 @@ def _headers(storage: Storage) -> list[str]:
         *c_text.block("static const struct p4_header_info p4_headers[P4_HEADER_COUNT + 1] =", rows or ["{0}"], "};"),
         f"typedef {c_text.unsigned_type(max(64, len(headers)))} header_set;",
         f"#define P4_KEPT_HEADERS ((header_set){as_set(kept)})",
+        f"#define P4_USUAL_HEADERS ((header_set){as_set(header for layer in usual for header in layer)})",
+        f"#define P4_USUAL_LAST_HEADERS ((header_set){as_set(usual[-1] if usual else ())})",
         f"#define P4_SCRATCH_BYTES {offsets[-1] + 1}",
         f"#define P4_EMITTED_BYTES {sum(header.max_bytes for header in emitted) + 1}",
         f"#define P4_EMITTED_HEADERS {''.join(f'{storage.header_id(header)}, ' for header in emitted)}P4_HEADER_COUNT",
@@ -80,7 +84,7 @@ def _metadata(storage: Storage) -> list[str]:
         *c_text.block("struct p4_metadata", fields, "} __attribute__((aligned(32)));"),
         # GCC may spill a narrow local and reload it as a whole word, which stalls the CPU.
         *c_text.block("struct p4_locals", members(Home.LOCAL, least_bits=64) or ["u8 none;"], "};"),
-        *(f"#define P4_USES_{name}" for _, name in sorted(storage.timestamps)),
+        *(f"#define P4_USES_{name}" for _, name in sorted(storage.standard_in_use)),
         *(f"#define P4_USES_{name}" for name in _offload_members(storage)),
         *(
             f"#define P4_{op.upper()}S {int(storage.program.calls(op))}"
@@ -98,10 +102,12 @@ def _stops(stops: list[Table | None]) -> list[str]:
         mask = "NULL" if table.hold_mask is None else f"(const u64[]){c_text.words(table.hold_mask, table.key.words)}"
         return f"{{true, {table.id}, {table.key.words}, {mask}}},"
 
-    built = [table.key.words for table in stops if table and not table.key_is_resident]
+    built = {number: table.key.words for number, table in enumerate(stops, 1) if table and not table.key_is_resident}
+    is_built = " || ".join(f"(stop) == {number}" for number in built) or "(stop) > P4_STOP_COUNT"
     return [
         f"#define P4_STOP_COUNT {len(stops)}",
-        f"#define P4_BUILT_KEY_WORDS {max([1, *built])}",
+        f"#define P4_BUILT_KEY_WORDS {max([1, *built.values()])}",
+        f"#define P4_KEY_IS_BUILT(stop) ({is_built})",
         *c_text.block("static const struct p4_stop_info p4_stops[] =", map(row, [None, *stops]), "};"),
     ]
 

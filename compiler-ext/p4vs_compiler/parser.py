@@ -9,8 +9,10 @@ from p4vs_compiler.graph import reachable
 from p4vs_compiler.primitives import statement
 from p4vs_compiler.program import Header, Json, walk
 from p4vs_compiler.storage import Storage
+from p4vs_compiler.usual import UsualWays
 
 _EXTRACTS = ("extract", "extract_VL")
+_UNUSUAL = "UNUSUAL_IF(true);"
 
 
 class ParserCompiler:
@@ -24,25 +26,25 @@ class ParserCompiler:
         }
         self._later = {name: reachable(successors, successors[name]) for name in successors}
 
-    def function(self, take_guard: list[str]) -> list[str]:
+    def function(self, take_guard: list[str], usual: UsualWays) -> list[str]:
         body = [
             "struct p4_locals storage = {0}, *local P4_UNUSED = &storage;",
             "u8 *cursor = p->frame;",
             "u32 left P4_UNUSED = p->length;",
             "unsigned loop_steps P4_UNUSED = 0;",
             "headers_forget(p);",
-            *take_guard,
+            *([_UNUSUAL, *take_guard] if take_guard else []),
             f"goto {self._label(self._program.parser['init_state'])};",
         ]
         for name, state in self._states.items():
-            body += ["", f"{self._label(name)}:"]
+            body += ["", f"{self._label(name)}:"] + [_UNUSUAL] * (name not in usual.states)
             if name in self._later[name]:
                 body.append("REQUIRE(++loop_steps <= PARSER_LOOP_LIMIT, ERROR_ParserTimeout);")
             for index, operation in enumerate(state["parser_ops"]):
                 body += self._operand_checks(operation) + self._operation(state, index)
             body += self._operand_checks(state["transition_key"]) + self._transitions(state)
-        body += ["", "parsed:", "p->payload = cursor;"]
-        return c_text.block("P4_FUNCTION void p4_parse(P4_PACKET)", body)
+        body += ["", "parsed:", "p->payload = cursor;", "return !as_usual || p->valid & P4_USUAL_LAST_HEADERS;"]
+        return c_text.block("P4_FUNCTION bool p4_parse(P4_PACKET, bool as_usual)", body)
 
     def _label(self, state: str | None) -> str:
         return "parsed" if state is None else self._storage.global_name("state", state)

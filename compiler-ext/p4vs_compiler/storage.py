@@ -44,6 +44,7 @@ class Storage:
         self.resident_key = self._widest_metadata_key()
 
         lifetimes = lifetimes_of(program, stops)
+        self.standard_in_use = lifetimes.named & (_USED_BY_THE_RUNTIME | TIMESTAMPS)
         self.timestamps = lifetimes.named & TIMESTAMPS
         always = _USED_BY_THE_RUNTIME | set(self.resident_key) | self.timestamps
         self._home: dict[FieldName, Home] = {}

@@ -81,7 +81,8 @@ def test_a_held_packet_goes_on_from_where_it_waited(target, lockstep):
         sent = thread.submit(datapath.answers, 1, [order(Way.ASK, 5)] * 50)
         upcall = datapath.packet_ins.get(timeout=60)
         datapath.insert(datapath.entry("known", {"count": 5}, "NoAction"))
-        answer = p4r.PacketOut(payload=order(Way.LOOP, 2), metadata=upcall.metadata)
+        metadata = [{"metadata_id": number, "value": value} for number, value in upcall.metadata.items()]
+        answer = p4r.PacketOut(payload=order(Way.LOOP, 2), metadata=metadata)
         datapath.client.send(p4r.StreamMessageRequest(packet=answer))
         first, *released = sent.result()
         assert datapath.packet_ins.empty()

@@ -122,12 +122,37 @@ static void numbers_that_share_a_partition_stay_apart(void) {
     }
 }
 
+// Each place in turn has a key of another port, or one that an entry of higher priority takes.
+static void one_key_in_a_run_may_differ(void) {
+    enum { OTHER = QUIET + P4_PORT_LIMIT, TAKEN = 1 };
+    CHECK(p4_table_init(&table, &memoized));
+    write_entry(true, QUIET, 0, 0, 0, 0);
+    write_entry(true, QUIET, TAKEN, TAKEN, 0, 1);
+    add_entries_for(NOISY);
+    add_entries_for(OTHER);
+    const u64 usual[WORDS] = {QUIET << PORT_SHIFT, 8};
+    const u64 odd[][WORDS] = {{NOISY << PORT_SHIFT, 8}, {OTHER << PORT_SHIFT, 8}, {QUIET << PORT_SHIFT, 8 | TAKEN}};
+    const p4_word *keys[P4_BURST];
+    const struct p4_entry *found[P4_BURST];
+    for (unsigned round = 0; round < 3 * (P4_BURST + 1); round++) {
+        for (unsigned k = 0; k < P4_BURST; k++)
+            keys[k] = k == round / 3 ? odd[round % 3] : usual;
+        CHECK(p4_table_lookup_burst(&table, keys, UINT32_MAX, found) == 0);
+        for (unsigned k = 0; k < P4_BURST; k++)
+            CHECK(found[k]->words[0] == keys[k][0] >> PORT_SHIFT && found[k]->priority == (int)(keys[k][1] & TAKEN));
+    }
+    CHECK(table.work->recalled == UINT32_MAX);
+    write_entry(true, QUIET, 8, 8, 0, 5);
+    CHECK(p4_table_lookup_burst(&table, keys, UINT32_MAX, found) == 0 && found[P4_BURST - 1]->priority == 5);
+}
+
 int main(void) {
     CHECK(rcu_init());
     masks_lengthen_only_their_own_ports_lookups();
     a_memo_outlasts_its_neighbours_masks_churn_and_flows();
     a_few_memos_grow_for_many_flows_and_shrink_when_idle();
     numbers_that_share_a_partition_stay_apart();
+    one_key_in_a_run_may_differ();
     rcu_reclaim();
     puts("passed");
     return 0;

@@ -30,7 +30,7 @@ static bool receive(struct port *port, unsigned queue) {
         return false;
     for (unsigned i = 0; i < count; i++) {
         segments += frames[i]->nb_segs;
-        frames[i]->ol_flags = 0; // a vectorized driver leaves those of the buffer's last frame
+        P4_RESET(frames[i]->ol_flags, 0); // a vectorized driver leaves those of the buffer's last frame
     }
     port_deliver(port, frames, P4_LIKELY(segments == count) ? count : join_segments(port, frames, count));
     return true;

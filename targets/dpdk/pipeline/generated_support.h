@@ -21,11 +21,19 @@
 enum { P4_CONTINUE, P4_EXIT };
 enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 
-// For the parser, which has `cursor`, the bytes `left` and the label `parsed`. After an error the packet still goes to
-// ingress.
+// For the parser, which has `cursor`, the bytes `left`, `as_usual` and the label `parsed`.
+
+#define UNUSUAL_IF(condition)                                                                                          \
+    do {                                                                                                               \
+        if (as_usual && P4_UNLIKELY(condition))                                                                        \
+            return false;                                                                                              \
+    } while (0)
+
+// After an error the packet still goes to ingress.
 #define REQUIRE(condition, error)                                                                                      \
     do {                                                                                                               \
         if (P4_UNLIKELY(!(condition))) {                                                                               \
+            UNUSUAL_IF(true);                                                                                          \
             p->meta.parser_error = (error);                                                                            \
             goto parsed;                                                                                               \
         }                                                                                                              \

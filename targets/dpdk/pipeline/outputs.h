@@ -30,13 +30,12 @@ static inline __attribute__((cold)) bool make_headroom(struct rte_mbuf *frame, i
     return true;
 }
 
-P4_INLINE void before_parser(struct packet *packet) {
-    if (P4_RECIRCULATES || P4_RESUBMITS)
-        packet->field_list = 0;
-    if (P4_TRUNCATES)
-        packet->most_bytes = UINT32_MAX;
-    if (P4_RESUBMITS) // headers are rewritten in place
-        packet->as_received = buffer_copy(packet->frame);
+// `as_received` is a copy of the frame if the program resubmits, since headers are rewritten in place.
+P4_INLINE void before_ingress(struct packet *packet, struct rte_mbuf *as_received) {
+    packet->most_bytes = UINT32_MAX; // these three make one store
+    packet->field_list = packet->group = 0;
+    if (P4_RESUBMITS)
+        packet->as_received = as_received;
 }
 
 // So that a capture shows the packet, and not a packet-out's header before it.
@@ -157,21 +156,25 @@ static inline bool resubmit_if_asked(struct packet *packet) {
     return true;
 }
 
-// Takes the packet.
-P4_INLINE void after_ingress(struct packet *packet, u16 mcast_grp, u16 egress_spec) {
-    u32 ticket = packet->ticket;
-    packet->ticket = 0;
+// Takes the packet. `ticket` is 0 before and after, and the caller's so that it is seldom stored to.
+P4_INLINE void after_ingress(struct packet *packet, u16 mcast_grp, u16 egress_spec, u32 *ticket) {
+    if (P4_UNLIKELY(packet->ticket)) {
+        *ticket = packet->ticket;
+        packet->ticket = 0;
+    }
     if (!P4_RESUBMITS || !resubmit_if_asked(packet)) {
         if (mcast_grp) {
             packet->group = mcast_grp;
             packet->next_replica = 0;
-            engine_replicate(packet, &ticket);
+            engine_replicate(packet, ticket);
         } else if (egress_spec != P4_DROP_PORT) {
-            leave(packet, egress_spec, NULL, &ticket);
+            leave(packet, egress_spec, NULL, ticket);
         } else {
             drop_as_program_says(packet);
         }
     }
-    if (P4_UNLIKELY(ticket))
-        miss_queue_abandon(ticket);
+    if (P4_UNLIKELY(*ticket)) {
+        miss_queue_abandon(*ticket);
+        *ticket = 0;
+    }
 }

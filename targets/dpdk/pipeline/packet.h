@@ -17,7 +17,6 @@ struct p4_packet {
     u32 length;
     u8 *frame;
     u8 *payload;
-    const p4_word *key; // to look up, while the packet waits at a stop
     struct p4_metadata meta;
     // Of the rest, a copy takes only what is in use.
     u8 *headers[P4_HEADER_COUNT + 1];
@@ -42,7 +41,7 @@ P4_INLINE bool header_is_kept(unsigned header) {
 P4_INLINE void headers_forget(struct p4_packet *p) {
     p->valid = 0;
     if (P4_KEPT_HEADERS)
-        p->placed = 0;
+        P4_RESET(p->placed, 0);
 }
 
 P4_INLINE bool header_is_placed(const struct p4_packet *p, unsigned header) {

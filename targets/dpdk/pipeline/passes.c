@@ -112,8 +112,8 @@ void passes_receive(struct rte_mbuf *const frames[], unsigned count) {
         struct packet *packet = burst[i] = taken[i];
         __builtin_prefetch(buffer_data(frames[i]));
         packet->frame = frames[i];
-        packet->depth = 0;
-        packet->origin = i;
+        P4_RESET(packet->depth, 0);
+        P4_RESET(packet->origin, i);
     }
     for (unsigned i = 0; alone && i < count; i++) {
         burst[i]->start = START_NEW;

@@ -2,6 +2,7 @@
 
 #include "outputs.h"
 #include "program_code.h"
+#include "trains.h"
 
 const size_t engine_packet_bytes = sizeof(struct p4_packet);
 
@@ -47,42 +48,47 @@ P4_INLINE bool engine_next_pass_needs_finished(struct packet *packet P4_UNUSED) 
 }
 #endif
 
-// `arrived` is the stage's own note of who waits where. Indexed by constants, it stays in registers.
-P4_INLINE void run_ingress(struct burst *burst, u32 arrived[], struct p4_packet *restrict p, unsigned i,
-                           unsigned from_stop, const struct p4_entry *entry) {
-    unsigned reached = p4_ingress(p, from_stop, entry);
-#pragma GCC unroll 16
-    for (unsigned stop = from_stop + 1; stop <= P4_STOP_COUNT; stop++)
-        if (reached == stop) {
-            arrived[stop] |= 1u << i;
-            burst->keys[i] = p->key;
-        }
+// Notes where the packet's key is, if it waits at a stop.
+P4_INLINE void note_key(struct burst *burst, const struct p4_packet *p, unsigned i, unsigned stop) {
+    burst->keys[i] = P4_KEY_IS_BUILT(stop) ? p->built_key : (const p4_word *)&p->meta;
 }
 
-P4_INLINE void add_arrivals(struct burst *burst, const u32 arrived[]) {
-    for (unsigned stop = 0; stop <= P4_STOP_COUNT; stop++)
-        burst->waiting[stop] |= arrived[stop];
-}
-
-P4_INLINE void begin(struct p4_packet *restrict p, enum engine_start start) {
-    struct rte_mbuf *frame = p->common.frame;
+P4_INLINE bool parse(struct p4_packet *restrict p, const struct rte_mbuf *frame, enum engine_start start,
+                     bool as_usual) {
+    const u16 port = frame->port, length = frame->data_len;
+    u8 *const data = buffer_data(frame);
     if (start == START_NEW) {
         p4_clear_metadata(p, 0);
-        p->meta.ingress_port = frame->port;
+        p->meta.ingress_port = port;
     } else {
         p4_clear_metadata(p, p->common.field_list);
         p->meta.instance_type = p->common.instance_type;
     }
-    before_parser(&p->common);
-    buffer_fence(frame);
-    p->meta.packet_length = p->length = frame->data_len;
+    p->meta.packet_length = p->length = length;
 #ifdef P4_USES_ingress_global_timestamp
     p->meta.ingress_global_timestamp = clock_microseconds();
 #endif
-    p->headers_moved = false;
-    p->frame = buffer_data(frame);
-    p4_parse(p);
+    P4_RESET(p->headers_moved, false);
+    p->frame = data;
+    return p4_parse(p, as_usual);
+}
+
+// False if it was to be a usual packet, or one of the train, and is not. It can then begin anew.
+P4_INLINE bool begin(struct p4_packet *restrict p, enum engine_start start, bool as_usual, const struct train *train) {
+    struct rte_mbuf *frame = p->common.frame;
+    struct rte_mbuf *as_received = P4_RESUBMITS && !as_usual ? buffer_copy(frame) : NULL;
+    buffer_fence(frame);
+    if (train ? !is_of_train(train, frame) : !parse(p, frame, start, as_usual))
+        return false;
+    if (train)
+        take_after_model(p, train->model, buffer_data(frame));
+    before_ingress(&p->common, P4_RESUBMITS && as_usual ? buffer_copy(frame) : as_received);
+    if (as_usual) {
+        p->valid &= P4_USUAL_HEADERS;
+        p4_assume_usual(p);
+    }
     p4_verify_checksums(p);
+    return true;
 }
 
 // A packet that hits must wait too if an earlier one of its flow is with the controller.
@@ -111,19 +117,26 @@ P4_INLINE void pass_stop(struct burst *burst, unsigned stop) {
         waiting = hold_behind_misses(burst, stop, waiting, missed);
         p4_table_uncount(table, ~waiting);
     }
-    u32 arrived[P4_STOP_COUNT + 1] = {0};
+    struct packet *const *packets = burst->packets;
     P4_FOR_EACH_BIT(i, waiting) {
-        run_ingress(burst, arrived, context_of(burst->packets[i]), i, stop, has_table ? found[i] : NULL);
+        unsigned reached = p4_ingress(context_of(packets[i]), stop, has_table ? found[i] : NULL);
+        if (reached != P4_DONE) {
+            burst->waiting[reached] |= 1u << i;
+            note_key(burst, context_of(packets[i]), i, reached);
+        }
     }
-    add_arrivals(burst, arrived);
 }
 
-P4_INLINE bool engine_egress(struct packet *packet, u16 port, const struct replica *replica) {
+P4_INLINE bool engine_egress(struct packet *packet, u16 port P4_UNUSED, const struct replica *replica) {
     struct p4_packet *restrict p = context_of(packet);
+#ifdef P4_USES_egress_port
     p->meta.egress_port = port;
+#endif
     p->meta.egress_spec = 0;
     p->meta.egress_rid = replica ? replica->instance : p->meta.egress_rid;
+#ifdef P4_USES_instance_type
     p->meta.instance_type = replica ? INSTANCE_REPLICATED : 0;
+#endif
 #ifdef P4_USES_egress_global_timestamp
     p->meta.egress_global_timestamp = clock_microseconds();
 #endif
@@ -158,48 +171,85 @@ void engine_copy(struct packet *to, const struct packet *from) {
 
 enum { CONTEXTS_AHEAD = 2 };
 
-// Receiving a burst pushes much of the contexts out of the nearest cache, and stores fetch their lines one at a time.
-P4_INLINE void prefetch_context(const struct p4_packet *p, unsigned first_header, unsigned last_header) {
+// Receiving a burst pushes much of the contexts out of the nearest cache. Intel's stores then fetch their lines one
+// at a time, while on AMD's processors, which alone have SSE4a, this only costs.
+P4_INLINE void prefetch_context(const struct p4_packet *p P4_UNUSED) {
+#ifndef __SSE4A__
 #pragma GCC unroll 32
     for (unsigned at = CACHE_LINE; at <= offsetof(struct p4_packet, meta.zeroed_so_far); at += CACHE_LINE)
         __builtin_prefetch((const u8 *)p + at, 1);
-    __builtin_prefetch(&p->headers[first_header], 1);
-    __builtin_prefetch(&p->headers[(first_header + 3 * last_header) / 4], 1);
-    __builtin_prefetch(&p->headers[last_header], 1);
+#pragma GCC unroll 8
+    for (u64 usual = (u64)P4_USUAL_HEADERS; usual; usual &= usual - 1)
+        __builtin_prefetch(&p->headers[__builtin_ctzll(usual)], 1);
+#endif
 }
 
-P4_INLINE void parse_burst(struct burst *restrict burst, unsigned count, enum engine_start start) {
-    u32 arrived[P4_STOP_COUNT + 1] = {0};
+P4_INLINE u32 from_packet(unsigned i) {
+    return UINT64_MAX << i;
+}
+
+// Returns the first packet that it has not parsed.
+P4_INLINE unsigned parse_range(struct burst *restrict burst, unsigned first, unsigned end, enum engine_start start,
+                               bool as_usual, const struct train *train) {
     struct packet *const *packets = burst->packets;
-    u64 flags = 0;
-    // The headers of the last packet that had this context are a good guess at the next ones'.
-    u64 usual = count ? (u64)context_of(packets[0])->valid : 0;
-    unsigned first = usual ? __builtin_ctzll(usual) : 0, last = 63 - __builtin_clzll(usual | 1);
-    for (unsigned i = 0; i < count; i++) {
+    size_t i = first;
+    unsigned stop = P4_DONE; // packets mostly come in runs that reach the same one
+    for (; i < end; i++) {
         struct p4_packet *p = context_of(packets[i]);
         if (start == START_NEW)
-            prefetch_context(context_of(packets[i + CONTEXTS_AHEAD < count ? i + CONTEXTS_AHEAD : i]), first, last);
-        flags |= p->common.frame->ol_flags;
-        begin(p, start);
-        run_ingress(burst, arrived, p, i, 0, NULL);
+            prefetch_context(context_of(packets[i + CONTEXTS_AHEAD < end ? i + CONTEXTS_AHEAD : i]));
+        if (P4_UNLIKELY(!begin(p, start, as_usual, train)))
+            break;
+        unsigned reached = p4_ingress(p, 0, NULL);
+        show_length_on_the_wire(p);
+        note_key(burst, p, i, reached);
+        if (P4_UNLIKELY(reached != stop)) {
+            burst->waiting[stop] &= ~from_packet(i);
+            burst->waiting[stop = reached] |= from_packet(i);
+        }
     }
-    for (unsigned i = 0; P4_UNLIKELY(flags & BUFFER_UNFINISHED) && i < count; i++)
-        show_length_on_the_wire(context_of(packets[i]));
-    add_arrivals(burst, arrived);
+    burst->waiting[stop] &= ~from_packet(i);
+    return i;
 }
 
-// A new packet's metadata is known to be zero, so the C compiler drops whatever depends on it.
-STAGE void parse_new(struct burst *restrict burst, unsigned count) {
-    parse_burst(burst, count, START_NEW);
+// With few ways through the parser left, the C compiler knows most of the metadata, and drops what depends on it.
+STAGE unsigned parse_usual(struct burst *restrict burst, unsigned first, unsigned end) {
+    return parse_range(burst, first, end, START_NEW, true, NULL);
+}
+
+STAGE unsigned parse_any(struct burst *restrict burst, unsigned first, unsigned end) {
+    return parse_range(burst, first, end, START_NEW, false, NULL);
+}
+
+STAGE unsigned parse_train(struct burst *restrict burst, unsigned end) {
+    const struct rte_mbuf *first = burst->packets[0]->frame;
+    struct p4_packet model;
+    struct train train;
+    model.placed = model.headers_moved = 0;
+    model.meta = (struct p4_metadata){0};
+    if (!parse(&model, first, START_NEW, true) || !train_init(&train, &model, first->port))
+        return 0;
+    return parse_range(burst, 0, end, START_NEW, true, &train);
+}
+
+// After two unusual packets in a row, the rest are taken to be so too.
+static void parse_new(struct burst *burst, unsigned count) {
+    struct packet *const *packets = burst->packets;
+    bool is_train =
+        P4_USUAL_HEADERS && count >= SHORTEST_TRAIN && may_be_a_train(packets[0]->frame, packets[count - 1]->frame);
+    for (unsigned next = is_train ? parse_train(burst, count) : 0; next < count;) {
+        unsigned unusual = P4_USUAL_HEADERS ? parse_usual(burst, next, count) : next;
+        next = unusual == count ? count : parse_any(burst, unusual, unusual == next ? count : unusual + 1);
+    }
 }
 
 STAGE void parse_again(struct burst *restrict burst, unsigned count) {
-    parse_burst(burst, count, START_AGAIN);
+    parse_range(burst, 0, count, START_AGAIN, false, NULL);
 }
 
 static void return_to_hold(struct burst *burst, unsigned count) {
     for (unsigned i = 0; i < count; i++) {
-        burst->keys[i] = context_of(burst->packets[i])->key;
+        note_key(burst, context_of(burst->packets[i]), i, burst->packets[i]->held_at);
         burst->waiting[burst->packets[i]->held_at] |= 1u << i;
     }
 }
@@ -211,9 +261,11 @@ STAGE void pass_stops(struct burst *restrict burst) {
 }
 
 STAGE void finish_burst(const struct burst *restrict burst) {
+    struct packet *const *packets = burst->packets;
+    u32 ticket = 0;
     P4_FOR_EACH_BIT(i, burst->live) {
-        struct p4_packet *p = context_of(burst->packets[i]);
-        after_ingress(&p->common, p->meta.mcast_grp, p->meta.egress_spec);
+        struct p4_packet *p = context_of(packets[i]);
+        after_ingress(&p->common, p->meta.mcast_grp, p->meta.egress_spec, &ticket);
     }
 }
 

@@ -34,6 +34,8 @@ P4_INLINE void store_piece(u8 *at, unsigned bytes, u64 value) {
 P4_INLINE u64 load_bytes(const u8 *at, unsigned bytes) {
     if (bytes == 8)
         return load_piece(at, 8);
+    if (bytes > 4) // two that overlap
+        return load_piece(at, 4) << 8 * (bytes - 4) | load_piece(at + bytes - 4, 4);
     u64 value = bytes & 4 ? load_piece(at, 4) : 0;
     value = bytes & 2 ? value << 16 | load_piece(at + (bytes & 4), 2) : value;
     return bytes & 1 ? value << 8 | at[bytes - 1] : value;

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { WINDOW = 1 << 16 };
+enum { WINDOW = 1 << 16, SHORTEST_RUN = 4 };
 // A memo needs some windows to fill. One that still loses then is left alone for a good while.
 enum { MOST_LOSING_WINDOWS = 8, RESTING_WINDOWS = 256 };
 // In probes of one subtable.
@@ -230,6 +230,61 @@ static void close_window(struct memo_account *account) {
         account->windows_to_rest = depth > COST_TO_RECALL ? RESTING_WINDOWS : 1;
     }
     account->lookups = account->searches = account->probes = 0;
+}
+
+// The copy that all these keys have, if they are on one port and it is current and no miss. Else NULL.
+P4_INLINE const struct p4_entry *find_shared_slot(const struct recall *recall, const struct mask_word *port,
+                                                  unsigned first, unsigned last, unsigned words) {
+    const p4_word *const *keys = recall->keys;
+    struct unrolled_mask mask;
+    unroll_mask(&mask, recall->memo->key.words, words);
+    u64 sought[MOST_MASK_WORDS], differences = 0, ports = 0;
+    for (unsigned word = 0; word < words; word++)
+        sought[word] = masked_word(&mask, keys[first], word);
+    if (!same_key(&mask, keys[last], sought, words) || !same_key(&mask, keys[(first + last) / 2], sought, words))
+        return NULL;
+    const u64 port_index = port->index, first_port = keys[first][port_index];
+    for (size_t i = first + 1; i <= last; i++) {
+        for (unsigned word = 0; word < words; word++)
+            differences |= masked_word(&mask, keys[i], word) ^ sought[word];
+        ports |= keys[i][port_index] ^ first_port;
+    }
+    for (unsigned choice = 0; choice < 2 && !differences && !(ports & port->mask); choice++) {
+        const struct p4_entry *slot = slot_of(recall, hash_masked(mask.words, words, keys[first]), choice);
+        if (!is_empty(slot) && same_key(&mask, keys[first], slot->words + recall->key_offset, words))
+            return slot->stamp == recall->generation && !slot->is_miss ? slot : NULL;
+    }
+    return NULL;
+}
+
+bool memo_recall_run(struct p4_table *table, const struct partition *partition, const p4_word *const keys[],
+                     u32 packets, const struct p4_entry *found[]) {
+    const unsigned first = __builtin_ctz(packets), last = 31 - __builtin_clz(packets), count = last - first + 1;
+    if (count < SHORTEST_RUN || packets != (2u << last) - (1u << first))
+        return false;
+    struct recall recall;
+    recall.generation = P4_ACQUIRE(partition->log->generation);
+    const struct search_order *order = P4_ACQUIRE(partition->order);
+    if (!order || !order->memo)
+        return false;
+    recall.memo = order->memo;
+    recall.copies = &order->memo->by_core[this_core];
+    recall.key_offset = p4_table_key_offset(table);
+    recall.keys = keys;
+    struct memo_account *account = &recall.copies->account;
+    if (account->windows_to_rest || account->lookups + count >= WINDOW)
+        return false;
+    const struct mask_word port = {table->info->port_mask, table->info->port_word};
+    const struct p4_entry *slot =
+        WITH_UNROLLED_WORDS(recall.memo->key.word_count, find_shared_slot, &recall, &port, first, last);
+    if (!slot)
+        return false;
+    for (size_t i = first; i <= last; i++)
+        found[i] = slot;
+    account->lookups += count;
+    P4_ADD(recall.copies->lookups, count);
+    own_work(table)->recalled |= packets;
+    return true;
 }
 
 u32 memo_lookup(struct p4_table *table, const struct partition *partition, const p4_word *const keys[], u32 packets,

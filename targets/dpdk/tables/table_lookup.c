@@ -75,7 +75,9 @@ static __attribute__((noinline)) u32 add_any_port(struct p4_table *table, const 
 P4_INLINE u32 look_up_by_port(struct p4_table *table, const p4_word *const keys[], u32 packets,
                               const struct p4_entry *found[]) {
     u32 missed = 0;
-    for (u32 rest = packets, same; rest; rest &= ~same) {
+    const struct partition *first = &table->partitions[p4_table_port(table, keys[__builtin_ctz(packets)])];
+    bool is_one_run = P4_ACQUIRE(first->log) && memo_recall_run(table, first, keys, packets, found);
+    for (u32 rest = is_one_run ? 0 : packets, same; rest; rest &= ~same) {
         same = with_first_port(table, keys, rest);
         missed |= look_up(table, p4_table_port(table, keys[__builtin_ctz(rest)]), keys, same, found);
     }

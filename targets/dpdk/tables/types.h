@@ -25,15 +25,25 @@ typedef u64 P4_ALIASED p4_word;
 #define P4_UNUSED __attribute__((unused))
 #define P4_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define P4_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define P4_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
 #define P4_PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define P4_ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#ifdef __SANITIZE_THREAD__
 #define P4_PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define P4_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#else
+// The same instructions, but GCC forgets all that it knows of memory at even a relaxed atomic.
+#define P4_PEEK(place) (*(const volatile __typeof__(place) *)&(place))
+#define P4_POKE(place, value) ((void)(*(volatile __typeof__(place) *)&(place) = (value)))
+#endif
 // For a statistic that has one writer.
-#define P4_ADD(place, amount) __atomic_store_n(&(place), (place) + (amount), __ATOMIC_RELAXED)
+#define P4_ADD(place, amount) P4_POKE(place, (place) + (amount))
 // For one that has several. Gives the sum.
 #define P4_ADD_SHARED(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_RELAXED)
-#define P4_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+// For a place that nearly always has the value already. A core does one store a cycle, but several loads.
+#define P4_RESET(place, value) (P4_UNLIKELY((place) != (value)) ? (void)((place) = (value)) : (void)0)
 
 enum { P4_BURST = 32 };
 

@@ -56,7 +56,7 @@ static void begin(struct packet *packet, enum engine_start start) {
         meta->std_ingress_port = packet->frame->port;
     else
         meta->std_instance_type = packet->instance_type;
-    before_parser(packet);
+    before_ingress(packet, P4_RESUBMITS ? buffer_copy(packet->frame) : NULL);
     meta->std_packet_length = packet->frame->data_len;
     meta->std_ingress_global_timestamp_from0 = clock_microseconds();
     meta->std_ingress_global_timestamp_from32 = clock_microseconds() >> 32;
@@ -70,6 +70,6 @@ void engine_run(struct packet *const packets[], unsigned count, enum engine_star
         const struct lowered_metadata *meta = stages_metadata(stage_of(packets[i]));
         stages_ingress(stage_of(packets[i]));
         if (!meta->held_at)
-            after_ingress(packets[i], meta->std_mcast_grp, meta->std_egress_spec);
+            after_ingress(packets[i], meta->std_mcast_grp, meta->std_egress_spec, &(u32){0});
     }
 }
