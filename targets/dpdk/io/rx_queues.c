@@ -64,7 +64,7 @@ void rx_queues_place(void) {
                 continue;
             queue->port = ports[i];
             queue->index = index;
-            queue->debt = 0;
+            queue->timed_until = 0;
             counts[queue->wanted_core = best_core(queue, counts)]++;
             P4_POKE(queue->core, queue->wanted_core);
         }
