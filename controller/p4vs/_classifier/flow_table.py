@@ -18,6 +18,8 @@ CONJ_ID = SLOTS["conj_id"]
 
 
 class FlowTable:
+    __slots__ = ("bits", "clauses", "is_conjunctive", "ordinary", "reads_type")
+
     def __init__(self, refinements: Refinements) -> None:
         self.ordinary, self.clauses = Classifier(refinements), Classifier(refinements)
         self.is_conjunctive = False

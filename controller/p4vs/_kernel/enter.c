@@ -4,16 +4,27 @@
 #include "lookup.h"
 #include "names.h"
 
-static PyObject *constants_beside(const struct borrowed *packet, struct bits undecided) {
-    struct scratch constants;
-    scratch_set(&constants, held_bits(&packet->flow));
-    scratch_take_out(&constants, held_bits(&packet->own));
-    scratch_take_out(&constants, undecided);
-    return number_of(bits_in(&constants));
+enum { STEP_TABLE, STEP_RULE, STEP_OWN, STEP_CONSTANTS, STEP_EXCHANGED, STEP_UNDECIDED };
+enum { RECENT_BITS = 12 };
+
+// The latest step of each rule. Packets that miss together take many of the same, and sharing those saves memory.
+static PyObject *recent_steps[1 << RECENT_BITS];
+
+PyObject *python_forget_steps(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(recent_steps); i++)
+        Py_CLEAR(recent_steps[i]);
+    Py_RETURN_NONE;
 }
 
-static bool add_step(struct borrowed *packet, PyTypeObject *type, PyObject *number, PyObject *rule, PyObject *constants,
-                     PyObject *undecided) {
+static struct bits constants_beside(struct scratch *constants, const struct borrowed *packet, struct bits undecided) {
+    scratch_set(constants, held_bits(&packet->flow));
+    scratch_take_out(constants, held_bits(&packet->own));
+    scratch_take_out(constants, undecided);
+    return bits_in(constants);
+}
+
+static PyObject *new_step(struct borrowed *packet, PyTypeObject *type, PyObject *number, PyObject *rule,
+                          PyObject *constants, PyObject *undecided) {
     PyObject *own = held_number(&packet->own), *zero = PyLong_FromLong(0);
     PyObject *members[] = {number, rule, own, constants, zero, undecided};
     PyObject *step = own && constants && undecided ? type->tp_alloc(type, Py_ARRAY_LENGTH(members)) : NULL;
@@ -22,14 +33,41 @@ static bool add_step(struct borrowed *packet, PyTypeObject *type, PyObject *numb
     Py_DECREF(zero);
     if (step) // it is in no cycle, and the collector would walk millions of them
         PyObject_GC_UnTrack(step);
-    return append_new(packet->steps, step);
+    return step;
 }
 
-// Most steps share their integers with the one before.
+// If the step's member has these bits, `number` becomes that very integer, so that the next comparison is quick.
+static bool share(PyObject **number, struct bits bits, PyObject *step, int member) {
+    PyObject *theirs = PyTuple_GET_ITEM(step, member);
+    struct bits their_bits;
+    if (*number != theirs && bits_of(theirs, &their_bits) && bits_equal(bits, their_bits))
+        Py_XSETREF(*number, Py_NewRef(theirs));
+    return *number == theirs;
+}
+
+static bool is_step_of(PyObject *step, struct borrowed *packet, PyObject *number, PyObject *rule) {
+    if (!step || PyTuple_GET_ITEM(step, STEP_RULE) != rule || PyTuple_GET_ITEM(step, STEP_TABLE) != number)
+        return false;
+    struct scratch constants;
+    return (packet->constants == PyTuple_GET_ITEM(step, STEP_CONSTANTS) ||
+            share(&packet->constants, constants_beside(&constants, packet, held_bits(&packet->derived)), step,
+                  STEP_CONSTANTS)) &&
+           share(&packet->own.number, held_bits(&packet->own), step, STEP_OWN) &&
+           share(&packet->derived.number, held_bits(&packet->derived), step, STEP_UNDECIDED);
+}
+
+// A step that is new still shares most of its integers with the one before.
 static bool add_usual_step(struct borrowed *packet, PyTypeObject *type, PyObject *number, PyObject *rule) {
+    PyObject **recent =
+        &recent_steps[((uintptr_t)rule + (uintptr_t)number) * 0x9e3779b97f4a7c15u >> (64 - RECENT_BITS)];
+    if (is_step_of(*recent, packet, number, rule))
+        return !PyList_Append(packet->steps, *recent);
+    struct scratch constants;
     if (!packet->constants)
-        packet->constants = constants_beside(packet, held_bits(&packet->derived));
-    return add_step(packet, type, number, rule, packet->constants, packet->derived.number);
+        packet->constants = number_of(constants_beside(&constants, packet, held_bits(&packet->derived)));
+    PyObject *step = new_step(packet, type, number, rule, packet->constants, packet->derived.number);
+    Py_XSETREF(*recent, Py_XNewRef(step));
+    return append_new(packet->steps, step);
 }
 
 // Derived bits that are known by now are constants to this lookup, and it rests on their sources.
@@ -38,11 +76,12 @@ static bool add_deciding_step(struct borrowed *packet, PyTypeObject *type, PyObj
     if (!add_sources(&packet->proofs, packet->copies, packet->spent_ttl, decided))
         return false;
     scratch_take_out(held_to_change(&packet->unread), bits_in(&packet->proofs));
-    struct scratch rest;
+    struct scratch rest, beside;
     scratch_set(&rest, held_bits(&packet->derived));
     scratch_take_out(&rest, decided);
-    PyObject *constants = constants_beside(packet, bits_in(&rest)), *undecided = number_of(bits_in(&rest));
-    bool done = add_step(packet, type, number, rule, constants, undecided);
+    PyObject *constants = number_of(constants_beside(&beside, packet, bits_in(&rest))),
+             *undecided = number_of(bits_in(&rest));
+    bool done = append_new(packet->steps, new_step(packet, type, number, rule, constants, undecided));
     Py_XDECREF(constants);
     Py_XDECREF(undecided);
     return done;

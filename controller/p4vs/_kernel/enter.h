@@ -5,3 +5,5 @@
 
 // A new reference to the winner or None, or NULL with an exception. `table` is NULL if it has never had a rule.
 PyObject *enter(struct borrowed *packet, PyObject *number, PyObject *table, PyTypeObject *step_type);
+
+PyObject *python_forget_steps(PyObject *module, PyObject *none);

@@ -21,6 +21,9 @@ class Kernel(Protocol):
 
     def look_up(self, table: object, flow: int, unread: int, /) -> tuple[Any, int]: ...
 
+    def forget_steps(self) -> None:
+        """It keeps up to 4,096 recent ones for walks to share, and so their rules."""
+
     def totals(self, uses: list[Any], /) -> list[Any]:
         """Takes steps with their packets and bytes, and gives the same with each rule once."""
 

@@ -1,5 +1,6 @@
 // interface.py has the types of what this offers.
 
+#include "enter.h"
 #include "lookup.h"
 #include "names.h"
 #include "totals.h"
@@ -18,6 +19,7 @@ static PyModuleDef definition = {
     .m_size = -1,
     .m_methods = (PyMethodDef[]){{"look_up", FAST(python_look_up), NULL},
                                  {"walk", python_walk, METH_VARARGS, NULL},
+                                 {"forget_steps", python_forget_steps, METH_NOARGS, NULL},
                                  {"totals", python_totals, METH_O, NULL},
                                  {0}},
 };

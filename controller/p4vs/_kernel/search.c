@@ -13,6 +13,8 @@ static PyObject *new_order(PyObject *classifier, struct bits flow) {
     PyObject *number = number_of(flow);
     PyObject *order = number ? PyObject_CallMethodOneArg(classifier, names.order_twins, number) : NULL;
     Py_XDECREF(number);
+    if (order && !are_twins(order))
+        Py_CLEAR(order);
     return order;
 }
 
@@ -26,8 +28,6 @@ PyObject *order_for(PyObject *table, PyObject *name, struct bits flow) {
     }
     Py_XDECREF(classifier);
     Py_XDECREF(orders);
-    if (order && !are_twins(order))
-        Py_CLEAR(order);
     return order;
 }
 
