@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from ipaddress import ip_interface, ip_network
+from ipaddress import ip_interface
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -16,11 +16,10 @@ from p4vs._rules.pipeline import Pipeline
 from p4vs._tunnels.arrivals import Receiver
 from p4vs._tunnels.settings import parse_address
 from p4vs._tunnels.slots import Address
-from p4vs._tunnels.underlay import Interface, Network, Underlay
+from p4vs._tunnels.underlay import Interface, Network, Underlay, route_prefix
 
 MOST_OF_EACH = 1024
 _NO_ADDRESS = "the underlay has no address; give one like --underlay-ip 192.0.2.1/24"
-_EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -76,7 +75,7 @@ def _route(underlay: Underlay, text: str) -> tuple[Network, Address]:
     prefix, via = _pair(text, "198.51.100.0/24=192.0.2.254")
     gateway = _on_link(underlay, via)
     try:
-        network = ip_network(_EVERYWHERE[gateway.version] if prefix == "default" else prefix)
+        network = route_prefix(prefix, gateway.version)
     except ValueError:
         raise P4vsError(f"{quoted(prefix)} is not a prefix; write default, or one like 198.51.100.0/24") from None
     if network.version != gateway.version:

@@ -5,14 +5,13 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from ipaddress import ip_address, ip_interface, ip_network
+from ipaddress import ip_address, ip_interface
 from typing import Any, NamedTuple
 
 from p4vs._errors import P4vsError
 from p4vs._tunnels.slots import Address
-from p4vs._tunnels.underlay import Interface, Network
+from p4vs._tunnels.underlay import Interface, Network, route_prefix
 
-_EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
 _NOT_PLAIN = {"via", "encap", "from"}  # such a route cannot be followed, and `encap` even gives `dst` another meaning
 
 
@@ -69,7 +68,7 @@ def _routes(version: int) -> Iterator[Route]:
     for shown in sorted(_shown(f"-{version}", "route"), key=lambda route: route.get("metric", 0)):
         hop = shown.get("nexthops", [shown])[0]
         if "dev" in hop and not _NOT_PLAIN & {*shown, *hop} and shown.get("type", "unicast") == "unicast":
-            network = ip_network(_EVERYWHERE[version] if shown["dst"] == "default" else shown["dst"])
+            network = route_prefix(shown["dst"], version)
             yield Route(network, hop["dev"], ip_address(hop["gateway"]) if "gateway" in hop else None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from finsy.proto import p4i, p4r
@@ -64,12 +65,8 @@ def _find(kind: str, declared: Iterable[Any], name: str, members: str = "") -> I
 class Schema:
     def __init__(self, p4info: p4i.P4Info) -> None:
         self.p4info = p4info
-
-    def table(self, name: str) -> Item:
-        return _find("table", self.p4info.tables, name, "match_fields")
-
-    def action(self, name: str) -> Item:
-        return _find("action", self.p4info.actions, name, "params")
+        self.table = cache(partial(_find, "table", p4info.tables, members="match_fields"))
+        self.action = cache(partial(_find, "action", p4info.actions, members="params"))
 
     def default_entry(self, table: str, action: str, **arguments: int) -> p4r.Entity:
         entity = self.table(table).exact_entry()

@@ -1,13 +1,18 @@
 """The network that tunnels cross: our addresses on it, and the routes to other ends."""
 
 from dataclasses import dataclass, field
-from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
+from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network, ip_network
 from typing import NamedTuple
 
 from p4vs._tunnels.slots import Address
 
 Interface = IPv4Interface | IPv6Interface
 Network = IPv4Network | IPv6Network
+
+
+def route_prefix(text: str, version: int) -> Network:
+    """As `ip route` writes it."""
+    return ip_network({4: "0.0.0.0/0", 6: "::/0"}[version] if text == "default" else text)
 
 
 class Path(NamedTuple):
