@@ -147,7 +147,7 @@ def test_rules_are_credited_alike():
     for kernel in (_kernel.loaded, None):
         translator = Translator(pipeline)
         memory = translator.memory
-        uses = [(translator.translate(flow).steps, size % 7, size << 33) for flow, size in traffic]
+        uses = [(translator.translate(flow).steps, size % 7 - 1, size << 33) for flow, size in traffic]
         with patch.object(_kernel, "loaded", kernel):
             memory.credit_all(uses, now=5)
         counted.append(

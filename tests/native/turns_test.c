@@ -40,11 +40,12 @@ static u64 bursts_beside(u32 first_burst, u32 first_probes, u32 second_probes) {
     lanes[1] = lanes[2] = (struct lane){0};
     for (unsigned turn = 0; turn < TURNS; turn++) {
         clock_tick();
-        turns_offer(&queues[0]);
-        turns_offer(&queues[1]);
+        turns_offer(&queues[0], 1);
+        turns_offer(&queues[1], 1);
         turns_end();
     }
     CHECK(lanes[1].counts.received.packets == (u64)TURNS * first_burst);
+    CHECK(queues[0].busy_time == sources[0].nanoseconds && queues[1].busy_time == sources[1].nanoseconds);
     return lanes[2].counts.received.packets / P4_BURST;
 }
 

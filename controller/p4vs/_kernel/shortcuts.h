@@ -1,4 +1,4 @@
-// The actions that the kernel runs itself, in their usual cases. _translation/shortcuts.py says which.
+// The actions that the kernel runs itself, in their usual cases. _translation/handlers/shortcuts.py says which.
 #pragma once
 
 #include "borrowed.h"

@@ -6,7 +6,7 @@ enum { STEP_RULE = 1, FEWEST_SLOTS = 64 };
 
 struct total {
     PyObject *step; // the first of its rule, or NULL in an empty slot. The uses keep it alive.
-    unsigned long long packets, bytes;
+    long long packets, bytes;
 };
 
 // Linear probing by the rule's address, at most half full.
@@ -42,14 +42,14 @@ static bool make_room(struct totals *totals) {
 }
 
 static bool append_use(PyObject *list, struct total total) {
-    return append_new(list, Py_BuildValue("(O)KK", total.step, total.packets, total.bytes));
+    return append_new(list, Py_BuildValue("(O)LL", total.step, total.packets, total.bytes));
 }
 
 // A miss has no rule to go by, so it goes to `merged` as it is.
 static bool add_use(struct totals *totals, PyObject *use, PyObject *merged) {
     PyObject *steps;
-    unsigned long long packets, bytes;
-    if (!PyArg_ParseTuple(use, "O!KK", &PyTuple_Type, &steps, &packets, &bytes))
+    long long packets, bytes;
+    if (!PyArg_ParseTuple(use, "O!LL", &PyTuple_Type, &steps, &packets, &bytes))
         return false;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(steps); i++) {
         PyObject *step = PyTuple_GET_ITEM(steps, i);

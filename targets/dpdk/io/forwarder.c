@@ -96,16 +96,8 @@ static void keep_house(void) {
 // Returns how many had anything. Only some rounds are timed, and each of those stands for `weight`.
 static unsigned offer_all(struct rx_queue *const queues[], unsigned count, unsigned weight) {
     unsigned busy = 0;
-    for (unsigned i = 0; i < count; i++) {
-        if (!turns_offer(queues[i]))
-            continue;
-        busy++;
-        if (weight && has_several_cores()) {
-            u64 start = clock_now();
-            clock_tick();
-            P4_ADD(queues[i]->busy_time, weight * (clock_now() - start));
-        }
-    }
+    for (unsigned i = 0; i < count; i++)
+        busy += turns_offer(queues[i], has_several_cores() ? weight : 0);
     return busy;
 }
 

@@ -11,7 +11,7 @@ struct rx_queue {
     struct port *port; // NULL while no port has it
     unsigned index;
     unsigned core, wanted_core;
-    u64 rests_until, timed_until; // turns.h
+    u64 rests_until, timed_until; // turns.c
     u64 busy_time;                // nanoseconds ever, with several cores
     u64 time_seen, load;          // the last balancing's
 } __attribute__((aligned(CACHE_LINE)));

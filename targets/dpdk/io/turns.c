@@ -14,7 +14,7 @@ static u64 exact_time(void) {
     return clock_now();
 }
 
-bool turns_offer(struct rx_queue *queue) {
+static bool offer(struct rx_queue *queue) {
     // The clock costs as much as a packet, so only a queue that was costly in the last second is timed.
     bool is_timed = clock_now() < queue->timed_until;
     if (P4_UNLIKELY(is_timed && was_crowded && clock_now() < queue->rests_until))
@@ -32,6 +32,14 @@ bool turns_offer(struct rx_queue *queue) {
         rest = is_timed ? REST_FOR_WORK * (end - start) * (probes - FREE_PROBES_A_PACKET * packets) / probes : 0;
     P4_POKE(queue->rests_until, end + (rest < LONGEST_REST ? rest : LONGEST_REST));
     P4_POKE(queue->timed_until, end + NANOSECONDS_A_SECOND);
+    return had_any;
+}
+
+bool turns_offer(struct rx_queue *queue, unsigned weight) {
+    u64 start = clock_now();
+    bool had_any = offer(queue);
+    if (had_any && weight)
+        P4_ADD(queue->busy_time, weight * (exact_time() - start));
     return had_any;
 }
 

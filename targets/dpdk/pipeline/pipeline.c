@@ -232,7 +232,7 @@ STAGE unsigned parse_train(struct burst *restrict burst, unsigned end) {
     return parse_range(burst, 0, end, START_NEW, true, &train);
 }
 
-// After two unusual packets in a row, the rest are taken to be so too.
+// When an attempt fails at its very first packet, the rest are taken to be unusual too.
 static void parse_new(struct burst *burst, unsigned count) {
     struct packet *const *packets = burst->packets;
     bool is_train =

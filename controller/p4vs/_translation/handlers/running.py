@@ -10,9 +10,9 @@ from p4vs._translation.handlers import link_protocols
 from p4vs._translation.handlers.labels import waits_for_parsing
 from p4vs._translation.handlers.mirrors import mirror_arrival
 from p4vs._translation.handlers.outputs import handle_miss
+from p4vs._translation.handlers.shortcuts import shortcut_of
 from p4vs._translation.links import NO_LINKS
 from p4vs._translation.replicas import Police
-from p4vs._translation.shortcuts import shortcut_of
 from p4vs._translation.traversal import MAX_ACTIONS, MAX_DEPTH, MAX_RESUBMITS, Step, Traversal
 
 
