@@ -1,6 +1,7 @@
 """Follows the ports' link state. P4Runtime has no notification for it, so a thread of its own asks the target.
 
 It asks at once when Linux tells of a change to an interface, since a bond or a group is losing packets meanwhile.
+Its reads also keep fresh the counts that outlive a target which dies.
 """
 
 import select
