@@ -15,6 +15,7 @@ from p4vs_dpdk.build import PROTO_ROOT, PROTOS, library_folders, runtime_files
 _GLUE = source_folder("targets") / "t4p4s" / "glue"
 _WITH_T4P4S = ("stages.c", "inline_fields.h")
 _SEAM = ("stages.h", "lowered_metadata.h", "build_id.h")
+_NEEDS_OUR_PARSER = "trains.h"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def _generated(program: P4Program) -> dict[str, bytes]:
 def sources_for(program: P4Program) -> Sources:
     # The glue comes last, so that its pipeline.c replaces the runtime's.
     paths = [*runtime_files(library_folders(program)), *_GLUE.glob("*.[ch]")]
-    ours = {path.name: path.read_bytes() for path in paths} | _generated(program)
+    ours = {path.name: path.read_bytes() for path in paths if path.name != _NEEDS_OUR_PARSER} | _generated(program)
     build_id = digest(*(digest(name, ours[name]) for name in sorted(ours)))
     ours["build_id.h"] = f'#pragma once\n\n#define P4VS_BUILD_ID "{build_id}"\n'.encode()
 
