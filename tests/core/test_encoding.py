@@ -34,6 +34,7 @@ def test_megaflow(seed):
         flow, mask = flow | value << slot.offset, mask | bits << slot.offset
         ternary = {"value": canonical(value & bits), "mask": canonical(bits)}
         expected.match.add(field_id=table.member(slot.name), ternary=ternary)
+    MESSAGES.megaflow_key(flow ^ rng.getrandbits(rng.choice((8, 150))), mask, priority)  # it must leave no trace
     assert parsed(MESSAGES.megaflow_key(flow, mask, priority)).table_entry == expected
     SCHEMA.action("set_flow_and_actions").call(expected, {"flow_id": flow_id, "action_id": action_id})
     entity = MESSAGES.megaflow(flow, mask, priority, flow_id, action_id)

@@ -10,11 +10,12 @@ from finsy.proto import p4r
 
 from p4vs._ahead.search import LEARNED_PRIORITY
 from p4vs._cache.context import CONTEXT_BYTES
+from p4vs._cache.key_encoder import KeyEncoder
 from p4vs._cache.port_map import NO_PORT, PortMap
 from p4vs._flow.port_numbers import NONE
 from p4vs._flow.slots import CT_SLOTS, IN_PORT, PACKET_SLOTS, TUNNEL_SOURCE
 from p4vs._p4runtime import encoding
-from p4vs._p4runtime.encoding import Heads, MegaflowEntity, PacketOut, with_head
+from p4vs._p4runtime.encoding import MegaflowEntity, PacketOut, with_head
 from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._p4runtime.schema import Schema, misfit
 
@@ -78,7 +79,7 @@ class Messages:
         key_slots = (slot for slot in (*PACKET_SLOTS, *CT_SLOTS, TUNNEL_SOURCE) if slot is not IN_PORT)
         self._key = [(self.megaflows.member(slot.name), slot) for slot in key_slots]
         self._slots_by_id = {self._in_port: IN_PORT, **dict(self._key)}
-        self._templates: dict[int, list[tuple[int, int, Heads, bytes]]] = {}
+        self._encoders: dict[int, KeyEncoder] = {}
         self._key_starts: dict[tuple[int, int], bytes] = {}
         self._hit_start = p4r.Action(action_id=self._hit.id).SerializeToString()
         self._hit_heads = encoding.parameter_heads(self._flow_id), encoding.parameter_heads(self._action_id)
@@ -91,21 +92,11 @@ class Messages:
         if len(packet_out.members) != len(packet_out_ids):
             raise misfit("packet_out has a field that the controller has no value for")
 
-    def _template(self, mask: int) -> list[tuple[int, int, Heads, bytes]]:
-        """For each field that the mask touches: its bits in the flow, their offset, and what surrounds its value."""
-        if mask not in self._templates:
-            self._templates[mask] = [
-                (mask & slot.mask, slot.offset, *encoding.ternary_match(field_id, slot.get(mask)))
-                for field_id, slot in self._key
-                if mask & slot.mask
-            ]
-        return self._templates[mask]
-
     def forget_mask(self, mask: int) -> None:
-        self._templates.pop(mask, None)
+        self._encoders.pop(mask, None)
 
     def forget_masks(self) -> None:
-        self._templates.clear()
+        self._encoders.clear()
         self._key_starts.clear()
 
     def _key_start(self, datapath_port: int, priority: int) -> bytes:
@@ -116,12 +107,9 @@ class Messages:
 
     def _entry(self, flow: int, mask: int, priority: int, action: bytes) -> MegaflowEntity:
         place = self.ports.key_port((flow & IN_PORT.mask) >> IN_PORT.offset), priority
-        parts = [self._key_starts.get(place) or self._key_starts.setdefault(place, self._key_start(*place))]
-        for bits, offset, heads, tail in self._templates.get(mask) or self._template(mask):
-            value = (flow & bits) >> offset
-            length = value.bit_length() + 7 >> 3 or 1
-            parts += heads[length], value.to_bytes(length), tail
-        return MegaflowEntity(encoding.table_entity(b"".join(parts) + action))
+        start = self._key_starts.get(place) or self._key_starts.setdefault(place, self._key_start(*place))
+        encoder = self._encoders.get(mask) or self._encoders.setdefault(mask, KeyEncoder(mask, self._key))
+        return MegaflowEntity(encoding.table_entity(start + encoder.encode(flow) + action))
 
     def megaflow_key(self, flow: int, mask: int, priority: int = LEARNED_PRIORITY) -> MegaflowEntity:
         return self._entry(flow, mask, priority, b"")

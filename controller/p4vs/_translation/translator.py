@@ -64,7 +64,8 @@ class Translator(Bridge):
 
     def can_cache(self, translation: Translation) -> bool:
         """A packet that hits teaches nothing, so only a megaflow with nothing new to teach may be installed."""
-        return bool(translation.mask) and all(map(self.memory.knows, translation.lessons))
+        taught = translation.lessons
+        return translation.mask != 0 and (not taught or all(map(self.memory.knows, taught)))
 
     def translate_again(self, flow: int, mask: int) -> Translation | None:
         """For the megaflow of this packet and mask, after a change. None if that must go."""
@@ -82,7 +83,10 @@ def conclude(state: Traversal) -> Translation:
     if state.lessons and not state.rests_on_type:
         mask &= ~TYPED_BITS  # each megaflow that learns is made anew whenever an address moves, so keep them few
     replicas = () if state.error else state.root.finish()
-    if any(replica.rewrite.mask & mask for replica in replicas):
+    written = 0
+    for replica in replicas:
+        written |= replica.rewrite.mask
+    if written & mask:
         lean = tuple(_without_idle_writes(replica, state.view, mask) for replica in replicas)
         for before, after in zip(replicas, lean, strict=True):
             idle = before.rewrite.mask ^ after.rewrite.mask
@@ -91,8 +95,9 @@ def conclude(state: Traversal) -> Translation:
         replicas = lean
     if recirc_id := _RECIRC_ID.get(state.view):
         state.subjects.append(lessons.recirculation(recirc_id))
-    subjects = tuple(dict.fromkeys(state.subjects))
-    taught, acted_on = tuple(state.lessons.values()), with_prerequisites(state.acted_on, state.view) & mask
+    subjects = tuple(dict.fromkeys(state.subjects)) if state.subjects else ()
+    taught = tuple(state.lessons.values()) if state.lessons else ()
+    acted_on = with_prerequisites(state.acted_on, state.view) & mask
     drop = None if replicas and replicas[0].end is None and not state.mirror_copies else drop_of(state, replicas)
     steps, buckets = tuple(state.steps), tuple(state.buckets)
     return Translation(mask, replicas, steps, state.error, subjects, taught, buckets, acted_on, state.proofs, drop)
