@@ -77,14 +77,12 @@ def setups(run: Run) -> None:
 
 
 def memory(_: Run) -> None:
-    """The same switch and traffic twice: with no megaflow allowed, and with a full cache."""
-    sizes = []
-    with in_memory(workloads.new_connections(FULL_CACHE)) as rig:
-        for limit in (0, FULL_CACHE):
-            with p4vs(rig, "dpdk", *NO_REFINEMENTS, f"--max-idle={NEVER_IDLE_MS}", f"--flow-limit={limit}") as switch:
-                setup_rate(switch, limit, 180)
-                time.sleep(6)  # so that a whole sweep has run
-                sizes.append((switch.megaflows(), *resident_bytes(switch)))
+    """The growth from a fifth of a cache to a full one. By then the flood has filled every queue."""
+    sizes, options = [], (*NO_REFINEMENTS, f"--max-idle={NEVER_IDLE_MS}")
+    with in_memory(workloads.new_connections(FULL_CACHE)) as rig, p4vs(rig, "dpdk", *options) as switch:
+        for count in (FULL_CACHE // 5, FULL_CACHE):
+            setup_rate(switch, count, 180)
+            sizes.append((switch.megaflows(), *resident_bytes(switch)))
     count, controller, datapath = (full - empty for empty, full in zip(*sizes, strict=True))
-    report("memory", "p4vs, dpdk", f"{datapath / count:.0f} bytes a megaflow in the datapath, at {count:,} megaflows")
+    report("memory", "p4vs, dpdk", f"{datapath / count:.0f} bytes a megaflow in the datapath, over {count:,} megaflows")
     report("memory", "p4vs, dpdk", f"{controller / count:.0f} bytes a megaflow in the controller")
