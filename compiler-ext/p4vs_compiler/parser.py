@@ -12,7 +12,7 @@ from p4vs_compiler.storage import Storage
 from p4vs_compiler.usual import UsualWays
 
 _EXTRACTS = ("extract", "extract_VL")
-_UNUSUAL = "UNUSUAL_IF(true);"
+_UNUSUAL = "UNUSUAL();"
 
 
 class ParserCompiler:

@@ -50,10 +50,8 @@ class UsualWays:
         self._storage, program = storage, storage.program
         layers = usual_layers(program)
         self._headers = [header for layer in layers for header in layer]
-        names, innermost = (
-            {each.name for each in self._headers},
-            {each.name for each in layers[-1]} if layers else set(),
-        )
+        names = {each.name for each in self._headers}
+        innermost = {each.name for each in layers[-1]} if layers else set()
         allowed = {each["name"]: each for each in program.parser["parse_states"] if _may_be_usual(program, each, names)}
         successors = {
             name: [each["next_state"] for each in state["transitions"] if each["next_state"] in allowed]

@@ -11,9 +11,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _clearers: list[Callable[[], None]] = []
 
 
+def forget_by(clear: Callable[[], None]) -> None:
+    _clearers.append(clear)
+
+
 def recently_cached(function: Function) -> Function:
     cached = lru_cache(_MOST_ENTRIES)(function)
-    _clearers.append(cached.cache_clear)
+    forget_by(cached.cache_clear)
     return cast(Function, cached)
 
 

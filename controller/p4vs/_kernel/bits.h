@@ -83,15 +83,15 @@ static inline bool bits_overlap(struct bits one, struct bits other) {
     return common;
 }
 
+static inline bool bits_any(struct bits bits) {
+    return bits_overlap(bits, bits);
+}
+
 static inline bool bits_equal(struct bits one, struct bits other) {
     struct bits longer = one.count > other.count ? one : other;
     Py_ssize_t common = Py_MIN(one.count, other.count);
     struct bits rest = {longer.digits + common, longer.count - common};
-    return !memcmp(one.digits, other.digits, common * sizeof(digit)) && !bits_overlap(rest, rest);
-}
-
-static inline bool bits_any(struct bits bits) {
-    return bits_overlap(bits, bits);
+    return !memcmp(one.digits, other.digits, common * sizeof(digit)) && !bits_any(rest);
 }
 
 static inline bool mask_overlaps(const struct mask *mask, struct bits bits) {

@@ -4,7 +4,6 @@
 #include "lookup.h"
 #include "names.h"
 
-enum { STEP_TABLE, STEP_RULE, STEP_OWN, STEP_CONSTANTS, STEP_EXCHANGED, STEP_UNDECIDED };
 enum { RECENT_BITS = 12 };
 
 // The latest step of each rule. Packets that miss together take many of the same, and sharing those saves memory.

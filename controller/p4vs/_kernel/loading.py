@@ -16,6 +16,7 @@ from p4vs._building import Step, c_compiler, digest, prune, reuse
 from p4vs._errors import P4vsError
 from p4vs._folders import cache_folder
 from p4vs._kernel.interface import Kernel
+from p4vs._recent import forget_by
 
 _FOLDER, _MODULE = Path(__file__).parent, "p4vs_kernel"
 _FLAGS = ("-std=gnu17", "-O3", "-g1", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden", "-flto")
@@ -47,4 +48,5 @@ def load_kernel() -> str | None:
         _kernel.loaded = cast(Kernel, module_from_spec(spec))
     except (P4vsError, OSError, ImportError) as error:
         return str(error)
+    forget_by(_kernel.loaded.forget_steps)
     return None

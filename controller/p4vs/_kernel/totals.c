@@ -1,8 +1,8 @@
 #include "totals.h"
 
-#include "borrowed.h"
+#include "enter.h"
 
-enum { STEP_RULE = 1, FEWEST_SLOTS = 64 };
+enum { FEWEST_SLOTS = 64 };
 
 struct total {
     PyObject *step; // the first of its rule, or NULL in an empty slot. The uses keep it alive.

@@ -8,7 +8,6 @@ from dataclasses import replace
 from math import inf
 from pathlib import Path
 
-from p4vs import _kernel
 from p4vs._cache.messages import Reason, Upcall
 from p4vs._control.commands import all_commands
 from p4vs._control_socket import Commands, serving_commands
@@ -77,8 +76,6 @@ class Serving:
         if now >= self._forget_at:
             self._forget_at = now + KEPT_SECONDS
             forget_recent()
-            if _kernel.loaded:
-                _kernel.loaded.forget_steps()
             cache.counts.drop_causes.forget_departed(cache.translator.memory.has)
         for packet_out in cache.tunnels.tend(now):
             controller.client.send(packet_out)

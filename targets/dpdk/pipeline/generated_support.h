@@ -23,9 +23,9 @@ enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 
 // For the parser, which has `cursor`, the bytes `left`, `as_usual` and the label `parsed`.
 
-#define UNUSUAL_IF(condition)                                                                                          \
+#define UNUSUAL()                                                                                                      \
     do {                                                                                                               \
-        if (as_usual && P4_UNLIKELY(condition))                                                                        \
+        if (as_usual)                                                                                                  \
             return false;                                                                                              \
     } while (0)
 
@@ -33,7 +33,7 @@ enum { P4_DONE = 0, PARSER_LOOP_LIMIT = 1 << 16 };
 #define REQUIRE(condition, error)                                                                                      \
     do {                                                                                                               \
         if (P4_UNLIKELY(!(condition))) {                                                                               \
-            UNUSUAL_IF(true);                                                                                          \
+            UNUSUAL();                                                                                                 \
             p->meta.parser_error = (error);                                                                            \
             goto parsed;                                                                                               \
         }                                                                                                              \
