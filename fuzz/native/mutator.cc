@@ -12,7 +12,7 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-constexpr size_t kMostGrowth = 64;
+constexpr size_t kMostGrowth = 64, kShortestTrain = 4;
 constexpr int kMostDepth = 12;
 
 std::minstd_rand generator;
@@ -111,6 +111,14 @@ void MutateStep(Step *step) {
     }
 }
 
+// Like frames in one burst share a parse and a lookup. One in the middle differs, and must not.
+void MakeTrain(std::vector<Step> *steps, std::vector<Step>::iterator last) {
+    Step copy = *last;
+    copy.bytes[1] |= kJoinsNextFrame;
+    size_t copies = kShortestTrain + Below(kShortestTrain);
+    MutateStep(&steps->insert(last, copies, copy)[1 + Below(copies - 1)]);
+}
+
 } // namespace
 
 extern "C" size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t room, unsigned seed) {
@@ -126,6 +134,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t room, un
         MutateStep(&*steps.insert(steps.begin() + Below(steps.size() + 1), Step(*step)));
     else if (choice == 2)
         std::iter_swap(step, steps.begin() + Below(steps.size()));
+    else if (choice == 3 && step->kind == kFrame && step->bytes.size() > kFramePrefixBytes)
+        MakeTrain(&steps, step);
     else
         MutateStep(&*step);
     return Encode(steps, data, room);
