@@ -1,5 +1,6 @@
 """Caches that speed a burst of rule changes. Under slow churn they would only fill, so the live switch empties them."""
 
+import ctypes
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar, cast
@@ -24,3 +25,9 @@ def recently_cached(function: Function) -> Function:
 def forget_recent() -> None:
     for clear in _clearers:
         clear()
+
+
+def return_free_memory() -> None:
+    """glibc keeps each thread's heap at its peak, and every restart of the target brings other threads to a peak."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

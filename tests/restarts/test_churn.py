@@ -1,5 +1,8 @@
 """What rule churn leaves behind is forgotten."""
 
+import gc
+import struct
+import weakref
 from types import SimpleNamespace
 
 from p4vs._cache.megaflows import RESTING_IDS, Megaflows
@@ -10,7 +13,10 @@ from p4vs._rules.rule import Rule
 from p4vs._translation.drops import Dropped, Why
 from p4vs._translation.translator import Translation
 from p4vs._wire.instructions import read_instructions
-from p4vs._wire.versions import V13
+from p4vs._wire.messages import message
+from p4vs._wire.versions import V13, V14
+from tests.openflow.idle_switch import idle_agent, serving
+from tests.openflow.support import Client, flow_mod, until
 
 
 def test_of_rules_that_have_gone_only_the_heaviest_causes_stay():
@@ -36,3 +42,16 @@ def test_decoded_actions_are_shared_until_they_are_forgotten():
     assert read_instructions(goto_table, V13) is first
     forget_recent()
     assert read_instructions(goto_table, V13) is not first
+
+
+def test_a_closed_connection_and_its_open_bundle_go_without_the_collector(tmp_path):
+    agent, addition = idle_agent(), message(V14, "bundle_add", struct.pack("!I2xH", 1, 0) + flow_mod(V14))
+    gc.disable()
+    try:
+        with serving(agent, f"punix:{tmp_path}/socket"):
+            with Client(tmp_path / "socket", V14) as client:
+                assert client.errors(addition) == [] and agent.sessions[0].bundles[1].steps
+                held = weakref.ref(agent.sessions[0]), weakref.ref(agent.sessions[0].peer)
+            assert until(lambda: not any(each() for each in held))
+    finally:
+        gc.enable()

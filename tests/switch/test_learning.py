@@ -51,6 +51,15 @@ def test_one_packet_brings_back_all_the_megaflows_of_an_address(rules):
 
 
 @either_way
+def test_the_megaflows_of_an_address_that_never_moves_back_are_forgotten(rules):
+    with switch_with(translator_for(rules, TRUNKS)) as switch:
+        switch.forward([(1, frame(7, 9)), (2, frame(7, 9))])
+        assert len(switch.cache.repairs.dormant) == 1
+        switch.forward([(2, frame(7, 9))], 30)
+        assert len(switch.cache.repairs.dormant) == 0
+
+
+@either_way
 def test_cache_hits_keep_an_address_and_silence_ages_it(rules):
     with switch_with(translator_for(rules, TRUNKS)) as switch:
         for second in range(0, 401, 8):

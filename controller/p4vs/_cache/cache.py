@@ -186,6 +186,7 @@ class Cache(Store):
         self.set_clock(now)
         if change := self.sweeper.sweep():
             self._follow(change)
+        self.repairs.dormant.expire(now)
         if self.repairs.are_done:
             self.work()
 

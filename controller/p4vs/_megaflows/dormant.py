@@ -3,6 +3,7 @@
 When an address moves back, its first packet brings back all its megaflows, and the rest need no upcall.
 """
 
+from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -19,7 +20,10 @@ Key = TypeVar("Key")
 class Dormant:
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._flows: dict[Subject, dict[int, float]] = {}  # each with the time that it went
+        self._flows = OrderedDict[Subject, dict[int, float]]()  # each with the time that it went; the latest last
+
+    def __len__(self) -> int:
+        return sum(map(len, self._flows.values()))
 
     def add(self, megaflow: Record, now: float) -> None:
         for lesson in megaflow.lessons:
@@ -27,6 +31,12 @@ class Dormant:
             flows = self._flows.setdefault(lesson.subject, {})
             _make_room(flows, megaflow.flow, _MOST_A_SUBJECT)
             flows[megaflow.flow] = now
+            self._flows.move_to_end(lesson.subject)
+
+    def expire(self, now: float) -> None:
+        """Most subjects never change again, so `wake` would never come to their flows."""
+        while self._flows and all(now - since > self._patience for since in next(iter(self._flows.values())).values()):
+            self._flows.popitem(last=False)
 
     def wake(self, subjects: Iterable[Subject], translator: Translator, now: float) -> list[tuple[int, Translation]]:
         """Those that can be installed again, now that these have changed."""

@@ -197,3 +197,6 @@ class Connection:
             log.log(logging.INFO if self._is_controller else logging.DEBUG, "%s: closed: %s", self.name, reason)
             if self.session:
                 self._agent.leave(self.session)
+                self.session.bundles.clear()
+            # Each leads back here, so the buffers would stay until the collector's next full run.
+            self.session = self._work = self._waits_for = None

@@ -15,7 +15,7 @@ from p4vs._ipfix.exporter import Exporter
 from p4vs._openflow.agent import Agent
 from p4vs._openflow.service import OpenFlowOptions, Service
 from p4vs._openflow.switch import Switch, Work
-from p4vs._recent import KEPT_SECONDS, forget_recent
+from p4vs._recent import KEPT_SECONDS, forget_recent, return_free_memory
 from p4vs._switch.controller import Controller
 from p4vs._switch.fences import Fences
 from p4vs._switch.links import watching_links
@@ -77,6 +77,7 @@ class Serving:
             self._forget_at = now + KEPT_SECONDS
             forget_recent()
             cache.counts.drop_causes.forget_departed(cache.translator.memory.has)
+            return_free_memory()
         for packet_out in cache.tunnels.tend(now):
             controller.client.send(packet_out)
 
