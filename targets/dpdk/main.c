@@ -40,6 +40,7 @@ struct options {
 static struct options parse_options(int argc, char **argv) {
     static const struct option known[] = {
         {"p4runtime", required_argument, NULL, 'a'},
+        {"interim", required_argument, NULL, 'n'},
         {"p4info", required_argument, NULL, 'i'},
         {"device-config", required_argument, NULL, 'd'},
         {"private-key", required_argument, NULL, 'K'},
@@ -62,6 +63,8 @@ static struct options parse_options(int argc, char **argv) {
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'a')
             options.server.address = optarg;
+        else if (option == 'n')
+            options.server.interim_address = optarg;
         else if (option == 'i')
             options.server.p4info_path = optarg;
         else if (option == 'd')

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.command import p4vs
 from tests.support.userspace_ovs import Host
 
 UNITS = [Path(__file__).parents[2] / "deploy" / name for name in ("p4vs-datapath.service", "p4vs.service")]
@@ -28,7 +29,8 @@ def test_systemd_accepts_them(tmp_path):
     assert done.returncode == 0 and "p4vs" not in done.stderr, done.stderr
 
 
-def test_their_commands_say_when_they_are_ready_and_serve_the_database(network):
+def test_their_commands_say_when_they_are_ready_serve_the_database_and_can_be_upgraded(network):
+    one = network.add_host(1)
     with Host(network.switch) as host, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(f"{host.folder}/notify")
         manager.settimeout(500)
@@ -43,3 +45,12 @@ def test_their_commands_say_when_they_are_ready_and_serve_the_database(network):
             host.callback(service.terminate)
             assert manager.recv(99) == b"READY=1"
         assert "NORMAL" in host.ofctl("dump-flows br0")
+        host.vsctl("add-port br0 port1")
+        host("ip", "address", "add", "10.0.0.100/24", "dev", "br0")
+        host("ip", "link", "set", "br0", "up")
+        for _ in range(2):
+            assert one.pings("10.0.0.100")
+            p4vs("upgrade", f"--unixctl={host.folder}/controller.ctl", f"--datapath={host.folder}/datapath.ctl")
+        assert one.pings("10.0.0.100")
+        host.vsctl("del-port port1")
+        assert not one.pings("10.0.0.100")

@@ -82,6 +82,16 @@ def test_controller_names_what_is_wrong(secured, keys, name, ca, more, cause):
     assert cause in refusal("run", f"--p4runtime=ssl:{secured}", *tls(keys, name, ca), *more)
 
 
+def test_an_upgraded_datapath_serves_the_same_port_under_tls_alone(keys, tmp_path):
+    control, parent = f"--unixctl={tmp_path}/control", tmp_path / "datapath"
+    with daemon("datapath", "--p4runtime=0", *PORTS, *tls(keys, "switch"), f"--unixctl={parent}") as target:
+        attaching = "run", "/dev/null", f"--p4runtime={target.address}", *tls(keys, "controller"), control
+        for _ in range(2):
+            with daemon(*attaching):
+                assert "upgraded" in p4vs("upgrade", control, f"--datapath={parent}").stdout
+        assert not answers(grpc.insecure_channel(target.address.removeprefix("ssl:"), [("grpc.enable_http_proxy", 0)]))
+
+
 def test_half_given_options_are_refused(keys, tmp_path):
     local, files = f"--p4runtime=unix:{tmp_path}/socket", tls(keys, "switch")
     assert "needs TLS" in refusal("datapath", "--p4runtime=ssl:0", *PORTS)
@@ -134,18 +144,25 @@ def nobody(network):
         yield prefix, Path(folder)
 
 
-def test_controller_runs_without_root(network, nobody):
+def test_controller_runs_without_root(network, nobody, tmp_path):
     (prefix, folder), (one, _) = nobody, (network.add_host(number) for number in (1, 2))
     (folder / "flows.txt").write_text("ip,ct_state=-trk,actions=ct(commit,table=0)\npriority=0,actions=normal")
     (folder / "flows.txt").chmod(0o644)
     address = f"--p4runtime=unix:{folder}/p4"
     own = f"--listen=punix:{folder}/of", f"--unixctl={folder}/ctl", f"--state={folder}/state"
-    ports = "--port=1=port1", "--port=2=port2"
+    ports, parent = ("--port=1=port1", "--port=2=port2"), tmp_path / "datapath"
     with (
-        daemon("datapath", address, *ports, "--socket-owner=nobody", prefix=network.switch.prefix),
+        daemon(
+            "datapath", address, *ports, "--socket-owner=nobody", f"--unixctl={parent}", prefix=network.switch.prefix
+        ),
         daemon("run", folder / "flows.txt", address, *own, prefix=prefix) as controller,
     ):
         status = Path(f"/proc/{controller.process.pid}/status").read_text()
         assert f"Uid:\t{NOBODY}" in status and "CapEff:\t0000000000000000" in status
         assert one.pings("10.0.0.2")
+        assert "upgraded" in p4vs("upgrade", f"--unixctl={folder}/ctl", f"--datapath={parent}").stdout
         assert "10.0.0.2" in p4vs("connections", f"--unixctl={folder}/ctl").stdout
+        assert [(path.stat().st_uid, path.stat().st_mode & 0o077) for path in (folder / "p4", parent)] == [
+            (NOBODY, 0),
+            (0, 0),
+        ]

@@ -23,8 +23,11 @@ def test_each_change_of_a_link_reaches_the_controller_once(network, tmp_path):
         daemon("datapath", f"--p4runtime={address}", *PORTS, prefix=network.switch.prefix),
         attached(
             find_target("dpdk"), address, lambda _: translator_for("actions=drop"), CacheSettings(), Inbox()
-        ) as controller,
-        watching_links(controller, lambda: changes.append([p.link_up for p in controller.runtime_statistics().ports])),
+        ) as session,
+        watching_links(
+            controller := session.controller,
+            lambda: changes.append([p.link_up for p in controller.runtime_statistics().ports]),
+        ),
     ):
         for count, state in enumerate(("up", "down", "up"), 1):
             two.run("ip", "link", "set", "eth0", state)

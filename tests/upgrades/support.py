@@ -2,19 +2,24 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from finsy.proto import p4i
 
 from p4vs._control_socket import run_command
+from p4vs._p4runtime.program import builtin_program
 from tests.conntrack.test_hosts import serve, stands_for
 from tests.support import ovs
-from tests.support.command import daemon
+from tests.support.command import P4VS, Daemon, daemon
+
+_PORTS = ("1=port1", "2=port2")
 
 
 def strict_nat(inside=1, zone=1):
@@ -93,18 +98,49 @@ def _children(pid):
             yield from (task / "children").read_text().split()
 
 
-@contextmanager
-def live_switch(network, folder, rules, *options, ports=("1=port1", "2=port2"), status=0):
+def _controller_options(folder, rules):
     folder.mkdir(exist_ok=True)
     (folder / "flows.txt").write_text(rules)
-    control = folder / "control"
-    common = ["--buffers=8191", f"--unixctl={control}", f"--listen=punix:{folder}/openflow"]
-    arguments = [folder, *common, *(f"--port={port}" for port in ports), *options]
+    return [folder, f"--unixctl={folder}/control", f"--listen=punix:{folder}/openflow"]
+
+
+def _with_handles(switch, folder, parent, socket_of_parent):
+    """`parent` is the command whose child the datapath is."""
+    switch.control, switch.parent, switch.openflow = folder / "control", socket_of_parent, f"unix:{folder}/openflow"
+    switch.call = lambda command, *words: run_command(switch.control, command, words)
+    switch.datapath_pids = lambda: list(map(int, _children(parent.process.pid)))
+    switch.datapath_pid = lambda: int(*_children(parent.process.pid))
+    return switch
+
+
+@contextmanager
+def live_switch(network, folder, rules, *options, ports=_PORTS, status=0):
+    arguments = [*_controller_options(folder, rules), "--buffers=8191", *(f"--port={port}" for port in ports), *options]
     with daemon("run", *arguments, prefix=network.switch.prefix, status=status) as switch:
-        switch.control, switch.openflow = control, f"unix:{folder}/openflow"
-        switch.call = lambda command, *words: run_command(control, command, words)
-        switch.datapath_pid = lambda: int(*_children(switch.process.pid))
-        yield switch
+        switch.upgrade = lambda *paths: switch.call("datapath/upgrade", *paths)
+        yield _with_handles(switch, folder, switch, folder / "control")
+
+
+@contextmanager
+def switch_apart(network, folder, rules, *options, ports=_PORTS, of_datapath=()):
+    """Its first controller. A test may end any of the commands."""
+    address, parent = f"--p4runtime=unix:{folder}/p4runtime", folder / "parent"
+    arguments = [*_controller_options(folder, rules), address, *options]
+    with ExitStack() as stack:
+
+        def start(*words):
+            command = [*network.switch.prefix, *P4VS, *map(str, words)]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+            stack.callback(process.terminate)
+            return Daemon(process)
+
+        own = [f"--unixctl={parent}", "--buffers=8191", *(f"--port={port}" for port in ports), *of_datapath]
+        (datapath := start("datapath", address, *own)).until("P4Runtime at")
+        (switch := start("run", *arguments)).until("forwarding on")
+        switch.datapath, switch.address = datapath, address.partition("=")[2]
+        switch.another_controller = lambda *more: start("run", *arguments, *more)
+        switch.upgrade = lambda *paths: run_command(parent, "datapath/upgrade-with", [str(switch.control), *paths])
+        yield _with_handles(switch, folder, datapath, parent)
 
 
 def kill_datapath(switch):
@@ -130,3 +166,37 @@ def never_less(before, after):
     assert sum(after[f"{kind}flow_hits"] - before[f"{kind}flow_hits"] for kind in ("micro", "mega")) >= 0
     assert all(count <= after["drops"][name] for name, count in before["drops"].items())
     assert all(meter["packets"] <= after["meters"][name]["packets"] for name, meter in before["meters"].items())
+
+
+def shown(switch):
+    return json.loads(run_command(switch.parent, "datapath/show", []))
+
+
+def named(items, name):
+    return next(each for each in items if getattr(each, "preamble", each).name == name)
+
+
+def upgrade_to(switch, binary=None, edit=lambda _: None):
+    """Without building anything."""
+    program, p4info, folder = builtin_program(), p4i.P4Info(), switch.control.parent
+    p4info.CopyFrom(program.p4info)
+    edit(p4info)
+    (folder / "p4info").write_bytes(p4info.SerializeToString())
+    (folder / "config").write_bytes(program.device_config)
+    return switch.upgrade(str(binary or shown(switch)["binary"]), f"{folder}/p4info", f"{folder}/config")
+
+
+def script(folder, *words):
+    path = folder / "datapath"
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+    path.chmod(0o700)
+    return path
+
+
+def is_balanced(books):
+    return books["unaccounted"] == books["in"]["from_earlier_datapaths"] == books["out"]["to_earlier_datapaths"] == 0
+
+
+def failing_at(switch, folder, step, how):
+    wrapper = Path(__file__).with_name("failing_datapath.py")
+    return script(folder, sys.executable, wrapper, step, how, shown(switch)["binary"])

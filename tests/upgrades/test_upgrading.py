@@ -3,12 +3,9 @@
 import json
 import os
 import re
-import shlex
 import signal
-import sys
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from finsy.proto import p4i
@@ -18,54 +15,33 @@ from bench.delays import timed_stream
 from p4vs._errors import P4vsError
 from p4vs._p4runtime.program import builtin_program
 from tests.openflow.support import until
-from tests.support.command import daemon, p4vs, refusal
+from tests.support.command import p4vs, refusal
 from tests.support.hosts import Network
 from tests.upgrades.support import (
     Conversation,
     client_and_server,
+    failing_at,
     finish_own_checksums,
+    is_balanced,
     kill_datapath,
     live_switch,
+    named,
     never_less,
     ofctl,
+    script,
+    shown,
     statistics,
     strict_nat,
+    upgrade_to,
 )
 
 _RULES = strict_nat() + "table=1,in_port=1,udp,ct_state=+trk+new,actions=ct(commit,zone=1),meter:1,2\n"
 _MIXED_PORTS = ("1=port1", "2=dpdk:net_af_packet0,iface=port2")
 
 
-def shown(switch):
-    return json.loads(switch.call("datapath/show"))
-
-
 def started(network, folder, *options, **ports):
     (folder / "meters.txt").write_text("meter=1,pktps,bands=type=drop,rate=1000000\n")
     return live_switch(network, folder, _RULES, "--max-idle=600000", *options, **ports)
-
-
-def named(items, name):
-    return next(each for each in items if getattr(each, "preamble", each).name == name)
-
-
-def upgrade_to(switch, binary=None, edit=lambda _: None):
-    """Without building anything."""
-    program, p4info, folder = builtin_program(), p4i.P4Info(), switch.control.parent
-    p4info.CopyFrom(program.p4info)
-    edit(p4info)
-    (folder / "p4info").write_bytes(p4info.SerializeToString())
-    (folder / "config").write_bytes(program.device_config)
-    return switch.call(
-        "datapath/upgrade", str(binary or shown(switch)["binary"]), f"{folder}/p4info", f"{folder}/config"
-    )
-
-
-def script(folder, *words):
-    path = folder / "datapath"
-    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
-    path.chmod(0o700)
-    return path
 
 
 def packets_of(switch, match):
@@ -92,12 +68,11 @@ def test_nothing_is_lost_and_all_is_counted(network, tmp_path):
             packets_of(switch, "table=1,udp") == statistics(switch)["meters"]["1"]["packets"] == stream.with_greetings
         )
         assert "zone=7,limit=9" in switch.call("dpctl/ct-get-limits")
+        assert "leave out --datapath" in refusal(
+            "upgrade", f"--unixctl={switch.control}", f"--datapath={switch.control}"
+        )
         talk.end()
-        until(lambda: _is_balanced(statistics(switch)["balance"]))
-
-
-def _is_balanced(books):
-    return books["unaccounted"] == books["in"]["from_earlier_datapaths"] == books["out"]["to_earlier_datapaths"] == 0
+        until(lambda: is_balanced(statistics(switch)["balance"]))
 
 
 _OPEN_MANY = """
@@ -232,8 +207,7 @@ def test_a_build_that_does_not_start_is_refused(mixed, tmp_path):
     ],
 )
 def test_the_old_datapath_carries_on_if_the_new_one_fails(mixed, tmp_path, step, how, cause):
-    failing = sys.executable, Path(__file__).with_name("failing_datapath.py"), step, how, shown(mixed)["binary"]
-    is_refused(mixed, cause, script(tmp_path, *failing))
+    is_refused(mixed, cause, failing_at(mixed, tmp_path, step, how))
     assert mixed.call("audit")
 
 
@@ -243,10 +217,3 @@ def test_dpdk_ports_move_too(mixed):
         assert re.fullmatch(r"upgraded; Linux-interface .* ms, DPDK ports paused for .* ms\n", upgrade_to(mixed))
         never_less(before, statistics(mixed))
         assert mixed.talk.goes_on()
-
-
-def test_a_datapath_of_its_own_command_is_refused(tmp_path):
-    address, control = f"--p4runtime=unix:{tmp_path}/p4runtime", f"--unixctl={tmp_path}/control"
-    with daemon("datapath", address, "--buffers=8191"), daemon("run", address, control):
-        assert "only a `p4vs run` that starts its own" in refusal("upgrade", control)
-    assert "no switch answers" in refusal("upgrade", control)

@@ -5,7 +5,7 @@ Each imports what it needs when it runs, since gRPC would slow the start of ever
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +21,7 @@ from p4vs._cli.connections import MaxConnections, ZoneLimits, connection_limits
 from p4vs._cli.options import Bindings, RuleSource
 from p4vs._cli.progress import with_progress
 from p4vs._cli.upgrade import MAX_RESTARTS, MaxRestarts
+from p4vs._control_socket import serving_commands
 from p4vs._defaults import BUFFERS, COMPILE_BUDGET, FLOW_LIMIT, MAX_IDLE_MS, PACKET_IN_LIMIT, SAMPLE_LIMIT
 from p4vs._errors import InUseError, P4vsError
 from p4vs._flow.port_numbers import UNDERLAY, UNDERLAY_NAME
@@ -246,10 +247,14 @@ def datapath(
     certificate: access.Certificate = None,
     ca_cert: access.CaCert = None,
     socket_owner: access.SocketOwner = None,
+    unixctl: Annotated[Path | None, typer.Option(metavar="PATH", help="A control socket, for `p4vs upgrade`.")] = None,
 ) -> None:
     """Run the target alone, serving P4Runtime as device 1 with the program loaded."""
     from p4vs._p4runtime.program import load_program
     from p4vs._targets.launch import Launch, find_target
+    from p4vs._targets.process import stay_off
+    from p4vs._upgrades.commands import lone_datapath_commands
+    from p4vs._upgrades.lone_datapath import LoneDatapath
 
     chosen, bindings = find_target(target), Bindings("--port", "DEVICE", port)
     devices = options.devices_by_port(bindings, RuleSource(None, ports).pipeline(bindings.numbers()))
@@ -265,14 +270,21 @@ def datapath(
         max_sleep=max_sleep,
         buffers=buffers,
         switch=switch,
+        source=program and program.absolute(),
     )
-    with suppress(KeyboardInterrupt), chosen.start(launch) as running:
+    if unixctl:
+        check_socket_path(unixctl)
+    lone = LoneDatapath(chosen, launch, on_listening=lambda: None if owner is None else address.give_to(owner))
+    with (
+        suppress(KeyboardInterrupt),
+        lone,
+        serving_commands(unixctl, lone_datapath_commands(lone)) if unixctl else nullcontext(),
+    ):
+        stay_off(cpus)
         address.warn_if_exposed()
-        if owner is not None:
-            address.give_to(owner)
         for number, in_datapath in launch.ports.to_datapath.items():
             if number not in (in_datapath, UNDERLAY):
                 log.info("port %d is port %d in the P4 program", number, in_datapath)
-        log.info("serving P4Runtime at %s%s", "ssl:" if launch.credentials else "", running.address)
+        log.info("serving P4Runtime at %s%s", "ssl:" if launch.credentials else "", lone.address)
         say_ready()
-        raise running.process.death()  # which waits for it
+        raise lone.death()  # which waits for it

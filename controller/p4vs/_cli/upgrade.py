@@ -26,6 +26,9 @@ def upgrade(
     ] = None,
     builtin: Annotated[bool, typer.Option("--builtin", help="Go back to the program in p4src/.")] = False,
     switch: options.Switch = None,
+    datapath: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The control socket of `p4vs datapath`, if that runs apart.")
+    ] = None,
 ) -> None:
     """Replace a running switch's datapath with a new build or a changed P4 program."""
     from p4vs._p4runtime.program import load_program
@@ -33,7 +36,8 @@ def upgrade(
 
     if program and builtin:
         raise P4vsError("--program and --builtin each name the program; give one")
-    running = json.loads(run_command(unixctl, "datapath/show", []))
+    parent = datapath or unixctl  # which alone is trusted to name the program
+    running = json.loads(run_command(parent, "datapath/show", []))
     if not program and not builtin and running["program"]:
         program = Path(running["program"])
     target, loaded = find_target(running["target"]), load_program(program, running["target"])
@@ -41,6 +45,7 @@ def upgrade(
     binary = target.binary_for(loaded, switch or (running["switch"] and Path(running["switch"])))
     with ExitStack() as stack:
         contents = loaded.p4info.SerializeToString(deterministic=True), loaded.device_config
-        paths = [binary, *(stack.enter_context(shown_to_switch(unixctl, each)) for each in contents)]
+        paths = [binary, *(stack.enter_context(shown_to_switch(parent, each)) for each in contents)]
         paths += [program.absolute()] if program else []
-        sys.stdout.write(run_command(unixctl, "datapath/upgrade", list(map(str, paths))))
+        command, controller = ("datapath/upgrade-with", [unixctl.absolute()]) if datapath else ("datapath/upgrade", [])
+        sys.stdout.write(run_command(parent, command, list(map(str, (*controller, *paths)))))

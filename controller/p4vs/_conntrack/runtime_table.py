@@ -78,6 +78,12 @@ class RuntimeTable:
         with suppress(DownError):
             self._ask(operation, zone=subject, limit=limit)
 
+    def recall_settings(self) -> None:
+        """Those that earlier controllers left in the target. They set the budgets by port anew."""
+        for subject, limit, _ in _LIMIT.iter_unpack(self._read(_READ_LIMITS)):
+            if limit:
+                self._settings.setdefault((_SET_LIMIT, subject), limit)
+
     def give_settings(self, client: Client, given: dict[tuple[int, int], int]) -> None:
         """To a target that will take this one's place, and has those that are `given`."""
         other = RuntimeTable(client)

@@ -75,7 +75,7 @@ class Client:
         returns_tickets: bool = True,
         election_id: p4r.Uint128 = ELECTION_ID,
     ) -> None:
-        self.address, self._election_id = str(address), election_id
+        self.address, self.election_id = str(address), election_id
         self.listener = listener
         self._headers = ((batches.HEADER, "1"), *[_RETURNS_TICKETS] * returns_tickets)
         self._may_batch = False
@@ -171,7 +171,7 @@ class Client:
 
     def _become_primary(self) -> None:
         self.await_answer()
-        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self._election_id)
+        claim = p4r.MasterArbitrationUpdate(device_id=DEVICE_ID, election_id=self.election_id)
         self._outgoing.put(p4r.StreamMessageRequest(arbitration=claim))
         outgoing = batches.coalesced(self._outgoing, lambda: self._may_batch)
         incoming = self._stub.StreamChannel(outgoing, metadata=self._headers)
@@ -191,13 +191,13 @@ class Client:
     def _outranked(self) -> P4vsError:
         return OutrankedError(
             f"another controller holds the target at {self.address}, and election id "
-            f"{shown(as_number(self._election_id))} does not outrank it; stop it, or give --standby or --election-id"
+            f"{shown(as_number(self.election_id))} does not outrank it; stop it, or give --standby or --election-id"
         )
 
     def _deposed(self) -> P4vsError:
         return OutrankedError(
             f"another controller has taken the target at {self.address}, with an election id above "
-            f"{shown(as_number(self._election_id))}, so this one stops; to wait behind it, give --standby"
+            f"{shown(as_number(self.election_id))}, so this one stops; to wait behind it, give --standby"
         )
 
     def _receive(self, incoming: Iterator[p4r.StreamMessageResponse]) -> None:
@@ -231,7 +231,7 @@ class Client:
         for start in range(0, len(entities), UPDATES_A_REQUEST):
             with self._explained():
                 try:
-                    request = _encoded_write(self._election_id, kind, entities[start : start + UPDATES_A_REQUEST])
+                    request = _encoded_write(self.election_id, kind, entities[start : start + UPDATES_A_REQUEST])
                     self._write(request, timeout=_CALL_SECONDS)
                 except grpc.RpcError as error:
                     if not (errors := update_errors(error)):
@@ -263,7 +263,7 @@ class Client:
         """Also empties the tables."""
         request = p4r.SetForwardingPipelineConfigRequest(
             device_id=DEVICE_ID,
-            election_id=self._election_id,
+            election_id=self.election_id,
             action=p4r.SetForwardingPipelineConfigRequest.VERIFY_AND_COMMIT,
             config=p4r.ForwardingPipelineConfig(p4info=program.p4info, p4_device_config=program.device_config),
         )

@@ -1,6 +1,6 @@
 """The datapath's ports as they are now, so that a datapath that replaces it gets the same."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,8 +18,12 @@ class Bound(NamedTuple):
     device: str
 
 
-def _bound_by(launch: Launch) -> list[Bound]:
+def bound_by(launch: Launch) -> list[Bound]:
     return [Bound(number, label, launch.devices.get(label, "")) for label, number in launch.ports.to_datapath.items()]
+
+
+def bound_in(ports: Iterable[PortStatistics]) -> tuple[Bound, ...]:
+    return tuple(Bound(port.number, port.label, port.device) for port in ports)
 
 
 class Devices:
@@ -31,7 +35,7 @@ class Devices:
     def __init__(self, client: Client, ports: Iterable[PortStatistics]) -> None:
         self._client = client
         # In the order in which they came. It is replaced, never changed, since other threads read it.
-        self.bound = tuple(Bound(port.number, port.label, port.device) for port in ports)
+        self.bound = bound_in(ports)
         self.on_removal: Callable[[int], None] = lambda _: None
         self.on_change: Callable[[], None] = lambda: None
 
@@ -53,11 +57,12 @@ class Devices:
         ports = PortMap({each.label: each.number for each in bound})
         return replace(launch, ports=ports, devices={each.label: each.device for each in bound})
 
-    def catch_up(self, client: Client, launch: Launch) -> None:
-        """Gives another datapath the changes since its launch."""
-        launched = _bound_by(launch)
-        for each in set(launched) - set(self.bound):
+    def catch_up(self, client: Client, given: Collection[Bound]) -> tuple[Bound, ...]:
+        """Makes them the ports of another datapath, which has those that are `given`. Returns what it has then."""
+        bound = self.bound
+        for each in set(given) - set(bound):
             remove_port(client, each.number)
-        for each in self.bound:
-            if each not in launched:
+        for each in bound:
+            if each not in given:
                 add_port(client, *each, again=True)
+        return bound

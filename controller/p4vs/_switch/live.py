@@ -3,11 +3,10 @@
 import gc
 import json
 import logging
-import os
 import signal
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -29,9 +28,10 @@ from p4vs._switch.inbox import Inbox
 from p4vs._switch.serving import Serving
 from p4vs._switch.session import LoadRules, attached, started
 from p4vs._targets.launch import Launch, Target
+from p4vs._targets.process import stay_off
 from p4vs._translation.translator import Translator
 from p4vs._upgrades.commands import upgrade_commands
-from p4vs._upgrades.supervisor import Supervisor
+from p4vs._upgrades.steward import Steward
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +39,6 @@ log = logging.getLogger(__name__)
 _COLLECTOR_THRESHOLDS = 10_000, 10, 20
 
 _NewRules = tuple[Translator, dict[str, str]]  # and their items, if there is a state
-
-
-def _stay_off(cores: tuple[int, ...]) -> None:
-    """Moves this process's threads off the forwarding CPUs, if there is another."""
-    if others := os.sched_getaffinity(0) - set(cores):
-        for thread in Path("/proc/self/task").iterdir():
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), others)
 
 
 class Configurer(Protocol):
@@ -92,14 +84,14 @@ class LiveSwitch:
             return first_rules(bound)
 
         candidacy = self.continuity.candidacy
-        with attached(target, address, load, self.settings, self._inbox, candidacy, waits=True) as controller:
-            self._serve(controller, None, is_attached=True)
+        with attached(target, address, load, self.settings, self._inbox, candidacy, waits=True) as session:
+            self._serve(session.controller, session.attachment)
 
     def start(self, target: Target, launch: Launch, translator: Translator, restarts: int) -> None:
         self._devices = launch.devices
         with started(target, launch, translator, self.settings, self._inbox, restarts) as session:
-            _stay_off(launch.cores)
-            self._serve(session.controller, session.supervisor, is_attached=False)
+            stay_off(launch.cores)
+            self._serve(session.controller, session.supervisor)
 
     def _start_reading(self, controller: Controller) -> None:
         """On another thread, so that upcalls are served while a large file is parsed."""
@@ -138,7 +130,7 @@ class LiveSwitch:
         if self.metrics:
             endpoint.check_free(self.metrics)
 
-    def _serve(self, controller: Controller, supervisor: Supervisor | None, is_attached: bool) -> None:
+    def _serve(self, controller: Controller, steward: Steward | None) -> None:
         gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         serving = Serving(controller, self._devices, self.openflow)
         when_free(self._check_addresses)
@@ -146,11 +138,11 @@ class LiveSwitch:
             controller,
             serving.agent,
             serving.service,
-            lambda: supervisor.restarts if supervisor else 0,
+            lambda: steward.restarts if steward else 0,
             self.continuity.keeper,
         )
         observer = Observer(collector.snapshot, self._inbox.put)
-        more_commands = {**upgrade_commands(supervisor, is_attached), snapshot.COMMAND: observer.command}
+        more_commands = {**upgrade_commands(steward), snapshot.COMMAND: observer.command}
         own_socket = self.configurer.control_socket if self.configurer else None
         with (
             self.configurer.configuring(controller, serving) if self.configurer else nullcontext({}) as own_commands,

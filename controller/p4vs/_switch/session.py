@@ -37,6 +37,7 @@ from p4vs._translation.lasting_ids import LastingIds
 from p4vs._translation.translator import Translator
 from p4vs._tunnels.underlay import NO_UNDERLAY
 from p4vs._underlay.service import UnderlayService
+from p4vs._upgrades.attachment import Attachment
 from p4vs._upgrades.instance import Instance
 from p4vs._upgrades.supervisor import Supervisor
 from p4vs_compiler.p4c import P4Program
@@ -52,6 +53,12 @@ class Session:
     running: Running
     controller: Controller
     supervisor: Supervisor | None = None
+
+
+@dataclass(frozen=True)
+class AttachedSession:
+    controller: Controller
+    attachment: Attachment | None  # for a target that can be replaced
 
 
 def _check_underlay(ports: PortMap, settings: CacheSettings) -> None:
@@ -181,21 +188,25 @@ def attached(
     inbox: Inbox,
     candidacy: Candidacy = _ALONE,
     waits: bool = False,
-) -> Iterator[Controller]:
+) -> Iterator[AttachedSession]:
     """If it `waits`, the target forwards by what an earlier controller left, until the cache's `end_wait`."""
     gate = Gate(inbox)
-    with seated(address, gate.take, candidacy) as client:
-        (program, statistics, ports), adapter = _survey(target, client), adapter_of(target)
+    with seated(address, gate.take, candidacy) as first, ExitStack() as stack:
+        (program, statistics, ports), adapter = _survey(target, first), adapter_of(target)
         messages = Messages(Schema(program.p4info), ports)
+        client, attachment = first, None
+        if isinstance(target, Replaceable):
+            attachment = stack.enter_context(Attachment(first, program, messages, inbox))
+            client, statistics = attachment.client, attachment.statistics
         gate.answer_with(messages, client.send)
         translator = load_rules(ports.numbers)
         translator.recirculation = LastingIds()
-        if adapter.can_adopt(client, program):
+        if adapter.can_adopt(first, program):
             writes.zero_counters(client, (each.preamble.id for each in program.p4info.counters))
         else:
             program = adapter.for_controller(program)
             _delete_groups(client)
-            client.load(program)
+            first.load(program)
         leftovers = Leftovers(client, messages.schema)
         cache = _cache(translator, client, messages, target, settings, leftovers)
         cache.end_wait = partial(_adopt, cache, leftovers, gate)
@@ -207,6 +218,8 @@ def attached(
         devices = Devices(client, before.ports)
         controller = Controller(inbox, client, messages, cache, connections, statistics, devices, before, gate.ledger)
         _fill_microflows(controller, program)
+        if attachment:
+            attachment.watch(controller)
         if not waits:
             cache.end_wait()
-        yield controller
+        yield AttachedSession(controller, attachment)

@@ -41,6 +41,7 @@ class Launch:
     is_again: bool = False  # another had these ports before, so an interface may have gone since
     taps: dict[int, int] = field(default_factory=dict)  # by OpenFlow number: those that are open already
     predecessor: socket.socket | None = None  # to a running datapath, which will hand over its state and its ports
+    interim: str | None = None  # where it serves, without TLS, while that one still has `address`
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,14 @@ from p4vs._errors import LostError, P4vsError
 _STOP_SECONDS = 10
 _LOG_LINES_SHOWN = 15
 _OWNER_ONLY = 0o177  # for the sockets that it makes
+
+
+def stay_off(cores: tuple[int, ...]) -> None:
+    """Moves this process's threads off the forwarding CPUs, if there is another."""
+    if others := os.sched_getaffinity(0) - set(cores):
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), others)
 
 
 class TargetProcess:
@@ -56,8 +64,7 @@ class TargetProcess:
         if not died:
             self._process.terminate()
             if not self.wait(_STOP_SECONDS):
-                self._process.kill()
-                self._process.wait()
+                self.kill()
         status = self._process.returncode
         if (error is None and status not in (0, -signal.SIGTERM)) or (died and isinstance(error, LostError)):
             raise self.death() from None
@@ -70,6 +77,11 @@ class TargetProcess:
         except subprocess.TimeoutExpired:
             return False
         return True
+
+    def kill(self, *, waits: bool = True) -> None:
+        """Once it has ended, it holds no device and no address."""
+        self._process.kill()
+        self.wait(None if waits else 0)
 
     def output(self) -> list[str]:
         return self._log.read_text(errors="replace").splitlines()

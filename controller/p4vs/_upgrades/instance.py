@@ -1,7 +1,5 @@
 """One run of a target's process, and our session with it."""
 
-import os
-import signal
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -22,12 +20,6 @@ class Instance(ExitStack):
 
     def __enter__(self) -> Self:
         return self
-
-    def kill(self) -> None:
-        """When it returns, the process holds no device."""
-        if not self.running.process.wait(0):
-            os.kill(self.running.process.pid, signal.SIGKILL)
-            self.running.process.wait(None)
 
     def discard(self) -> None:
         """However it ends."""

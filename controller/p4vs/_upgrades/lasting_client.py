@@ -70,23 +70,23 @@ class LastingClient(Client):
                 self.listener(item)
 
         with self._losing:
-            self._client, self.address, self.is_down = client, client.address, False
+            self.current, self.address, self.is_down = client, client.address, False
             self.term += 1
         client.listener = listen
 
     def _survives_losing(self, client: Client) -> bool:
         with self._losing:
-            if self.on_down and client is self._client and not self.is_down:
+            if self.on_down and client is self.current and not self.is_down:
                 self.is_down = True
                 self.on_down()
-        return self.on_down is not None
+            return self.on_down is not None or client is not self.current
 
     def start_returning_tickets(self) -> None:
-        self._client.start_returning_tickets()
+        self.current.start_returning_tickets()
 
     def send(self, message: Outgoing) -> None:
         if not self.is_down:
-            self._client.send(message)
+            self.current.send(message)
 
     def write(self, kind: p4r.Update.Type.ValueType, entities: Entities) -> dict[int, p4r.Error]:
         failed: dict[int, p4r.Error] = {}
@@ -94,9 +94,9 @@ class LastingClient(Client):
             return failed
         try:
             if not self.is_down:
-                failed = self._client.write(kind, entities)
+                failed = self.current.write(kind, entities)
         except LostError:
-            if not self._survives_losing(self._client):
+            if not self._survives_losing(self.current):
                 raise
         first = entities[0]
         if not isinstance(first, bytes) and first.HasField("extern_entry"):  # ports, which Devices remembers
@@ -114,12 +114,12 @@ class LastingClient(Client):
         with self.readers.one_more():
             try:
                 if not self.is_down:
-                    answers = list(self._client.read_request(request))
+                    answers = list(self.current.read_request(request))
                     if of_counters:
                         self.mirror.note_counters(answers)
                     return iter(answers)
             except LostError:
-                if not self._survives_losing(self._client):
+                if not self._survives_losing(self.current):
                     raise
             if not of_counters:
                 raise DownError("the datapath has died, and is being started again; try again in a moment")

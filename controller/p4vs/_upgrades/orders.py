@@ -9,16 +9,18 @@ from p4vs._cache.messages import Messages
 from p4vs._errors import LostError, P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.packet_in import PacketIn
+from p4vs._targets.launch import Running
 
-COPY, MOVE, RESUME = b"c", b"m", b"r"
+COPY, MOVE, RESUME, OPEN = b"c", b"m", b"r", b"o"
 _ANSWER_SECONDS = 600  # the datapath gives up on its successor sooner
 _TOKEN = (1 << 64) - 1  # no fence of a barrier has it
 _PROBE_SECONDS, _RESEND_SECONDS = 5, 0.25
 
 
-def order(status: socket.socket, what: bytes, *fds: int) -> list[int]:
+def order(datapath: Running, what: bytes, *fds: int) -> list[int]:
     """Returns the numbers of its answer."""
-    line = ""
+    status, line = datapath.orders, ""
+    assert status
     with suppress(OSError), status.makefile(errors="replace") as lines:
         status.settimeout(_ANSWER_SECONDS)
         socket.send_fds(status, [what], fds) if fds else status.sendall(what)

@@ -2,38 +2,30 @@
 
 import logging
 import signal
+import socket
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
-
-from finsy.proto import p4r
+from typing import Self
 
 from p4vs._cache.datapath import MODIFY
 from p4vs._cache.messages import Messages
-from p4vs._conntrack.runtime_table import RuntimeTable
 from p4vs._errors import P4vsError
-from p4vs._p4runtime.client import Client
-from p4vs._p4runtime.packet_in import PacketIn
 from p4vs._switch.controller import Controller
+from p4vs._switch.devices import bound_by
 from p4vs._switch.inbox import Inbox
 from p4vs._targets.launch import Launch, Target
-from p4vs._upgrades.carried_statistics import CarriedStatistics
-from p4vs._upgrades.fit import Fit
+from p4vs._upgrades.handover import Handover, Pauses
 from p4vs._upgrades.held_taps import HeldTaps
 from p4vs._upgrades.instance import Instance
-from p4vs._upgrades.lasting_client import LastingClient
+from p4vs._upgrades.steward import Steward
 from p4vs._upgrades.tables import Filling
-from p4vs._upgrades.upgrade import Pauses, Upgrade
+from p4vs._upgrades.upgrade import Upgrade
 from p4vs_compiler.p4c import P4Program
 
 log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS = 0.1, 5
 STEADY_SECONDS = 10  # a datapath that lived this long did not fail to start
@@ -42,19 +34,14 @@ _DYING_SECONDS = 2
 _NO_CRASH = (0, -signal.SIGKILL, -signal.SIGTERM)
 
 
-class Supervisor:
+class Supervisor(Steward):
     """The first instance is the caller's to close."""
 
     def __init__(self, target: Target, first: Instance, messages: Messages, inbox: Inbox, most_restarts: int) -> None:
-        self.instance, self.messages, self._target, self._inbox = first, messages, target, inbox
-        self.client = LastingClient(first.client)
-        self.statistics = CarriedStatistics(self.client)
-        self.restored_counters: list[p4r.Entity] = []
-        self.restarts = self.upgrades = 0
+        super().__init__(first.client, first.launch.program, messages, inbox)
+        self.instance, self._target = first, target
         self.launch = replace(first.launch, binary=first.running.binary, is_again=True)
-        self._fit = Fit(first.launch.program, messages)
-        self._instances, self._stopping = {first}, threading.Event()
-        self._replacing, self._taps = threading.Lock(), HeldTaps()
+        self._instances, self._stopping, self._taps = {first}, threading.Event(), HeldTaps()
         self._most_restarts, self._failures, self._started_at = most_restarts, 0, time.monotonic()
         self._on_trial: tuple[Launch, float] | None = None  # what ran before, and until when it may come back
 
@@ -66,16 +53,14 @@ class Supervisor:
         self._taps.close()
         if self.client.on_down:
             for each in list(self._instances):
-                self.discard(each)
+                self._discard(each)
 
     def watch(self, controller: Controller) -> None:
         """Until this is called, the datapath's death is an error."""
-        assert isinstance(controller.connections, RuntimeTable)
-        self._controller, self._connections = controller, controller.connections
+        super().watch(controller)
+        self._controller = controller
         controller.connections.usage()  # so that there is an answer to fall back on
         controller.statistics()
-        self.devices = controller.devices
-        self.devices.on_removal = self.statistics.note_removal
         self.devices.on_change = self._hold_taps
         self._hold_taps()
         self.client.on_down = lambda: threading.Thread(target=self._recover, name="restart", daemon=True).start()
@@ -83,58 +68,38 @@ class Supervisor:
     def _hold_taps(self) -> None:
         self._taps.follow(self.instance.running.process.pid, self.devices.bound)
 
-    def on_controller(self, task: Callable[[], Result]) -> Result:
-        """From another thread, which waits for it."""
-        outcome = Future[Result]()
-
-        def run() -> None:
-            try:
-                outcome.set_result(task())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        self._inbox.put(run)
-        return outcome.result()
-
-    def _take_packets(self, item: PacketIn | P4vsError) -> None:
-        """The end of a datapath that is not in use yet is for whoever started it to find."""
-        if not isinstance(item, P4vsError):
-            self._inbox.put(item)
-
-    def start(self, launch: Launch, returns_tickets: bool) -> Instance:
+    def _start(self, launch: Launch, returns_tickets: bool) -> Instance:
         instance = Instance(self._target, self.devices.in_launch(launch), self._take_packets, returns_tickets)
         self._instances.add(instance)
         return instance
 
-    def discard(self, instance: Instance) -> None:
+    def _discard(self, instance: Instance) -> None:
         instance.discard()
         self._instances.discard(instance)
 
-    def give_settings(self, client: Client, given: dict[tuple[int, int], int]) -> None:
-        self._connections.give_settings(client, given)
-
-    def use(self, instance: Instance) -> None:
-        """On the controller's thread, with the client's readers excluded."""
-        self.statistics.carry()
+    def _use(self, instance: Instance) -> None:
+        self._use_client(instance.client)
         self.instance, self._started_at = instance, time.monotonic()
-        self.client.use(instance.client)
 
     def upgrade(self, binary: Path, program: P4Program, source: Path | None) -> Pauses:
-        if not self._replacing.acquire(blocking=False):
-            raise P4vsError("the datapath is being upgraded or restarted already; try again when that is over")
-        try:
+        with self._upgrading():
             self._fit.check(program)
             launch = replace(self.launch, binary=binary, program=program, source=source)
-            pauses = Upgrade(self).run(replace(launch, await_controller=False))
+            pauses = self._hand_over(replace(launch, await_controller=False))
             self._on_trial, self.launch = (self.launch, time.monotonic() + TRIAL_SECONDS), launch
-            self.upgrades += 1
-            log.info("upgraded the datapath; P4Runtime at %s", self.client.address)
             return pauses
-        except P4vsError as error:
-            log.warning("the datapath was not upgraded: %s", error)
-            raise error.within(label="the datapath was not upgraded") from None
-        finally:
-            self._replacing.release()
+
+    def _hand_over(self, launch: Launch) -> Pauses:
+        old, (for_old, for_new) = self.instance, socket.socketpair()
+        with for_old, for_new:
+            new = self._start(replace(launch, predecessor=for_new), returns_tickets=True)
+            for_new.close()
+            handover = Handover(old.running, new.running, for_old)
+            try:
+                upgrade = Upgrade(self, handover, new.client, launch.program.p4info, bound_by(new.launch))
+                return upgrade.run(old.launch.program.p4info, partial(self._use, new))
+            finally:
+                self._discard(old if self.instance is new else new)
 
     def _recover(self) -> None:
         with self._replacing, self._inbox.forwarding_errors():
@@ -165,9 +130,9 @@ class Supervisor:
         """Returns the cause."""
         process, now = self.instance.running.process, time.monotonic()
         ended = process.wait(_DYING_SECONDS)
-        self.instance.kill()
+        self.instance.running.process.kill()
         cause = f"the {process.name} target {process.ending() if ended else 'stopped answering'}"
-        self.discard(self.instance)
+        self._discard(self.instance)
         if now - self._started_at >= STEADY_SECONDS:
             self._failures = 0
         if self._on_trial and now < self._on_trial[1] and not (ended and process.status in _NO_CRASH):
@@ -179,12 +144,12 @@ class Supervisor:
         if self.launch.binary and not self.launch.binary.exists():  # the cache of builds was emptied
             self.launch = replace(self.launch, binary=None)
         with self._taps.lent() as taps:
-            instance = self.start(replace(self.launch, taps=taps), returns_tickets=False)
+            instance = self._start(replace(self.launch, taps=taps), returns_tickets=False)
         try:
             megaflows = self.on_controller(partial(self._refill, instance))
         except P4vsError:
-            instance.kill()
-            self.discard(instance)
+            instance.running.process.kill()
+            self._discard(instance)
             raise
         log.info("restarted the target with %d megaflows; P4Runtime at %s", megaflows, self.client.address)
 
@@ -193,15 +158,15 @@ class Supervisor:
         cache, filling = self._controller.cache, Filling(instance.client, instance.launch.program.p4info)
         while not cache.repairs.are_done:
             cache.work()
-        self.devices.catch_up(instance.client, instance.launch)
+        self.devices.catch_up(instance.client, bound_by(instance.launch))
         filling.from_records(cache, self.client.mirror)
         with self.client.readers.excluded():
             self.restored_counters = self.client.mirror.counters()
             filling.write(MODIFY, self.restored_counters)
-            self.give_settings(instance.client, {})
+            self.connections.give_settings(instance.client, {})
             instance.client.start_returning_tickets()
             cache.counters.start_afresh()
-            self.use(instance)
+            self._use(instance)
         self._hold_taps()
         self.restarts += 1
         for port in self.statistics().ports:

@@ -4,6 +4,7 @@
 #include "forwarder.h"
 #include "handover.h"
 #include "handover_wire.h"
+#include "server.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -28,6 +29,9 @@ static bool obey(int status) {
     } else if (order == 'r') {
         handover_resume();
         dprintf(status, "resumed\n");
+    } else if (order == 'o') {
+        if (!(fault = p4runtime_open()))
+            dprintf(status, "opened\n");
     } else {
         fault = "the running datapath did not get its order whole; raise the limit on open files";
     }

@@ -4,6 +4,7 @@
 //   c  copy to the successor, whose socket comes along: "copied"
 //   m  move: "moved", and the two pauses in nanoseconds
 //   r  resume: "resumed"
+//   o  to the successor, open the P4Runtime address that its predecessor had: "opened"
 #pragma once
 
 struct parent_fds {

@@ -14,8 +14,9 @@ constexpr int kMaxRequestBytes = 64 << 20;
 constexpr int kPingMs = 2000, kPingTimeoutMs = 10000;
 
 std::unique_ptr<p4vs::Service> service;
-std::unique_ptr<grpc::Server> server;
-std::string bound_address;
+std::unique_ptr<grpc::Server> server, interim_server;
+std::shared_ptr<grpc::ServerCredentials> credentials;
+std::string own_address;
 
 std::string Contents(const char *path) {
     std::ifstream file(path, std::ios::binary);
@@ -33,6 +34,28 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const p4runtime_options &op
     return grpc::SslServerCredentials(tls);
 }
 
+// Null if it cannot. Else `address` gets the TCP port that was picked.
+std::unique_ptr<grpc::Server> Serve(std::string *address, std::shared_ptr<grpc::ServerCredentials> credentials) {
+    int port = 0;
+    grpc::ServerBuilder builder;
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0); // or two switches would share one port
+    bool is_tcp = address->rfind("unix:", 0) != 0;
+    if (is_tcp) { // or a primary whose host has vanished would keep its seat
+        builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
+        builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+        builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    }
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.AddListeningPort(*address, std::move(credentials), &port);
+    builder.RegisterService(service.get());
+    mode_t usual = umask(0177); // a unix socket is its owner's alone from the start
+    std::unique_ptr<grpc::Server> made = builder.BuildAndStart();
+    umask(usual);
+    if (made && is_tcp)
+        *address = address->substr(0, address->rfind(':') + 1) + std::to_string(port);
+    return made;
+}
+
 } // namespace
 
 const char *p4runtime_start(const p4runtime_options *options) {
@@ -45,33 +68,33 @@ const char *p4runtime_start(const p4runtime_options *options) {
         fatal("%s; make both files with one run of p4c", error.message.c_str());
     }
 
-    int port = 0;
-    bound_address = options->address;
-    grpc::ServerBuilder builder;
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0); // or two switches would share one port
-    bool is_tcp = bound_address.rfind("unix:", 0) != 0;
-    if (is_tcp) { // or a primary whose host has vanished would keep its seat
-        builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
-        builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
-        builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    own_address = options->address;
+    credentials = Credentials(*options);
+    if (options->interim_address) {
+        std::string interim = options->interim_address;
+        if (!(interim_server = Serve(&interim, grpc::InsecureServerCredentials())))
+            fatal("cannot serve P4Runtime on %s", options->interim_address);
+        return options->interim_address;
     }
-    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-    builder.AddListeningPort(bound_address, Credentials(*options), &port);
-    builder.RegisterService(service.get());
-    mode_t usual = umask(0177); // a unix socket is its owner's alone from the start
-    server = builder.BuildAndStart();
-    umask(usual);
-    if (!server)
-        fatal("cannot serve P4Runtime on %s: it is in use, or not an address of this machine; give another with "
-              "--p4runtime",
-              options->address);
-    if (is_tcp)
-        bound_address = bound_address.substr(0, bound_address.rfind(':') + 1) + std::to_string(port);
-    return bound_address.c_str();
+    if (const char *fault = p4runtime_open())
+        fatal("%s; give another with --p4runtime", fault);
+    return own_address.c_str();
+}
+
+const char *p4runtime_open(void) {
+    static std::string fault;
+    if (server || (server = Serve(&own_address, credentials)))
+        return nullptr;
+    fault = "cannot serve P4Runtime on " + own_address + ": it is in use, or not an address of this machine";
+    return fault.c_str();
 }
 
 void p4runtime_stop(void) {
-    server->Shutdown(std::chrono::system_clock::now());
-    server.reset();
+    // The primary's is last, so that no standby hears of a free seat.
+    for (auto *each : {&server, &interim_server}) {
+        if (*each)
+            (*each)->Shutdown(std::chrono::system_clock::now());
+        each->reset();
+    }
     service.reset();
 }

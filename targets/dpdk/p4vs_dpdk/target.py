@@ -78,6 +78,7 @@ def _command(binary: Path, launch: Launch, address: str, status_fd: int, scratch
     command += _program_options(launch.program, scratch)
     command += ["--again"] if launch.is_again else []
     command += [f"--predecessor-fd={launch.predecessor.fileno()}"] if launch.predecessor else []
+    command += [f"--interim={launch.interim}"] if launch.interim else []
     if launch.credentials:
         private_key, certificate, ca_cert = launch.credentials.files(address)
         command += [f"--private-key={private_key}", f"--certificate={certificate}", f"--ca-cert={ca_cert}"]
@@ -147,8 +148,8 @@ def _started(name: str, binary: Path, launch: Launch, on_hugepages: bool) -> Ite
     ours, theirs = socket.socketpair()  # the datapath stops when this closes, even if we are killed
     with ours, theirs, tempfile.TemporaryDirectory(prefix="p4vs-") as scratch:
         address = launch.address or f"unix:{scratch}/p4runtime"
-        if address.startswith("unix:"):
-            check_socket_path(Path(address.removeprefix("unix:")))
+        if (first_address := launch.interim or address).startswith("unix:"):
+            check_socket_path(Path(first_address.removeprefix("unix:")))
         command = _command(binary, launch, address, theirs.fileno(), Path(scratch))
         command += ["--", *_dpdk_options(launch, on_hugepages)]
         fds = [each.fileno() for each in (theirs, launch.stream, launch.predecessor) if each]
