@@ -33,6 +33,7 @@ from tests.upgrades.support import (
     kill_datapath,
     live_switch,
     strict_nat,
+    switch_apart,
 )
 
 _PORTS = {
@@ -57,6 +58,7 @@ class Case(NamedTuple):
     connections: int = 0
     routes: int = 0
     kills: bool = False  # for comparison, in place of upgrades
+    is_apart: bool = False  # the datapath is a command of its own
 
 
 def _fill(address: str, count: int) -> None:
@@ -119,17 +121,16 @@ def _spread(name: str, milliseconds: Sequence[float]) -> None:
 def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> bool:
     """Returns whether the TCP connection survived."""
     routes = "".join(f"priority=2,ip,nw_dst={IPv4Address('11.0.0.0') + n},actions=2\n" for n in range(case.routes))
-    options = (
-        f"--cores={FORWARDING_CORE}",
-        f"--compile-budget={max(4 * case.routes, 1000)}",
-        "--max-connections=4000000",
-    )
+    options = f"--compile-budget={max(4 * case.routes, 1000)}", "--max-connections=4000000"
+    rules, cores, ports = strict_nat() + _RULES + routes, f"--cores={FORWARDING_CORE}", _PORTS[case.ports]
     with Network() as network, ExitStack() as stack:
         client, server = client_and_server(network)
         for host in (client, server) if case.ports == "dpdk" else ():
             finish_own_checksums(host)
         switch = stack.enter_context(
-            live_switch(network, folder, strict_nat() + _RULES + routes, *options, ports=_PORTS[case.ports])
+            switch_apart(network, folder, rules, *options, ports=ports, of_datapath=[cores])
+            if case.is_apart
+            else live_switch(network, folder, rules, *options, cores, ports=ports)
         )
         _fill(switch.address, case.connections)
         talk, said = Conversation(network, client, rest=0.01), list[str]()
@@ -142,7 +143,8 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> bool:
                 kill_datapath(switch)
                 switch.until("restarted")
             else:
-                said.append(p4vs("upgrade", "--unixctl", switch.control).stdout)
+                parent = [f"--datapath={switch.parent}"] * case.is_apart
+                said.append(p4vs("upgrade", f"--unixctl={switch.control}", *parent).stdout)
 
         with timed_stream(client, server, arguments.rate) as stream:
             calm = _timed(lambda: time.sleep(1))
@@ -172,13 +174,14 @@ def main(options: list[str] | None = None) -> None:
     parser.add_argument("--connections", type=int, default=3_000_000, metavar="N", help="in the loaded case")
     parser.add_argument("--churn", type=int, default=20_000, metavar="N", help="of those that change each second")
     parser.add_argument("--routes", type=int, default=10_000, metavar="N", help="rules there, compiled ahead")
-    parser.add_argument("--only", action="append", choices=("linux", "loaded", "dpdk", "restart"))
+    parser.add_argument("--only", action="append", choices=("linux", "apart", "loaded", "dpdk", "restart"))
     arguments = parser.parse_args(options)
     if os.geteuid():
         sys.exit("this needs root, for network namespaces")
     os.sched_setaffinity(0, os.sched_getaffinity(0) - {FORWARDING_CORE})
     cases = [
         Case("linux", "linux"),
+        Case("apart", "linux", is_apart=True),
         Case("loaded", "linux", arguments.connections, arguments.routes),
         Case("dpdk", "dpdk"),
         Case("restart", "linux", kills=True),

@@ -50,7 +50,7 @@ def test_their_commands_say_when_they_are_ready_serve_the_database_and_can_be_up
         host("ip", "link", "set", "br0", "up")
         for _ in range(2):
             assert one.pings("10.0.0.100")
-            p4vs("upgrade", f"--unixctl={host.folder}/controller.ctl", f"--datapath={host.folder}/datapath.ctl")
+            p4vs("upgrade", f"--unixctl={host.folder}/p4vs.ctl", f"--datapath={host.folder}/datapath.ctl")
         assert one.pings("10.0.0.100")
         host.vsctl("del-port port1")
         assert not one.pings("10.0.0.100")
