@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import socketserver
+import struct
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ Commands = Mapping[str, Callable[[Sequence[str]], str]]
 MAX_REQUEST_BYTES = 1 << 16
 MAX_CLIENTS = 16
 _IDLE_SECONDS, _POLL_SECONDS = 60, 0.1
+_CREDENTIALS = struct.Struct("iII")  # a process, its user and its group
 
 
 def _requests(client: socket.socket) -> Iterator[object]:
@@ -108,11 +110,24 @@ def shown_to_switch(path: Path, content: bytes) -> Iterator[Path]:
         yield Path(file.name)
 
 
-def run_command(path: Path, name: str, arguments: Sequence[str], patience: float | None = None) -> str:
+def _check_peer(server: socket.socket, path: Path) -> None:
+    _, user, _ = _CREDENTIALS.unpack(server.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
+    if user not in (0, os.geteuid()):
+        raise P4vsError(f"it is user {user} who answers at {path}; check the path, or run this as that user")
+
+
+def run_command(
+    path: Path, name: str, arguments: Sequence[str], patience: float | None = None, *, trusts_others: bool = True
+) -> str:
+    """Unless it `trusts_others`, only root or our own user may answer."""
+    fault = f"no switch answers at {path}; give the path that its --unixctl was given"
     try:
         with socket.socket(socket.AF_UNIX) as server:
             server.settimeout(patience)
             server.connect(str(path))
+            fault = f"no switch answers at {path} any more; it has ended, or has {MAX_CLIENTS} clients already"
+            if not trusts_others:
+                _check_peer(server, path)
             server.sendall(json.dumps({"id": 0, "method": name, "params": arguments}).encode())
             server.shutdown(socket.SHUT_WR)
             with server.makefile("rb") as answer:
@@ -120,7 +135,7 @@ def run_command(path: Path, name: str, arguments: Sequence[str], patience: float
     except TimeoutError:
         raise P4vsError(f"the switch at {path} has not answered in {patience} s; see that it is not stopped") from None
     except (OSError, ValueError):
-        raise P4vsError(f"no switch answers at {path}; give the path that `p4vs run --unixctl` was given") from None
+        raise P4vsError(fault) from None
     if reply["error"]:
         raise P4vsError(reply["error"].strip())
     return str(reply["result"])

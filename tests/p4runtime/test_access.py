@@ -160,6 +160,7 @@ def test_controller_runs_without_root(network, nobody, tmp_path):
         status = Path(f"/proc/{controller.process.pid}/status").read_text()
         assert f"Uid:\t{NOBODY}" in status and "CapEff:\t0000000000000000" in status
         assert one.pings("10.0.0.2")
+        assert f"user {NOBODY} who answers" in refusal("upgrade", f"--unixctl={parent}", f"--datapath={folder}/ctl")
         assert "upgraded" in p4vs("upgrade", f"--unixctl={folder}/ctl", f"--datapath={parent}").stdout
         assert "10.0.0.2" in p4vs("connections", f"--unixctl={folder}/ctl").stdout
         assert [(path.stat().st_uid, path.stat().st_mode & 0o077) for path in (folder / "p4", parent)] == [

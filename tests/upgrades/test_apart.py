@@ -3,13 +3,14 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from bench.delays import timed_stream
 from p4vs._errors import P4vsError
+from p4vs._p4runtime.client import Client
 from tests.openflow.support import until
 from tests.support.command import daemon, p4vs, refusal
 from tests.support.hosts import Network
@@ -61,31 +62,53 @@ def test_nothing_is_lost_and_the_standby_takes_over_only_when_the_primary_dies(n
         until(lambda: is_balanced(statistics(standby)["balance"]))
 
 
-def test_limits_that_an_earlier_controller_set_are_carried(network, tmp_path):
+@pytest.mark.parametrize("most", [1234, 0])
+def test_limits_that_an_earlier_controller_set_are_carried(network, tmp_path, most):
     with talking(network, tmp_path) as switch:
         switch.call("dpctl/ct-set-limits", "default=50", "zone=7,limit=9")
-        switch.call("dpctl/ct-set-maxconns", "1234")
+        switch.call("dpctl/ct-set-maxconns", str(most))
         switch.process.kill()
         switch.another_controller().until("forwarding on")
         upgrade_to(switch)
         limits = switch.call("dpctl/ct-get-limits")
         assert "default limit=50" in limits and "zone=7,limit=9" in limits
-        assert int(switch.call("dpctl/ct-get-maxconns")) == 1234
+        assert int(switch.call("dpctl/ct-get-maxconns")) == most
 
 
-def test_the_old_datapath_carries_on_if_the_controller_dies_meanwhile(network, tmp_path):
+def _kill(switch):
+    switch.process.kill()
+    return switch.another_controller()
+
+
+def _depose(switch):
+    successor = switch.another_controller("--election-id=9,0")
+    until(lambda: _has_primary(switch, 9))
+    return successor
+
+
+def _has_primary(switch, high):
+    with closing(Client(switch.address, lambda _: None)) as client, closing(client.advisories()) as advisories:
+        return next(advisories).election_id.high == high
+
+
+def _is_stopped(pid):
+    return ") T " in Path(f"/proc/{pid}/stat").read_text()
+
+
+@pytest.mark.parametrize(
+    ("unseat", "cause"), [(_kill, "it has ended"), (_depose, "another controller took|it has ended")]
+)
+def test_the_old_datapath_carries_on_if_the_controller_loses_its_seat_meanwhile(network, tmp_path, unseat, cause):
     with talking(network, tmp_path) as switch, ThreadPoolExecutor() as pool:
         before = shown(switch)
         upgrade = pool.submit(upgrade_to, switch, failing_at(switch, tmp_path, "hold", "SIGSTOP"))
-        stopped = until(
-            lambda: [each for each in switch.datapath_pids() if ") T " in Path(f"/proc/{each}/stat").read_text()]
-        )
-        switch.process.kill()
-        os.kill(*stopped, signal.SIGCONT)  # so the ports do move, with nobody left to accept that
-        with pytest.raises(P4vsError, match="was not upgraded"):
+        stopped = until(lambda: list(filter(_is_stopped, switch.datapath_pids())))
+        successor = unseat(switch)
+        os.kill(*stopped, signal.SIGCONT)  # so the ports do move
+        with pytest.raises(P4vsError, match=f"was not upgraded: .*({cause})"):
             upgrade.result()
         assert shown(switch) == before and switch.datapath_pid() == before["pid"] and switch.talk.goes_on()
-        switch.another_controller().until("forwarding on")
+        successor.until("forwarding on")
         assert "upgraded" in upgrade_to(switch) and switch.talk.goes_on()
 
 

@@ -37,7 +37,7 @@ def upgrade(
     if program and builtin:
         raise P4vsError("--program and --builtin each name the program; give one")
     parent = datapath or unixctl  # which alone is trusted to name the program
-    running = json.loads(run_command(parent, "datapath/show", []))
+    running = json.loads(run_command(parent, "datapath/show", [], trusts_others=not datapath))
     if not program and not builtin and running["program"]:
         program = Path(running["program"])
     target, loaded = find_target(running["target"]), load_program(program, running["target"])

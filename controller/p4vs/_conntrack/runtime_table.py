@@ -81,7 +81,7 @@ class RuntimeTable:
     def recall_settings(self) -> None:
         """Those that earlier controllers left in the target. They set the budgets by port anew."""
         for subject, limit, _ in _LIMIT.iter_unpack(self._read(_READ_LIMITS)):
-            if limit:
+            if limit or subject == _OF_TABLE:
                 self._settings.setdefault((_SET_LIMIT, subject), limit)
 
     def give_settings(self, client: Client, given: dict[tuple[int, int], int]) -> None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from finsy.proto import p4r
 
-from p4vs._errors import DownError, LostError, P4vsError
+from p4vs._errors import DownError, LostError, OutrankedError, P4vsError
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.encoding import Entities, Outgoing, parsed
 from p4vs._p4runtime.packet_in import PacketIn
@@ -61,13 +61,17 @@ class LastingClient(Client):
         self.mirror, self.readers = Mirror(), _Readers()
         self.journal: Journal | None = None
         self.on_down: Callable[[], None] | None = None  # until it is set, a lost target is an error
+        self.is_deposed = False
         self._losing = threading.Lock()
         self.use(first)
 
     def use(self, client: Client) -> None:
         def listen(item: PacketIn | P4vsError) -> None:
-            if not isinstance(item, LostError) or not self._survives_losing(client):
-                self.listener(item)
+            if isinstance(item, P4vsError):
+                self.is_deposed |= isinstance(item, OutrankedError)
+                if isinstance(item, LostError) and self._survives_losing(client):
+                    return
+            self.listener(item)
 
         with self._losing:
             self.current, self.address, self.is_down = client, client.address, False

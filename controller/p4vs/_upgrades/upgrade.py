@@ -47,6 +47,12 @@ class Upgrade:
         if not orders.passes_a_fence(self._new, self._messages):
             raise P4vsError("the new datapath does not send the controller's fence back; keep p4src/fence.p4 in use")
 
+    def _leave_old(self) -> None:
+        """With its last packet-ins. It may have died by now, but not have gone to another controller."""
+        client = self._steward.client
+        if client.is_deposed or (not orders.passes_a_fence(self._old, self._messages) and client.is_deposed):
+            raise P4vsError("another controller took the running datapath meanwhile; try again with its --unixctl")
+
     def _give_ports(self) -> None:
         self._ports = self._steward.devices.catch_up(self._new, self._ports)
 
@@ -80,9 +86,9 @@ class Upgrade:
             try:
                 pauses = self._handover.move()
                 self._check_new()
+                self._leave_old()
             except P4vsError:
                 self._handover.go_back()
                 raise
-            orders.passes_a_fence(self._old, self._messages)
             use_new()
         return pauses
