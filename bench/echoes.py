@@ -52,6 +52,7 @@ class _Flow:
     sent: int = 0
     back: set[int] = field(default_factory=set)
     unread: bytes = b""
+    has_ended: bool = False
 
     def establish(self) -> None:
         """A few times there and back, since the first reply changes the connection's state. These have number 0."""
@@ -61,6 +62,7 @@ class _Flow:
                 for _ in range(3):
                     self.socket.send(_NUMBER.pack(0))
                     self.socket.recv(_NUMBER.size)
+                self.socket.setblocking(False)  # or a connection that was cut would hold the other flows up
                 return
         raise TimeoutError("a flow was never established")
 
@@ -71,7 +73,8 @@ class _Flow:
 
     def receive(self) -> None:
         with suppress(OSError):
-            self.unread += self.socket.recv(1 << 16)
+            self.unread += (data := self.socket.recv(1 << 16))
+            self.has_ended = not data
         whole = len(self.unread) - len(self.unread) % _NUMBER.size
         self.back.update(number for (number,) in _NUMBER.iter_unpack(self.unread[:whole]) if number)
         self.unread = self.unread[whole:]
@@ -85,7 +88,8 @@ class _Flow:
 
 
 def _receive_until(flows: Mapping[socket.socket, _Flow], then: float) -> None:
-    while ready := select.select(list(flows), [], [], max(then - time.monotonic(), 0))[0]:
+    live = [each for each in flows if not flows[each].has_ended]
+    while ready := select.select(live, [], [], max(then - time.monotonic(), 0))[0]:
         for each in ready:
             flows[each].receive()
         if time.monotonic() > then + 0.01:
