@@ -48,6 +48,8 @@ priority=2,udp,in_port=1,nw_dst={IPv4Address(_CROWD_SERVER)},actions=ct(commit,z
 _DAY_MICROSECONDS, _FILLED_AT_ONCE = 86_400 * 10**6, 50_000
 _CHURN_BURST = 50
 _REST_SECONDS = 0.3
+# Seconds after a large process ends, a virtual machine may stop whole while its host takes the pages back.
+_AFTERMATH_SECONDS = 5
 
 Span = tuple[int, int]  # nanoseconds since 1970
 
@@ -148,7 +150,10 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> bool:
 
         with timed_stream(client, server, arguments.rate) as stream:
             calm = _timed(lambda: time.sleep(1))
-            spans = [_timed(replace) for _ in range(arguments.upgrades)]
+            spans, aftermaths = [], []
+            for _ in range(arguments.upgrades):
+                spans.append(_timed(replace))
+                aftermaths += [_timed(lambda: time.sleep(_AFTERMATH_SECONDS))] if case.connections else []
         survived, connections = talk.goes_on(5), int(switch.call("dpctl/ct-get-nconns"))
         megaflows = switch.call("dpctl/dump-flows").count("\n")
     print(f"{case.name}: {connections:,} connections, {megaflows:,} megaflows")
@@ -160,6 +165,7 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> bool:
     _spread("longest delay of a frame", delays)
     _spread("longest gap between frames", gaps)
     _spread("longest gap with no upgrade", _during(stream, calm)[1:])
+    _spread("longest gap in the seconds after", [_during(stream, span)[1] for span in aftermaths])
     _spread("whole command", [(end - start) / 1e6 - 2000 * _REST_SECONDS for start, end in spans])
     lost, repeated = stream.sent - stream.distinct, stream.arrived - stream.distinct
     print(f"  {lost:,} of {stream.sent:,} frames lost, {repeated} repeated")
