@@ -27,7 +27,7 @@ def _socket(kind: int) -> socket.socket:
 
 
 def _echo_stream(server: socket.socket) -> None:
-    with server.accept()[0] as stream, suppress(ConnectionError):
+    with server.accept()[0] as stream, suppress(ConnectionError, TimeoutError):
         while data := stream.recv(1 << 16):
             stream.sendall(data)
 
