@@ -10,6 +10,8 @@ from p4vs._flow.port_numbers import NONE
 from p4vs._p4runtime.client import Client
 from p4vs._p4runtime.port_commands import add_port
 from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
+from p4vs._upgrades.handover import Handover
+from p4vs._upgrades.supervisor import Supervisor
 from tests.ports.support import eventually, switch_in
 from tests.support.command import daemon, write_pcap
 from tests.support.hosts import copies_a_file
@@ -128,20 +130,21 @@ def test_a_new_datapath_gets_the_ports_as_they_are_now(network, tmp_path):
         assert switch.ports()[2].rx_packets == 0 and switch.balances()
 
 
-def test_ports_may_change_during_an_upgrade(network, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("owner", "step"), [(Supervisor, "start"), (Handover, "copy")])
+def test_ports_may_change_during_an_upgrade(network, tmp_path, monkeypatch, owner, step):
     one, _, _ = (network.add_host(number) for number in (1, 2, 3))
     with switch_in(network.switch, tmp_path, PAIR) as switch:
         switch.add(1, "port1")
         switch.add(2, "port3")
-        start = switch.supervisor.start
+        take_step = getattr(owner, step)
 
-        def start_and_change(*arguments, **options):
-            instance = start(*arguments, **options)
+        def take_step_and_change(*arguments, **options):
+            result = take_step(*arguments, **options)
             switch.remove(2)
             switch.add(2, "port2")
-            return instance
+            return result
 
-        monkeypatch.setattr(switch.supervisor, "start", start_and_change)
+        monkeypatch.setattr(owner, step, take_step_and_change)
         switch.upgrade()
         assert one.pings("10.0.0.2")
 

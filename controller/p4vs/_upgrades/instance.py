@@ -21,6 +21,9 @@ class Instance(ExitStack):
     def __enter__(self) -> Self:
         return self
 
+    def kill(self) -> None:
+        self.running.process.kill()
+
     def discard(self) -> None:
         """However it ends."""
         with suppress(P4vsError):

@@ -68,7 +68,7 @@ class Supervisor(Steward):
     def _hold_taps(self) -> None:
         self._taps.follow(self.instance.running.process.pid, self.devices.bound)
 
-    def _start(self, launch: Launch, returns_tickets: bool) -> Instance:
+    def start(self, launch: Launch, returns_tickets: bool) -> Instance:
         instance = Instance(self._target, self.devices.in_launch(launch), self._take_packets, returns_tickets)
         self._instances.add(instance)
         return instance
@@ -92,7 +92,7 @@ class Supervisor(Steward):
     def _hand_over(self, launch: Launch) -> Pauses:
         old, (for_old, for_new) = self.instance, socket.socketpair()
         with for_old, for_new:
-            new = self._start(replace(launch, predecessor=for_new), returns_tickets=True)
+            new = self.start(replace(launch, predecessor=for_new), returns_tickets=True)
             for_new.close()
             handover = Handover(old.running, new.running, for_old)
             try:
@@ -130,7 +130,7 @@ class Supervisor(Steward):
         """Returns the cause."""
         process, now = self.instance.running.process, time.monotonic()
         ended = process.wait(_DYING_SECONDS)
-        self.instance.running.process.kill()
+        self.instance.kill()
         cause = f"the {process.name} target {process.ending() if ended else 'stopped answering'}"
         self._discard(self.instance)
         if now - self._started_at >= STEADY_SECONDS:
@@ -144,11 +144,11 @@ class Supervisor(Steward):
         if self.launch.binary and not self.launch.binary.exists():  # the cache of builds was emptied
             self.launch = replace(self.launch, binary=None)
         with self._taps.lent() as taps:
-            instance = self._start(replace(self.launch, taps=taps), returns_tickets=False)
+            instance = self.start(replace(self.launch, taps=taps), returns_tickets=False)
         try:
             megaflows = self.on_controller(partial(self._refill, instance))
         except P4vsError:
-            instance.running.process.kill()
+            instance.kill()
             self._discard(instance)
             raise
         log.info("restarted the target with %d megaflows; P4Runtime at %s", megaflows, self.client.address)
