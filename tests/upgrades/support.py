@@ -14,6 +14,7 @@ import pytest
 from finsy.proto import p4i
 
 from p4vs._control_socket import run_command
+from p4vs._errors import P4vsError
 from p4vs._p4runtime.program import builtin_program
 from tests.conntrack.test_hosts import serve, stands_for
 from tests.support import ovs
@@ -200,3 +201,11 @@ def is_balanced(books):
 def failing_at(switch, folder, step, how):
     wrapper = Path(__file__).with_name("failing_datapath.py")
     return script(folder, sys.executable, wrapper, step, how, shown(switch)["binary"])
+
+
+def is_refused(switch, cause, *arguments, **options):
+    before = shown(switch)
+    with pytest.raises(P4vsError, match=f"(?s)^the datapath was not upgraded: (?!the datapath was not).*{cause}"):
+        upgrade_to(switch, *arguments, **options)
+    assert shown(switch) == before and switch.datapath_pid() == before["pid"]
+    assert switch.talk.goes_on() and switch.call("audit")

@@ -19,6 +19,7 @@ from tests.upgrades.support import (
     client_and_server,
     failing_at,
     is_balanced,
+    is_refused,
     named,
     never_less,
     script,
@@ -124,14 +125,6 @@ def test_both_commands_end_when_the_new_datapath_dies(network, tmp_path):
 def shared(tmp_path_factory):
     with Network() as network, talking(network, tmp_path_factory.mktemp("apart")) as switch:
         yield switch
-
-
-def is_refused(switch, cause, *arguments, **options):
-    before = shown(switch)
-    with pytest.raises(P4vsError, match=f"(?s)^the datapath was not upgraded: (?!the datapath was not).*{cause}"):
-        upgrade_to(switch, *arguments, **options)
-    assert shown(switch) == before and switch.datapath_pid() == before["pid"]
-    assert switch.talk.goes_on() and switch.call("audit")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from finsy.proto import p4i
 from google.protobuf import text_format
 
 from bench.delays import timed_stream
-from p4vs._errors import P4vsError
 from p4vs._p4runtime.program import builtin_program
 from tests.openflow.support import until
 from tests.support.command import p4vs, refusal
@@ -23,6 +22,7 @@ from tests.upgrades.support import (
     failing_at,
     finish_own_checksums,
     is_balanced,
+    is_refused,
     kill_datapath,
     live_switch,
     named,
@@ -150,14 +150,6 @@ def mixed(tmp_path_factory):
         switch.talk = Conversation(network, client, size=100)
         assert switch.talk.goes_on()
         yield switch
-
-
-def is_refused(switch, cause, *arguments, **options):
-    before = shown(switch)
-    with pytest.raises(P4vsError, match=f"(?s)was not upgraded: .*{cause}"):
-        upgrade_to(switch, *arguments, **options)
-    assert shown(switch) == before and switch.datapath_pid() == before["pid"]
-    assert switch.talk.goes_on()
 
 
 def _set(find, **values):

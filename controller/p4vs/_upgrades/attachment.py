@@ -11,6 +11,7 @@ from p4vs._p4runtime.runtime_statistics import read_runtime_statistics
 from p4vs._switch.devices import bound_in
 from p4vs._switch.inbox import Inbox
 from p4vs._upgrades.handover import Pauses
+from p4vs._upgrades.lasting_client import LastingClient
 from p4vs._upgrades.offer import OfferedHandover, address_in
 from p4vs._upgrades.steward import Steward
 from p4vs._upgrades.upgrade import Upgrade
@@ -19,7 +20,7 @@ from p4vs_compiler.p4c import P4Program
 
 class Attachment(Steward):
     def __init__(self, first: Client, program: P4Program, messages: Messages, inbox: Inbox) -> None:
-        super().__init__(first, program, messages, inbox)
+        super().__init__(LastingClient(first, fills_mirror=False), program, messages, inbox)
         self._p4info = program.p4info
 
     def __enter__(self) -> Self:

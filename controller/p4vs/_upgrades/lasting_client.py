@@ -56,8 +56,9 @@ class _Readers:
 class LastingClient(Client):
     """It has no channel of its own. Only the controller's thread writes, and changes the target."""
 
-    def __init__(self, first: Client) -> None:
-        self.listener = first.listener
+    def __init__(self, first: Client, fills_mirror: bool) -> None:
+        """Only a restart needs the mirror, since an upgrade reads the old target."""
+        self.listener, self._fills_mirror = first.listener, fills_mirror
         self.mirror, self.readers = Mirror(), _Readers()
         self.journal: Journal | None = None
         self.on_down: Callable[[], None] | None = None  # until it is set, a lost target is an error
@@ -106,7 +107,7 @@ class LastingClient(Client):
         if not isinstance(first, bytes) and first.HasField("extern_entry"):  # ports, which Devices remembers
             return failed
         done = [each for index, each in enumerate(entities) if index not in failed] if failed else entities
-        if not isinstance(first, bytes):  # megaflows are many, and the cache has them
+        if self._fills_mirror and not isinstance(first, bytes):  # megaflows are many, and the cache has them
             self.mirror.note_write(kind, map(parsed, done))
         if (journal := self.journal) is not None:
             journal.append((kind, list(done)))
@@ -119,7 +120,7 @@ class LastingClient(Client):
             try:
                 if not self.is_down:
                     answers = list(self.current.read_request(request))
-                    if of_counters:
+                    if of_counters and self._fills_mirror:
                         self.mirror.note_counters(answers)
                     return iter(answers)
             except LostError:

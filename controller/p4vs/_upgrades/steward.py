@@ -28,9 +28,8 @@ Result = TypeVar("Result")
 
 
 class Steward:
-    def __init__(self, first: Client, program: P4Program, messages: Messages, inbox: Inbox) -> None:
-        self.messages, self._inbox = messages, inbox
-        self.client = LastingClient(first)
+    def __init__(self, client: LastingClient, program: P4Program, messages: Messages, inbox: Inbox) -> None:
+        self.client, self.messages, self._inbox = client, messages, inbox
         self.statistics = CarriedStatistics(self.client)
         self.restored_counters: list[p4r.Entity] = []
         self.restarts = self.upgrades = 0

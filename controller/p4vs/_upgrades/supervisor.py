@@ -20,6 +20,7 @@ from p4vs._targets.launch import Launch, Target
 from p4vs._upgrades.handover import Handover, Pauses
 from p4vs._upgrades.held_taps import HeldTaps
 from p4vs._upgrades.instance import Instance
+from p4vs._upgrades.lasting_client import LastingClient
 from p4vs._upgrades.steward import Steward
 from p4vs._upgrades.tables import Filling
 from p4vs._upgrades.upgrade import Upgrade
@@ -38,7 +39,7 @@ class Supervisor(Steward):
     """The first instance is the caller's to close."""
 
     def __init__(self, target: Target, first: Instance, messages: Messages, inbox: Inbox, most_restarts: int) -> None:
-        super().__init__(first.client, first.launch.program, messages, inbox)
+        super().__init__(LastingClient(first.client, fills_mirror=True), first.launch.program, messages, inbox)
         self.instance, self._target = first, target
         self.launch = replace(first.launch, binary=first.running.binary, is_again=True)
         self._instances, self._stopping, self._taps = {first}, threading.Event(), HeldTaps()
